@@ -1,0 +1,21 @@
+"""Settings for every test, docstring examples included."""
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+
+import formulacv
+
+matplotlib.use("Agg")
+
+
+@pytest.fixture(autouse=True)
+def _fresh_state(doctest_namespace):
+    import matplotlib.pyplot as plt
+
+    doctest_namespace.update({name: getattr(formulacv, name) for name in formulacv.__all__})
+    doctest_namespace.update(np=np, pd=pd)
+    formulacv.set_seed(0)
+    yield
+    plt.close("all")

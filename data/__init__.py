@@ -1,0 +1,1 @@
+"""The bundled CSV files; `formulacv.load_data` reads them."""

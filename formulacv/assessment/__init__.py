@@ -1,0 +1,1 @@
+"""Calls that take a formula or a fit and resample it."""

@@ -1,0 +1,1 @@
+"""The bootstrap of any statistic, and its intervals."""

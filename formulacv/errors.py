@@ -1,0 +1,112 @@
+"""The package's exceptions and warnings."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import FrameType
+
+
+class FormulaCVError(Exception):
+    """Base of every error that formulacv raises.
+
+    Examples
+    --------
+    >>> try:
+    ...     lm("mpg ~ horsepowr", load_data("Auto"))
+    ... except FormulaCVError as error:
+    ...     print(error)
+    no column named 'horsepowr'. Did you mean 'horsepower'?
+        mpg ~ horsepowr
+              ^^^^^^^^^
+    """
+
+
+class ArgumentError(FormulaCVError, ValueError):
+    """An argument has a value that the call cannot use."""
+
+
+class ArgumentTypeError(FormulaCVError, TypeError):
+    """An argument is the wrong kind of object."""
+
+
+class DataError(FormulaCVError, ValueError):
+    """The data cannot support the model: bad values, unseen levels, too few rows."""
+
+
+class FitError(FormulaCVError, ValueError):
+    """The fitting algorithm found no valid estimates."""
+
+
+class FormulaError(FormulaCVError, ValueError):
+    """A formula cannot be read or evaluated."""
+
+
+class MissingExtraError(FormulaCVError, ImportError):
+    """An optional dependency is needed but not installed."""
+
+
+class FormulaCVWarning(UserWarning):
+    """Base of every warning that formulacv gives.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", FormulaCVWarning)
+    ...     cv_glm("mpg ~ weight", load_data("Auto").head(32), K=10).K
+    11
+    """
+
+
+class FitWarning(FormulaCVWarning):
+    """A fit separated or did not converge, so its estimates cannot be trusted."""
+
+
+def is_ours(frame: FrameType) -> bool:
+    """Whether a stack frame runs this package's code."""
+    return str(frame.f_globals.get("__name__")).partition(".")[0] == "formulacv"
+
+
+Warnings = list[tuple[type[Warning], str]]
+
+# warnings.catch_warnings is not safe in threads, so our own warnings are gathered here.
+_gathered: ContextVar[Warnings | None] = ContextVar("formulacv_warnings", default=None)
+
+
+@contextmanager
+def gathering_warnings() -> Iterator[Warnings]:
+    """Collect what `warn` is given, as (category, message), instead of showing it."""
+    gathered: Warnings = []
+    token = _gathered.set(gathered)
+    try:
+        yield gathered
+    finally:
+        _gathered.reset(token)
+
+
+def warn(message: str, category: type[Warning] = FormulaCVWarning) -> None:
+    """Give a warning that points at the user's line."""
+    if (gathered := _gathered.get()) is not None:
+        gathered.append((category, message))
+        return
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and is_ours(frame):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def did_you_mean(name: str, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known name, or nothing."""
+    spellings = {str(option).lower(): str(option) for option in known}
+    nearest = difflib.get_close_matches(name.lower(), spellings, n=1)
+    return f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+
+
+def listing(items: Iterable[object], most: int = 6) -> str:
+    """A few quoted items, for a message."""
+    shown = [repr(str(item)) for item in items]
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more

@@ -1,0 +1,1 @@
+"""Fitted models, each able to refit itself on other rows."""

@@ -1,0 +1,1 @@
+"""Matplotlib drawings of plain arrays and frames; imported on first use."""

@@ -1,0 +1,39 @@
+"""What all plots share: axes, literal text, and styles that differ without colour."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+
+# From the Okabe-Ito palette, which colour-blind readers can tell apart.
+BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (
+    *("#0072B2", "#D55E00", "#009E73"),
+    *("#CC79A7", "#E69F00", "#56B4E9"),
+)
+INK, GREY, PALE = "#222222", "#777777", "#CCCCCC"
+
+_COLOURS = (BLUE, VERMILION, GREEN, INK, PURPLE, ORANGE, SKY)
+_DASHES = ("-", "--", "-.", ":")
+_MARKERS = ("o", "s", "^", "D", "v")
+
+
+def axes_for(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
+    """The given axes, or those of a new figure."""
+    if ax is None:
+        _, ax = plt.subplots(figsize=size, layout="constrained")
+        ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def literal(text: object) -> str:
+    """A user's text, escaped so that matplotlib does not read it as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def line_style(position: int, markers: bool = False) -> dict[str, Any]:
+    """Keywords for the `position`-th line of a plot."""
+    style = {
+        "color": _COLOURS[position % len(_COLOURS)],
+        "linestyle": _DASHES[position % len(_DASHES)],
+    }
+    return {**style, "marker": _MARKERS[position % len(_MARKERS)], "ms": 4} if markers else style

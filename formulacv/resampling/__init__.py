@@ -1,0 +1,1 @@
+"""Plans, costs and the loop that runs a model over a plan."""

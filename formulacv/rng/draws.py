@@ -1,0 +1,160 @@
+"""R's `sample`, `runif` and `rnorm`."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulacv.arguments import shown, whole_number
+from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.rng.indices import with_replacement, without_replacement
+from formulacv.rng.stream import seeded
+from formulacv.rng.weighted import weighted
+
+MOST_DRAWS = 10**9
+
+
+def sample(
+    x: Any,
+    size: int | None = None,
+    replace: bool = False,
+    prob: Any = None,
+    *,
+    seed: int | None = None,
+) -> Any:
+    """Draw a random sample, as R's ``sample`` does.
+
+    Parameters
+    ----------
+    x : int or sequence
+        A count n draws positions from 0 to n - 1: R's draw minus one. A sequence gives its
+        elements; a Series, frame or matrix gives its rows.
+    size : int, optional
+        How many to draw; by default, as many as there are.
+    replace : bool
+        Whether an element can be drawn again.
+    prob : sequence of float, optional
+        A weight for each element.
+    seed : int, optional
+        Draw from a private stream with this seed.
+
+    Returns
+    -------
+    numpy.ndarray, or the pandas type of `x`
+
+    Examples
+    --------
+    >>> set_seed(1)
+    >>> sample(392, 5)
+    array([323, 166, 128, 298, 269])
+    """
+    pool: Any = None
+    if isinstance(x, Real):
+        n = whole_number("x", x, 0, 2**52)
+    else:
+        pool = x if isinstance(x, (pd.Series, pd.DataFrame, pd.Categorical)) else np.asarray(x)
+        if pool.ndim == 0:
+            raise ArgumentTypeError(f"x must be a count or a sequence, not {shown(x)}.")
+        n = len(pool)
+    size = whole_number("size", n if size is None else size, 0, MOST_DRAWS)
+    weights = None if prob is None else _numbers("prob", prob, least=0)
+    if weights is not None and len(weights) != n:
+        raise ArgumentError(f"prob needs one weight for each of {n} elements, not {len(weights)}.")
+    available = n if weights is None else np.count_nonzero(weights)
+    if size > available and not (replace and available):
+        remedy = "Lower size, or pass replace=True." if available else "There is nothing to draw."
+        raise ArgumentError(f"cannot draw {size} from {available} possible values. {remedy}")
+    with seeded(seed) as stream:
+        if size == 0:
+            drawn = np.empty(0, dtype=np.intp)
+        elif weights is not None:
+            drawn = weighted(stream, weights, size, replace)
+        else:
+            drawn = (with_replacement if replace else without_replacement)(stream, n, size)
+    if pool is None:
+        return drawn
+    return pool[drawn] if isinstance(pool, np.ndarray) else pool.take(drawn)
+
+
+def runif(n: int, min: Any = 0.0, max: Any = 1.0, *, seed: int | None = None) -> np.ndarray:
+    """Draw uniform numbers, as R's ``runif`` does.
+
+    Parameters
+    ----------
+    n : int
+        How many to draw.
+    min, max : float or sequence of float
+        The limits; sequences are recycled.
+    seed : int, optional
+        Draw from a private stream with this seed.
+
+    Returns
+    -------
+    numpy.ndarray
+
+    Examples
+    --------
+    >>> runif(3, 0, 10, seed=1).round(3)
+    array([2.655, 3.721, 5.729])
+    """
+    n = whole_number("n", n, 0, MOST_DRAWS)
+    low = _recycled(_numbers("min", min), n)
+    width = _recycled(_numbers("max", max), n) - low
+    if (width < 0).any():
+        raise ArgumentError("max must not be less than min.")
+    with seeded(seed) as stream:
+        return _spread(low, width, n, stream.uniforms)
+
+
+def rnorm(n: int, mean: Any = 0.0, sd: Any = 1.0, *, seed: int | None = None) -> np.ndarray:
+    """Draw normal numbers, as R's ``rnorm`` does.
+
+    Parameters
+    ----------
+    n : int
+        How many to draw.
+    mean, sd : float or sequence of float
+        The means and standard deviations; sequences are recycled.
+    seed : int, optional
+        Draw from a private stream with this seed.
+
+    Returns
+    -------
+    numpy.ndarray
+
+    Examples
+    --------
+    >>> rnorm(3, seed=1).round(4)
+    array([-0.6265,  0.1836, -0.8356])
+    """
+    n = whole_number("n", n, 0, MOST_DRAWS)
+    centre = _recycled(_numbers("mean", mean), n)
+    scale = _recycled(_numbers("sd", sd, least=0), n)
+    with seeded(seed) as stream:
+        return _spread(centre, scale, n, stream.normals)
+
+
+def _spread(location: np.ndarray, scale: np.ndarray, n: int, draw: Any) -> np.ndarray:
+    if scale.all():
+        return location + scale * draw(n)
+    # R draws nothing for a value whose scale is zero.
+    varies = np.broadcast_to(scale != 0, n)
+    noise = np.zeros(n)
+    noise[varies] = draw(int(varies.sum()))
+    return location + scale * noise
+
+
+def _recycled(values: np.ndarray, n: int) -> np.ndarray:
+    return values if len(values) in (1, n) else np.resize(values, n)
+
+
+def _numbers(name: str, value: Any, least: float = -np.inf) -> np.ndarray:
+    try:
+        values = np.asarray(value, dtype=float).ravel()
+    except (TypeError, ValueError):
+        raise ArgumentTypeError(f"{name} must hold numbers, not {shown(value)}.") from None
+    if not (len(values) and np.isfinite(values).all() and values.min() >= least):
+        rule = "finite numbers" if least < 0 else "finite numbers, none of them negative"
+        raise ArgumentError(f"{name} must hold {rule}.")
+    return values

@@ -1,0 +1,131 @@
+"""R's Mersenne Twister, and the stream that is current."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+from numpy.random.bit_generator import ISeedSequence
+
+from formulacv.arguments import choice, whole_number
+
+_KEY_LENGTH = 624
+_DISCARDED = 51
+_LARGEST_SEED = 2**31 - 1
+
+# k steps of s -> 69069 s + 1 give s * 69069^k + (1 + 69069 + ... + 69069^(k - 1)).
+_POWERS = np.cumprod([1] + [69069] * (_DISCARDED + _KEY_LENGTH), dtype=np.uint32)
+_KEY_SLOPES = _POWERS[_DISCARDED + 1 :]
+_KEY_SHIFTS = np.cumsum(_POWERS, dtype=np.uint32)[_DISCARDED:-1]
+_NO_WORDS = np.empty(0, dtype=np.uint32)
+
+
+class _NoSeeding(ISeedSequence):
+    """Skips numpy's slow seeding, since R's key replaces it at once."""
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        return [0] * n_words
+
+
+class Stream:
+    """A source of 32-bit words, identical to R's after `set.seed(seed)`.
+
+    `drawn` counts the words used so far, which tells whether a function drew any.
+    `copy.copy` gives an independent stream that will repeat this one.
+    """
+
+    def __init__(self, seed: int | None = None, sample_kind: str = "Rejection") -> None:
+        self.restart(seed, sample_kind)
+
+    def restart(self, seed: int | None, sample_kind: str = "Rejection") -> None:
+        self.rounding = choice("sample_kind", sample_kind, ("Rejection", "Rounding")) == "Rounding"
+        if seed is None:
+            seed = secrets.randbits(31)
+        start = np.uint32(whole_number("seed", seed, -_LARGEST_SEED, _LARGEST_SEED) % 2**32)
+        key = (_KEY_SLOPES * start + _KEY_SHIFTS).tolist()
+        self._twister = np.random.MT19937(_NoSeeding())  # type: ignore[arg-type]
+        self._twister.state = {
+            "bit_generator": "MT19937",
+            "state": {"key": key, "pos": _KEY_LENGTH},
+        }
+        self._generator = np.random.Generator(self._twister)
+        self._returned = _NO_WORDS
+        self.drawn = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stream, (0,), (self._twister.state, self.rounding, self._returned, self.drawn)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._twister.state, self.rounding, self._returned, self.drawn = state
+
+    def words(self, count: int) -> np.ndarray:
+        """The next `count` words."""
+        self.drawn += count
+        kept, self._returned = self._returned[:count], self._returned[count:]
+        if len(kept) == count:
+            return kept
+        fresh = self._generator.integers(2**32, size=count - len(kept), dtype=np.uint32)
+        return np.concatenate([kept, fresh]) if len(kept) else fresh
+
+    def give_back(self, words: np.ndarray) -> None:
+        """Return the unused tail of the last draw, so that drawing in bulk never runs ahead."""
+        self.drawn -= len(words)
+        self._returned = np.concatenate([words, self._returned])
+
+    def uniforms(self, count: int) -> np.ndarray:
+        """Uniform numbers strictly inside (0, 1)."""
+        return np.maximum(self.words(count) * 2.0**-32, 0.5 / (2**32 - 1))
+
+    def normals(self, count: int) -> np.ndarray:
+        """Standard normal numbers, by inversion of two uniforms each."""
+        from scipy.special import ndtri
+
+        coarse, fine = self.uniforms(2 * count).reshape(count, 2).T
+        return ndtri((np.floor(coarse * 2**27) + fine) / 2**27)
+
+    def new_seeds(self, count: int) -> list[int]:
+        """Seeds for streams or generators that must follow from this one."""
+        return (self.words(count) >> 1).tolist()
+
+
+_shared = Stream()
+_current: ContextVar[Stream] = ContextVar("formulacv_stream", default=_shared)
+
+
+def current_stream() -> Stream:
+    """The stream of the enclosing `seed=` call, or else the shared one."""
+    return _current.get()
+
+
+@contextmanager
+def seeded(seed: int | Stream | None) -> Iterator[Stream]:
+    """Make a private stream current for this thread; `None` keeps the current one."""
+    if seed is None:
+        yield _current.get()
+        return
+    token = _current.set(seed if isinstance(seed, Stream) else Stream(seed))
+    try:
+        yield _current.get()
+    finally:
+        _current.reset(token)
+
+
+def set_seed(seed: int | None, sample_kind: str = "Rejection") -> None:
+    """Start the shared random stream, as R's ``set.seed`` does.
+
+    Parameters
+    ----------
+    seed : int or None
+        The seed; None takes one from the system's entropy.
+    sample_kind : {"Rejection", "Rounding"}
+        "Rounding" is the sampler of R before 3.6, which printed the book's first edition.
+
+    Examples
+    --------
+    >>> set_seed(1)
+    >>> runif(2).round(4)
+    array([0.2655, 0.3721])
+    """
+    current_stream().restart(seed, sample_kind)
