@@ -1,0 +1,83 @@
+"""Pictures of model selection: criteria by size, the grid of subsets, components and steps."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from formulacv.plots.style import BLUE, GREY, INK, PALE, VERMILION, axes_for, line_style, literal
+
+_MOST_LABELS = 60
+
+
+def _ring(ax: Axes, x: float, y: float, label: str) -> None:
+    ax.plot(x, y, "o", ms=11, mfc="none", mec=VERMILION, mew=1.8, label=label)
+
+
+def _mark_best(ax: Axes, values: pd.Series, highest: bool, unit: str) -> None:
+    finite = values[np.isfinite(values)]
+    if len(finite):
+        best = finite.idxmax() if highest else finite.idxmin()
+        where = f"{best} {unit}{'s' * (best != 1)}"
+        _ring(ax, best, finite[best], f"{'Highest' if highest else 'Lowest'}: {where}")
+        ax.legend(frameon=False)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+
+
+def criterion_by_size(values: pd.Series, name: str, highest: bool, ax: Axes | None) -> Axes:
+    """A criterion against model size. Where `values` repeats a size, the first is the best."""
+    ax = axes_for(ax)
+    later = values.index.duplicated()
+    ax.plot(values.index[later], values[later].to_numpy(), ".", color=GREY)
+    ax.plot(values.index[~later], values[~later].to_numpy(), "o-", color=BLUE, ms=4)
+    _mark_best(ax, values[~later], highest, "predictor")
+    ax.set(xlabel="Number of predictors", ylabel=name)
+    return ax
+
+
+def subset_grid(
+    which: pd.DataFrame, values: np.ndarray, name: str, highest: bool, ax: Axes | None
+) -> Axes:
+    """A row for each model, best at the top and darkest, filled under the columns it has."""
+    order = np.argsort(-values if highest else values, kind="stable")
+    if which.shape[1] > _MOST_LABELS:
+        which = which.loc[:, which.any()]
+    rows, columns = which.shape
+    size = (float(np.clip(1.5 + 0.25 * columns, 6.4, 14)), float(np.clip(2 + 0.2 * rows, 4.2, 13)))
+    ax = axes_for(ax, size)
+    darkness = np.linspace(1, 0.35, rows)[:, None]
+    cells = np.where(which.to_numpy()[order], darkness, 0.0)
+    lines = 0.5 if max(rows, columns) <= _MOST_LABELS else 0
+    ax.pcolormesh(cells, cmap="Greys", vmin=0, vmax=1, edgecolors=PALE, linewidth=lines)
+    across, down = (np.arange(0, n, -(-n // _MOST_LABELS)) for n in (columns, rows))
+    ax.set_xticks(across + 0.5, map(literal, which.columns[across]), rotation=90, fontsize=9)
+    ax.set_yticks(down + 0.5, [f"{value:.4g}" for value in values[order][down]], fontsize=9)
+    ax.tick_params(length=0)
+    ax.set(ylim=(rows, 0), ylabel=f"{name} (best at the top)")
+    return ax
+
+
+def validation_curves(
+    curves: pd.DataFrame, name: str, highest: bool, title: str, ax: Axes | None
+) -> Axes:
+    """Estimates of error against the number of components; the first one's best is ringed."""
+    ax = axes_for(ax)
+    for position, (label, curve) in enumerate(curves.items()):
+        style = line_style(position, markers=position == 0)
+        ax.plot(curve.index, curve.to_numpy(), label=label, **style)
+    _mark_best(ax, curves.iloc[:, 0], highest, "component")
+    ax.set(xlabel="Number of components", ylabel=name, title=literal(title))
+    return ax
+
+
+def step_path(moves: list[str], values: np.ndarray, name: str, ax: Axes | None) -> Axes:
+    """A criterion after each move of a stepwise search, from the top down."""
+    ax = axes_for(ax, (6.4, float(np.clip(1.2 + 0.28 * len(moves), 3, 13))))
+    steps = np.arange(len(moves))
+    ax.plot(values, steps, "o-", color=BLUE, ms=4)
+    _ring(ax, values[-1], steps[-1], "Chosen")
+    ax.set_yticks(steps, map(literal, moves), color=INK)
+    ax.grid(axis="y", color=PALE, linewidth=0.5)
+    ax.ticklabel_format(axis="x", useOffset=False)
+    ax.set(xlabel=name, ylim=(len(moves) - 0.5, -0.5))
+    return ax
