@@ -1,18 +1,27 @@
 """The one loop over replicates: it owns workers, progress and the gathering of warnings."""
 
+import pickle
+import re
 import sys
+import threading
 import time
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from formulacv.arguments import whole_number
-from formulacv.errors import ArgumentError, gathering_warnings, warn
+from formulacv.errors import ArgumentError, FormulaCVWarning, gathering_warnings, warn
 
 Block = TypeVar("Block")
 Outcome = TypeVar("Outcome")
 
 _QUIET_SECONDS = 2.0
+_NUMBER = re.compile(r"\b\d[\d.]*(e[-+]?\d+)?")
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -42,31 +51,126 @@ def run_blocks(
     `unit` names the replicates ("folds"). Each distinct warning is given once, at the end.
     """
     workers = worker_count(n_jobs)
-    outcomes: Iterable[tuple[int, Outcome, Counter[Any]]]
-    if workers == 1:
-        outcomes = (_run_block(work, shared, *block) for block in blocks)
-    else:
-        import joblib
-
-        parallel = joblib.Parallel(n_jobs=workers, return_as="generator", batch_size=1)
-        outcomes = parallel(joblib.delayed(_run_block)(work, shared, *block) for block in blocks)
     warned: Counter[Any] = Counter()
-    with Progress(total, unit, progress) as bar:
-        for count, outcome, warnings in outcomes:
-            warned.update(warnings)
+    with ExitStack() as stack:
+        outcomes: Iterable[tuple[int, Outcome, Counter[Any]]]
+        if workers == 1:
+            outcomes = (_run_block(work, shared, *block) for block in blocks)
+        else:
+            outcomes = stack.enter_context(_on_workers(work, shared, blocks, workers))
+        bar = stack.enter_context(Progress(total, unit, progress))
+        for count, outcome, raised in outcomes:
+            warned.update(raised)
             bar.advance(count)
             yield outcome
-    for (category, message), times in warned.items():
-        often = f"in {times} of {total}" if times <= total else f"{times} times in {total}"
-        warn(f"{message} ({often} {unit})", category)
+    _report(warned, total, unit)
 
 
 def _run_block(
     work: Callable[[Any, Block], Outcome], shared: Any, count: int, block: Block
 ) -> tuple[int, Outcome, Counter[Any]]:
-    with gathering_warnings() as warnings:
+    with gathering_warnings() as raised, _others_warnings.diverted():
         outcome = work(shared, block)
-    return count, outcome, Counter(warnings)
+    return count, outcome, Counter(raised)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Drop every warning that this thread raises."""
+    with gathering_warnings(), _others_warnings.diverted():
+        yield
+
+
+def _report(warned: Counter[Any], total: int, unit: str) -> None:
+    first_wording: dict[Any, Any] = {}
+    merged: Counter[Any] = Counter()
+    for (category, message), times in warned.items():
+        # Other libraries quote figures that change from one replicate to the next.
+        gist = message if issubclass(category, FormulaCVWarning) else _NUMBER.sub("", message)
+        merged[first_wording.setdefault((category, gist), (category, message))] += times
+    for (category, message), times in merged.items():
+        often = f"in {times} of {total}" if times <= total else f"{times} times in {total}"
+        warn(f"{message} ({often} {unit})", category)
+
+
+@dataclass(eq=False)
+class _Parcel:
+    """What every block needs."""
+
+    work: Callable[[Any, Any], Any]
+    shared: Any
+
+    def __sizeof__(self) -> int:
+        # joblib's Dask backend sends an argument to each worker once, if it looks large.
+        return 2**16
+
+
+def _run_packed(parcel: _Parcel, count: int, packed: bytes) -> tuple[int, Any, Counter[Any]]:
+    return _run_block(parcel.work, parcel.shared, count, pickle.loads(packed))
+
+
+@contextmanager
+def _on_workers(
+    work: Callable[[Any, Block], Any], shared: Any, blocks: Iterable[tuple[int, Block]], n_jobs: int
+) -> Iterator[Iterator[Any]]:
+    import cloudpickle
+    import joblib
+
+    # joblib asks for blocks from its own threads, which lack the caller's random stream.
+    context, remaining, parcel = copy_context(), iter(blocks), _Parcel(work, shared)
+    # Blocks go as bytes: joblib would keep each large array on disk until the call ends.
+    tasks = (
+        joblib.delayed(_run_packed)(parcel, count, cloudpickle.dumps(block))
+        for count, block in iter(lambda: context.run(next, remaining, None), None)
+    )
+    parallel = joblib.Parallel(n_jobs=n_jobs, return_as="generator", batch_size=1, mmap_mode="c")
+    outcomes = parallel(tasks)
+    try:
+        yield outcomes
+    finally:
+        # If the loop stopped early, this makes joblib end its workers now, without a warning.
+        with suppress(InterruptedError):
+            outcomes.throw(InterruptedError())
+
+
+class _WarningDiverter:
+    """Hands other libraries' warnings to `warn`, in the threads that ask for it.
+
+    Python's warning settings are global, so the first thread in changes them and the last one out
+    restores them. The user's filters still come first.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._threads_inside = threading.Lock(), 0
+        self._settings = ExitStack()
+        self._wanted = ContextVar("formulacv_diverting", default=False)
+
+    @contextmanager
+    def diverted(self) -> Iterator[None]:
+        with self._lock:
+            if not self._threads_inside:
+                self._settings.enter_context(warnings.catch_warnings())
+                warnings.simplefilter("always", append=True)
+                warnings.showwarning = partial(self._show, warnings.showwarning)
+            self._threads_inside += 1
+        token = self._wanted.set(True)
+        try:
+            yield
+        finally:
+            self._wanted.reset(token)
+            with self._lock:
+                self._threads_inside -= 1
+                if not self._threads_inside:
+                    self._settings.close()
+
+    def _show(self, usual: Callable[..., None], message: Any, category: Any, *place: Any) -> None:
+        if self._wanted.get():
+            warn(str(message), category)
+        else:
+            usual(message, category, *place)
+
+
+_others_warnings = _WarningDiverter()
 
 
 class Progress:

@@ -1,0 +1,178 @@
+"""The bootstrap of any statistic."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from formulacv.arguments import choice, shown
+from formulacv.bootstrap.data import copy_of, own_data
+from formulacv.bootstrap.influence import by_derivative, by_omission
+from formulacv.bootstrap.replicates import count_failures, run_replicates
+from formulacv.bootstrap.resamples import Draws, Resamples, replicate_count
+from formulacv.bootstrap.result import Bootstrap, Source
+from formulacv.bootstrap.statistic import RowStatistic, UserStatistic, statistic_of_rows
+from formulacv.errors import ArgumentError, warn
+from formulacv.rng.stream import seeded
+
+_TITLES = {
+    "ordinary": "ORDINARY NONPARAMETRIC BOOTSTRAP",
+    "balanced": "BALANCED BOOTSTRAP",
+    "permutation": "DATA PERMUTATION",
+    "antithetic": "ANTITHETIC BOOTSTRAP",
+    "parametric": "PARAMETRIC BOOTSTRAP",
+}
+
+
+def boot(
+    data: Any,
+    statistic: Callable[..., Any],
+    R: int,
+    sim: str = "ordinary",
+    stype: str = "i",
+    strata: Any = None,
+    *,
+    cluster: Any = None,
+    simple: bool = False,
+    ran_gen: Callable[[Any, Any], Any] | None = None,
+    mle: Any = None,
+    L: Any = None,
+    vectorized: bool = False,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **kwargs: Any,
+) -> Bootstrap:
+    """Bootstrap any statistic, with the resamples that R's ``boot`` draws.
+
+    Parameters
+    ----------
+    data : DataFrame, Series, array, list or dict of arrays
+        Its rows are resampled. The statistic sees pandas data on a fresh RangeIndex, a list as
+        an array, and a dict of columns or a Polars frame as a pandas frame.
+    statistic : callable
+        ``statistic(data, index)``, or ``statistic(resample)`` if it has one required parameter.
+        It returns one number or several; those in a Series or dict are matched by label.
+    R : int
+        The number of replicates, at most 10,000,000.
+    sim : {"ordinary", "balanced", "permutation", "antithetic", "parametric"}
+        The kind of resampling.
+    stype : {"i", "f", "w"}
+        The statistic's second argument: positions, frequencies, or weights that sum to one.
+    strata : str or sequence, optional
+        Resample within these groups.
+    cluster : str or sequence, optional
+        Resample whole groups. In a column of ids, a cluster drawn twice gets two different ids.
+    simple : bool
+        Draw each resample when it is needed. This saves memory and gives other resamples.
+    ran_gen, mle : callable and any value, optional
+        For ``sim="parametric"``: ``ran_gen(data, mle)`` simulates a data set.
+    L : sequence of float, optional
+        For ``sim="antithetic"``: each row's influence. By default, on the first statistic.
+    vectorized : bool
+        Pass a block of replicates at once, one a row; the statistic returns one result a row.
+    seed : int, optional
+        Draw from a private stream with this seed.
+    n_jobs : int, optional
+        The number of joblib workers; -1 uses every core.
+    progress : bool, optional
+        Show a progress bar. By default one appears after two seconds.
+    **kwargs
+        Passed on to the statistic.
+
+    Returns
+    -------
+    Bootstrap
+        With `t0`, `t`, `bias`, `se`, `failed` and `confint()`.
+
+    Examples
+    --------
+    >>> def alpha(d, i):
+    ...     s = np.cov(d.X[i], d.Y[i])
+    ...     return (s[1, 1] - s[0, 1]) / (s[0, 0] + s[1, 1] - 2 * s[0, 1])
+    >>> boot(load_data("Portfolio"), alpha, R=1000, seed=7)
+    ORDINARY NONPARAMETRIC BOOTSTRAP
+    1000 replicates of 100 rows
+    <BLANKLINE>
+    Bootstrap Statistics :
+          original         bias  std. error
+    t1*  0.5758321  0.001006499  0.08978204
+    """
+    R, sim = replicate_count(R), choice("sim", sim, _TITLES)
+    stype = choice("stype", stype, ("i", "f", "w"))
+    running = {"n_jobs": n_jobs, "progress": progress}
+    if sim == "parametric":
+        if strata is not None or cluster is not None or vectorized:
+            raise ArgumentError(
+                'sim="parametric" leaves the resampling to ran_gen, so it takes no strata, '
+                "cluster or vectorized."
+            )
+        if not callable(ran_gen):
+            raise ArgumentError(
+                'sim="parametric" needs ran_gen, a function of (data, mle) that simulates a data '
+                f"set, not {shown(ran_gen)}."
+            )
+        whole = UserStatistic(statistic, own_data(data), kwargs)
+        with seeded(seed):
+            return simulated(whole, lambda d: ran_gen(d, mle), R, sim, _TITLES[sim], running)
+    if ran_gen is not None or mle is not None:
+        raise ArgumentError('ran_gen and mle are for sim="parametric". Add that, or drop them.')
+    if sim == "permutation" and (stype != "i" or cluster is not None):
+        raise ArgumentError(
+            'sim="permutation" reorders rows, so it needs stype="i" and takes no cluster. To '
+            "permute within groups, pass them as strata."
+        )
+    if simple and (sim != "ordinary" or stype != "i"):
+        warn('simple=True is ignored, as in R, unless sim="ordinary" and stype="i".')
+        simple = False
+    of_rows = statistic_of_rows(statistic, data, kwargs, strata, cluster, stype, vectorized)
+    units = of_rows.units
+    resamples = Resamples(units, R, sim, bool(simple))
+    with seeded(seed) as stream:
+        if sim == "antithetic":
+            of_rows.begin(of_rows.original)
+            resamples.ranking = _influence(of_rows, L)
+        draws = resamples.draw(stream)
+        if sim != "antithetic":
+            of_rows.begin(of_rows.original)
+        replicates = run_replicates(of_rows, draws, n_jobs=n_jobs, progress=progress)
+    failed = count_failures(replicates, of_rows.layout.t0)
+    of_rows.warn_if_constant(replicates.t)
+    title = _TITLES[sim]
+    if units.stratified:
+        title = "STRATIFIED " + title.removeprefix("ORDINARY NONPARAMETRIC ")
+    t0, source = of_rows.layout.series(), Source(of_rows, resamples)
+    return Bootstrap(t0, replicates.t, failed, units.n, sim, title, resamples.notes(), source)
+
+
+def simulated(
+    statistic: UserStatistic,
+    generate: Callable[[Any], Any],
+    R: int,
+    sim: str,
+    title: str,
+    running: Mapping[str, Any],
+) -> Bootstrap:
+    """Replicates on data sets that `generate` makes, each from its own copy of the data."""
+
+    def data_set() -> Any:
+        made = generate(copy_of(statistic.data))
+        if made is None:
+            raise ArgumentError("ran_gen returned None. It must return the simulated data.")
+        return made
+
+    statistic.begin(lambda: statistic(copy_of(statistic.data)))
+    draws = Draws(R, one_by_one=(data_set() for _ in range(R)))
+    replicates = run_replicates(statistic, draws, **running)
+    failed = count_failures(replicates, statistic.layout.t0)
+    return Bootstrap(statistic.layout.series(), replicates.t, failed, statistic.n, sim, title)
+
+
+def _influence(statistic: RowStatistic, given: Any) -> np.ndarray:
+    units = statistic.units
+    if given is None:
+        return (by_derivative if statistic.stype == "w" else by_omission)(statistic, units)[:, 0]
+    values = np.array(given)
+    if values.shape != (units.count,) or values.dtype.kind not in "iuf":
+        raise ArgumentError(f"L needs {units.count} numbers: one for each row or cluster.")
+    return values

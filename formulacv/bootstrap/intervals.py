@@ -1,0 +1,400 @@
+"""Bootstrap confidence intervals."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from formulacv.arguments import choice, share, shown
+from formulacv.bootstrap.influence import accelerations, why_no_influence
+from formulacv.bootstrap.limits import bca_shares, normal_quantiles, quantiles
+from formulacv.bootstrap.result import Bootstrap, checked, position_of
+from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing, warn
+from formulacv.results import Report, Result, Table, format_column
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+NAMES = {
+    "norm": "Normal",
+    "basic": "Basic",
+    "stud": "Studentized",
+    "perc": "Percentile",
+    "bca": "BCa",
+}
+_SYNONYMS = {
+    **{"normal": "norm", "student": "stud", "studentized": "stud"},
+    **{"percent": "perc", "percentile": "perc", "BCa": "bca"},
+}
+_FEWEST_IN_A_TAIL = 10
+
+
+class Interval(NamedTuple):
+    """The limits of a confidence interval."""
+
+    lower: float
+    upper: float
+
+
+class _Unavailable(Exception):
+    """An interval cannot be computed; the message says why."""
+
+
+class _Limits:
+    """The intervals of one statistic at several levels, each an array of (lower, upper) rows.
+
+    `ranks` records, by kind, the most extreme order statistic that was used.
+    """
+
+    def __init__(self, t0: float, t: np.ndarray, levels: np.ndarray) -> None:
+        self.t0, self._all, self._finite = t0, t, np.isfinite(t)
+        self._shares = np.column_stack([1 - levels, 1 + levels]) / 2
+        self.ranks: dict[str, float] = {}
+
+    @cached_property
+    def _t(self) -> np.ndarray:
+        t = np.sort(self._all[self._finite])
+        if not np.isfinite(self.t0):
+            raise _Unavailable(f"the original value is {self.t0}")
+        if len(t) < 2:
+            raise _Unavailable(f"too few replicates have a value ({len(t)}); raise R")
+        if t[-1] - t[0] <= 1e-14 * abs(t[0]):
+            raise _Unavailable(f"the statistic is constant: every replicate equals {t[0]:.7g}")
+        return t
+
+    def _read(self, kind: str, ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        self.ranks[kind] = (len(ordered) + 1) * np.minimum(shares, 1 - shares).min()
+        return quantiles(ordered, shares)
+
+    def norm(self) -> np.ndarray:
+        return 2 * self.t0 - self._t.mean() + self._t.std(ddof=1) * normal_quantiles(self._shares)
+
+    def basic(self) -> np.ndarray:
+        return 2 * self.t0 - self._read("basic", self._t, self._shares)[:, ::-1]
+
+    def perc(self) -> np.ndarray:
+        return self._read("perc", self._t, self._shares)
+
+    def stud(self, errors: Callable[[], tuple[float, np.ndarray]]) -> np.ndarray:
+        fewest = min(len(self._t), 2)
+        se0, se = errors()
+        with np.errstate(all="ignore"):
+            pivots = (self._all - self.t0) / se
+        pivots = np.sort(pivots[np.isfinite(pivots) & np.isfinite(se)])
+        if not 0 < se0 < np.inf or len(pivots) < fewest:
+            raise _Unavailable("the variances are not positive numbers")
+        return self.t0 - se0 * self._read("stud", pivots, self._shares)[:, ::-1]
+
+    def bca(self, acceleration: Callable[[], float]) -> np.ndarray:
+        below = float(np.mean(self._t < self.t0))
+        if below in (0, 1):
+            side = "no replicate is" if below == 0 else "every replicate is"
+            raise _Unavailable(f"{side} below the original value, so the bias term is infinite")
+        if not np.isfinite(a := acceleration()):
+            raise _Unavailable("no row has any influence, so the acceleration is undefined")
+        return self._read("bca", self._t, bca_shares(below, a, self._shares))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class BootstrapIntervals(Result):
+    """Confidence intervals for one statistic.
+
+    `normal`, `basic`, `student`, `percent` and `bca` are each (lower, upper); with several
+    levels, a frame with a row for each; and None if not computed.
+
+    Attributes
+    ----------
+    t0 : float
+        The original value, on the scale of the intervals.
+    R : int
+        The number of replicates used.
+    conf : float or tuple of float
+        The level or levels.
+    unavailable : dict
+        Why each missing kind of interval could not be computed.
+    """
+
+    normal: Any
+    basic: Any
+    student: Any
+    percent: Any
+    bca: Any
+    t0: float
+    R: int
+    conf: float | tuple[float, ...]
+    name: str
+    unavailable: Mapping[str, str]
+    notes: tuple[str, ...]
+
+    def _limits(self) -> dict[str, np.ndarray]:
+        fields = (self.normal, self.basic, self.student, self.percent, self.bca)
+        pairs = zip(NAMES.values(), fields)
+        return {name: np.reshape(np.array(v), (-1, 2)) for name, v in pairs if v is not None}
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each kind and level, with `type`, `conf`, `lower` and `upper`."""
+        rows = [
+            (name, level, *pair)
+            for name, limits in self._limits().items()
+            for level, pair in zip(np.atleast_1d(self.conf), limits)
+        ]
+        return pd.DataFrame(rows, columns=["type", "conf", "lower", "upper"])
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the intervals, one under another, and return the axes."""
+        from formulacv.plots.bootstrap import intervals_plot
+
+        return intervals_plot(self.to_frame(), self.t0, self.name, ax)
+
+    def _report(self) -> Report:
+        report: Report = [
+            "BOOTSTRAP CONFIDENCE INTERVAL CALCULATIONS",
+            f"Based on {self.R} bootstrap replicates of {self.name}",
+            "",
+        ]
+        if limits := self._limits():
+            values = np.array(list(limits.values()))
+            # Enough figures to show the width, even of a narrow interval far from zero.
+            with np.errstate(all="ignore"):
+                lost = np.log10(np.abs(values).max() / np.ptp(values))
+            digits = 4 + int(np.clip(np.nan_to_num(lost - 1), 0, 8))
+            text = np.reshape(format_column(pd.Series(values.ravel()), digits), values.shape)
+            cells = {name: [f"({a}, {b})" for a, b in rows] for name, rows in zip(limits, text)}
+            levels = pd.Index([f"{100 * level:g}%" for level in np.atleast_1d(self.conf)])
+            table = pd.DataFrame(cells, index=levels).rename_axis(columns="Level")
+            report += ["Intervals :", Table(table), *self.notes]
+        kinds_by_reason: dict[str, list[str]] = {}
+        for kind, reason in self.unavailable.items():
+            kinds_by_reason.setdefault(reason, []).append(NAMES[kind])
+        return report + [f"No {' or '.join(k)} interval: {r}" for r, k in kinds_by_reason.items()]
+
+
+def boot_ci(
+    b: Bootstrap,
+    conf: float | Sequence[float] = 0.95,
+    type: str | Sequence[str] = "all",
+    index: int | str = 0,
+    var_index: int | str | None = None,
+    *,
+    h: Callable[[Any], Any] | None = None,
+    hinv: Callable[[Any], Any] | None = None,
+    hdot: Callable[[Any], Any] | None = None,
+) -> BootstrapIntervals:
+    """Compute bootstrap confidence intervals, as R's ``boot.ci`` does.
+
+    Parameters
+    ----------
+    b : Bootstrap
+        The result of `boot`, `boot_glm` or `tsboot`.
+    conf : float or sequence of float
+        The confidence level or levels.
+    type : str or sequence of str
+        From "norm", "basic", "stud", "perc" and "bca". "all" gives those that can be computed and
+        says why the others cannot; asking for such a one by name is an error.
+    index : int or str
+        The statistic, by position or name.
+    var_index : int or str, optional
+        The statistic that estimates its variance, for "stud". `boot_glm` keeps its own.
+    h : callable, optional
+        A monotone transformation, such as ``np.log``, on whose scale intervals are computed.
+    hinv : callable, optional
+        The inverse of `h`, which brings the limits back to the original scale.
+    hdot : callable, optional
+        The derivative of `h`, for "stud". By default it is found numerically.
+
+    Returns
+    -------
+    BootstrapIntervals
+        With `normal`, `basic`, `student`, `percent` and `bca`, each (lower, upper).
+
+    Examples
+    --------
+    >>> boot_ci(boot(load_data("Boston").crim, np.mean, R=1000, seed=1))
+    BOOTSTRAP CONFIDENCE INTERVAL CALCULATIONS
+    Based on 1000 bootstrap replicates of t1*
+    <BLANKLINE>
+    Intervals :
+    Level          Normal           Basic      Percentile             BCa
+    95%    (2.899, 4.353)  (2.866, 4.300)  (2.927, 4.361)  (2.986, 4.442)
+    Calculations and Intervals on Original Scale
+    No Studentized interval: it needs each replicate's variance, named by boot_ci's var_index=
+    """
+    place = position_of(_estimating(b).t0, index)
+    levels = np.array([share("conf", level) for level in np.ravel(np.array(conf, dtype=object))])
+    asked = [_kind(kind, "all") for kind in np.ravel(np.array(type, dtype=object))]
+    if not (len(levels) and asked):
+        raise ArgumentError("conf and type must not be empty.")
+    variance = None if var_index is None else position_of(b.t0, var_index, "var_index")
+    scale = _Scale(h, hinv, hdot)
+    found, reasons, limits = _computed(b, place, levels, asked, scale, variance)
+    if "all" not in asked and reasons:
+        kind, reason = next(iter(reasons.items()))
+        raise DataError(f"there is no {NAMES[kind]} interval: {reason}.")
+    if not found:
+        warn(f"no interval can be computed: {reasons['norm']}.")
+    _warn_of_extremes([kind for kind in found if limits.ranks.get(kind, np.inf) <= 1])
+
+    def field(kind: str) -> Any:
+        if kind not in found or np.ndim(conf) == 0:
+            return Interval(*found[kind][0].tolist()) if kind in found else None
+        return pd.DataFrame(found[kind], pd.Index(levels, name="conf"), list(Interval._fields))
+
+    notes = [scale.note]
+    for kind, rank in limits.ranks.items():
+        if rank <= _FEWEST_IN_A_TAIL:
+            extreme = "used extreme quantiles and " if rank <= 1 else ""
+            notes.append(f"Some {NAMES[kind]} intervals {extreme}may be unstable")
+    return BootstrapIntervals(
+        *map(field, NAMES),  # type: ignore[arg-type, misc]
+        t0=float(b.t0.iloc[place] if hinv else limits.t0),
+        R=int(np.isfinite(b.t[:, place]).sum()),
+        conf=tuple(levels.tolist()) if np.ndim(conf) else float(levels[0]),
+        name=b.names()[place],
+        unavailable=reasons,
+        notes=tuple(notes),
+    )
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """The scale on which intervals are computed."""
+
+    h: Callable[[Any], Any] | None = None
+    hinv: Callable[[Any], Any] | None = None
+    hdot: Callable[[Any], Any] | None = None
+
+    def __post_init__(self) -> None:
+        for name, function in vars(self).items():
+            if function is not None and not callable(function):
+                raise ArgumentTypeError(f"{name} must be a function, not {shown(function)}.")
+
+    @property
+    def note(self) -> str:
+        if self.h is None and self.hinv is None:
+            return "Calculations and Intervals on Original Scale"
+        if self.hinv is None:
+            return "Calculations and Intervals on Transformed Scale"
+        if self.h is None:
+            return "Calculations on Original Scale; Intervals on Transformed Scale"
+        return "Calculations on Transformed Scale; Intervals on Original Scale"
+
+    def slope(self, t: np.ndarray) -> np.ndarray:
+        if self.hdot is not None or self.h is None:
+            return np.abs(_applied(self.hdot, t)) if self.hdot else np.ones_like(t)
+        step = 1e-6 * np.where(t == 0, 1, np.abs(t))
+        with np.errstate(all="ignore"):
+            return np.abs(_applied(self.h, t + step) - _applied(self.h, t - step)) / (2 * step)
+
+
+def _applied(function: Callable[[Any], Any] | None, values: np.ndarray) -> np.ndarray:
+    if function is None:
+        return values
+    with np.errstate(all="ignore"):
+        try:
+            return np.broadcast_to(np.asarray(function(values.copy()), dtype=float), values.shape)
+        except TypeError:  # one such as math.log, which takes a single number
+            return np.vectorize(function, otypes=[float])(values)
+
+
+def _computed(
+    b: Bootstrap,
+    place: int,
+    levels: np.ndarray,
+    kinds: Sequence[str],
+    scale: _Scale,
+    variance: int | None = None,
+    acceleration: Callable[[], float] | None = None,
+) -> tuple[dict[str, np.ndarray], dict[str, str], _Limits]:
+    """The limits of each kind that has any, and why the others have none."""
+    values = np.append(b.t0.iloc[place], b.t[:, place])
+    transformed = _applied(scale.h, values)
+    if lost := (np.isfinite(values) & ~np.isfinite(transformed))[1:].sum():
+        warn(f"h is undefined for {lost} of {b.R} replicates, which are left out.")
+    limits = _Limits(transformed[0], transformed[1:], levels)
+
+    def errors() -> tuple[float, np.ndarray]:
+        if variance is not None:
+            se = _applied(np.sqrt, np.append(b.t0.iloc[variance], b.t[:, variance]))
+        elif (kept := b.standard_errors()) is not None:
+            se = np.append(kept[0][place], kept[1][:, place])
+        else:
+            raise _Unavailable("it needs each replicate's variance, named by boot_ci's var_index=")
+        se = se * scale.slope(values)
+        return se[0], se[1:]
+
+    def accelerated() -> float:
+        if reason := why_no_influence(b):
+            raise _Unavailable(f'{reason}; use type="perc" or "basic"')
+        return acceleration() if acceleration else accelerations(b, [place])[0]
+
+    needs = {"stud": [errors], "bca": [accelerated]}
+    found, reasons = {}, {}
+    for kind in NAMES if "all" in kinds else kinds:
+        try:
+            pairs = getattr(limits, kind)(*needs.get(kind, []))
+            found[kind] = np.sort(_applied(scale.hinv, pairs), axis=1)
+        except _Unavailable as reason:
+            reasons[kind] = str(reason)
+    return found, reasons, limits
+
+
+def all_limits(b: Bootstrap, kind: str, level: float) -> pd.DataFrame:
+    """One kind of interval for every statistic; NaN, with a warning, where there is none."""
+    if isinstance(kind, float):
+        raise ArgumentTypeError(f"type comes first: write confint(level={kind}).")
+    kind, levels, k = _kind(kind), np.array([share("level", level)]), len(_estimating(b).t0)
+    shared: list[float] = []
+
+    def acceleration(place: int) -> float:
+        if not shared:
+            shared.extend(accelerations(b, list(range(k))))
+        return shared[place]
+
+    table, lacking, extreme = np.full((k, 2), np.nan), {}, False
+    for place, name in enumerate(b.names()):
+        found, reasons, limits = _computed(
+            b, place, levels, [kind], _Scale(), acceleration=partial(acceleration, place)
+        )
+        if reasons:
+            lacking[name] = reasons[kind]
+        else:
+            table[place] = found[kind][0]
+            extreme |= limits.ranks.get(kind, np.inf) <= 1
+    if lacking:
+        reason = next(iter(lacking.values()))
+        if np.isnan(table).all():
+            raise DataError(f"there is no {NAMES[kind]} interval: {reason}.")
+        warn(f"there is no {NAMES[kind]} interval for {listing(lacking)}: {reason}.")
+    _warn_of_extremes([kind] * bool(extreme))
+    tails = [f"{50 * (1 + side * levels[0]):.4g} %" for side in (-1, 1)]
+    return pd.DataFrame(table, index=b.t0.index, columns=tails)
+
+
+def available_limits(b: Bootstrap, place: int, conf: float) -> dict[str, np.ndarray]:
+    """(lower, upper) for each kind of interval that one statistic has, by printed name."""
+    found, _, _ = _computed(b, place, np.array([share("conf", conf)]), ["all"], _Scale())
+    return {NAMES[kind]: pairs[0] for kind, pairs in found.items()}
+
+
+def _kind(kind: Any, *others: str) -> str:
+    return choice("type", _SYNONYMS.get(kind, kind), [*others, *NAMES])
+
+
+def _estimating(b: Any) -> Bootstrap:
+    if checked(b).sim == "permutation":
+        raise ArgumentError(
+            "permutation replicates are a null distribution: they give a p-value (the result's "
+            'p_value) and no interval. For an interval, use sim="ordinary".'
+        )
+    return b
+
+
+def _warn_of_extremes(kinds: list[str]) -> None:
+    if kinds:
+        warn(
+            f"too few replicates: the {', '.join(NAMES[kind] for kind in kinds)} limits use the "
+            "most extreme one. Raise R."
+        )

@@ -1,0 +1,220 @@
+"""Running a statistic over replicates, alone or on workers, and counting those that fail."""
+
+import copy
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from formulacv.bootstrap.resamples import BLOCK_INDICES, Draws, block_size
+from formulacv.bootstrap.values import Layout, Mismatch
+from formulacv.errors import (
+    ArgumentError,
+    DataError,
+    FitError,
+    FitWarning,
+    FormulaCVError,
+    gathering_warnings,
+    warn,
+)
+from formulacv.formula.scope import lending
+from formulacv.resampling.loop import run_blocks, worker_count
+from formulacv.rng.stream import Stream, current_stream, seeded
+
+MOST_VALUES = 10**8
+
+_FITTING_ERRORS = (FitError, DataError, np.linalg.LinAlgError)
+# How other libraries say that a resample cannot be fitted or has lost a level.
+_LIKELY_FITTING_ERRORS = (ValueError, ArithmeticError, KeyError)
+_SECONDS_PER_BLOCK = 0.2
+_WORKER_BLOCK_INDICES = 16 * BLOCK_INDICES
+
+
+@dataclass
+class Replicates:
+    """Values with one replicate a row, why one failed, and the error if it may be a mistake."""
+
+    t: np.ndarray
+    reason: str | None = None
+    suspect: Exception | None = None
+
+
+class Statistic(ABC):
+    """Something computed on each draw from `n` rows. `layout` holds its original value."""
+
+    n: int
+    layout: Layout
+    variables: Mapping[str, Any] = {}  # those that its formulas name
+    batched = False  # whether `values` wants a block as one array
+    seconds = 0.0  # how long one replicate takes
+    _warned_of_its_fit = False
+
+    @abstractmethod
+    def __call__(self, draw: Any) -> Any:
+        """The statistic of one draw."""
+
+    def begin(self, original: Callable[[], Any]) -> None:
+        """Compute the original value; an error here is raised as it is."""
+        start = time.perf_counter()
+        with gathering_warnings() as raised:
+            self.layout = Layout(original())
+        self.seconds = time.perf_counter() - start
+        # If the original fit has the same trouble, it does not set a replicate apart.
+        self._warned_of_its_fit = any(_spoils(category) for category, _ in raised)
+        for category, message in raised:
+            warn(message, category)
+
+    def quickest(self) -> Callable[[Any], Any]:
+        """A callable that equals this one, for the replicates of one block."""
+        return self.__call__
+
+    def values(self, draws: Iterable[Any], count: int) -> Replicates:
+        """The statistic of each of `count` draws; NaN for those that fail."""
+        outcome = Replicates(np.full((count, len(self.layout.t0)), np.nan))
+        t, call, read = outcome.t, self.quickest(), self.layout.read
+        scalar = np.float64 if t.shape[1] == 1 else None
+        column, passed_on = t[:, 0], []
+        with gathering_warnings() as raised:
+            for row, draw in enumerate(draws):
+                try:
+                    value = call(draw)
+                    if type(value) is scalar:
+                        column[row] = value
+                    elif value is not None:
+                        t[row] = read(value)
+                except Exception as error:
+                    if not _is_failure(error):
+                        error.add_note("Raised by the statistic on a resample of the data.")
+                        raise
+                    if outcome.reason is None:
+                        outcome.reason = _described(error)
+                        certain = isinstance(error, _FITTING_ERRORS)
+                        outcome.suspect = None if certain else error
+                if raised:
+                    trouble = [message for category, message in raised if _spoils(category)]
+                    if trouble and not self._warned_of_its_fit:
+                        t[row] = np.nan
+                        outcome.reason = outcome.reason or trouble[0]
+                    else:
+                        passed_on += dict.fromkeys(raised)
+                    raised.clear()
+        for category, message in passed_on:
+            warn(message, category)
+        return outcome
+
+
+def _spoils(category: type[Warning]) -> bool:
+    return issubclass(category, FitWarning) or category.__name__ == "PerfectSeparationWarning"
+
+
+def _is_failure(error: Exception) -> bool:
+    if isinstance(error, FormulaCVError):
+        return isinstance(error, _FITTING_ERRORS)
+    separated = type(error).__name__ == "PerfectSeparationError"
+    return separated or isinstance(error, (Mismatch, *_LIKELY_FITTING_ERRORS))
+
+
+def _described(error: Exception) -> str:
+    text = str(error).partition("\n")[0]
+    ours = isinstance(error, (Mismatch, FormulaCVError))
+    return text if ours else f"{type(error).__name__}: {text}"
+
+
+def run_replicates(
+    statistic: Statistic,
+    draws: Draws,
+    *,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    unit: str = "replicates",
+) -> Replicates:
+    """The statistic of every draw."""
+    R, k = draws.R, len(statistic.layout.t0)
+    if R * k > MOST_VALUES:
+        raise ArgumentError(
+            f"{R:,} {unit} of {k:,} values each are over the limit of {MOST_VALUES:,} values. "
+            "Lower R, or return fewer values from the statistic."
+        )
+    workers = worker_count(n_jobs)
+    size = block_size(statistic.n, BLOCK_INDICES if workers == 1 else _WORKER_BLOCK_INDICES)
+    if not statistic.batched:
+        # Slow statistics go in small blocks, for the progress bar. The first call may be untypical.
+        size = min(size, max(1, R // 200, int(_SECONDS_PER_BLOCK / (statistic.seconds + 1e-6))))
+    if workers > 1:
+        size = min(size, -(-R // (2 * workers)))
+    pairs = draws.arrays(size) if statistic.batched else draws.blocks(size)
+    blocks: Iterator[tuple[int, Any]]
+    if workers == 1:
+        work, blocks = _alone, ((count, (block, count)) for count, block in pairs)
+    else:
+        work, blocks = _on_a_worker, _with_seeds(pairs, copy.copy(current_stream()))
+    outcomes = list(
+        run_blocks(work, statistic, blocks, R, unit=unit, n_jobs=workers, progress=progress)
+    )
+    first = next((outcome for outcome in outcomes if outcome.reason), outcomes[0])
+    return Replicates(np.vstack([outcome.t for outcome in outcomes]), first.reason, first.suspect)
+
+
+def _alone(statistic: Statistic, block: Any) -> Replicates:
+    return statistic.values(*block)
+
+
+def _with_seeds(pairs: Iterable[tuple[int, Any]], stream: Stream) -> Iterator[tuple[int, Any]]:
+    """Add a seed for each replicate, from a side stream so that the caller's does not move."""
+    kind = "Rounding" if stream.rounding else "Rejection"
+    side = Stream(stream.new_seeds(1)[0])
+    for count, block in pairs:
+        drawn = block if isinstance(block, np.ndarray) else list(block)
+        yield count, (drawn, side.new_seeds(count), kind)
+
+
+def _on_a_worker(statistic: Statistic, block: Any) -> Replicates:
+    draws, seeds, kind = block
+    stream = _StreamOnDemand(seeds[0], kind)
+
+    def reseeding() -> Iterator[Any]:
+        for seed, draw in zip(seeds, draws):
+            stream.__init__(seed, kind)  # type: ignore[misc]
+            yield draw
+
+    with lending(statistic.variables) if statistic.variables else nullcontext(), seeded(stream):
+        return statistic.values(draws if statistic.batched else reseeding(), len(seeds))
+
+
+class _StreamOnDemand(Stream):
+    """A stream that is seeded when first used, since seeding is slow and few statistics draw."""
+
+    def __init__(self, seed: int, sample_kind: str) -> None:
+        self.__dict__.clear()
+        self._start = seed, sample_kind
+
+    def __getattr__(self, name: str) -> Any:
+        if "drawn" not in self.__dict__:
+            self.restart(*self._start)
+        return object.__getattribute__(self, name)
+
+
+def count_failures(replicates: Replicates, t0: np.ndarray, unit: str = "replicates") -> int:
+    """How many replicates lack a value that the original has; warns once if any do."""
+    lacking = np.isnan(replicates.t) & ~np.isnan(t0)
+    failed, R = int(lacking.any(axis=1).sum()), len(lacking)
+    if not failed:
+        return 0
+    reason = (replicates.reason or "the statistic was NaN").rstrip(".")
+    if replicates.suspect is not None and R > 1 and np.isnan(replicates.t).all():
+        hint = "Check how the statistic uses its index."
+        if isinstance(replicates.suspect, Mismatch):
+            hint = "Values are matched by label: to match by position, return np.asarray(values)."
+        raise FitError(
+            f"the statistic works on the data, but failed in all {R} {unit}. In the first, "
+            f"{reason}. {hint}"
+        ) from replicates.suspect
+    warn(
+        f"{failed} of {R} {unit} failed, and their missing values are left out of the results. "
+        f"The first cause: {reason}."
+    )
+    return failed
