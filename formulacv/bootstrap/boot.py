@@ -131,7 +131,7 @@ def boot(
     with seeded(seed) as stream:
         if sim == "antithetic":
             of_rows.begin(of_rows.original)
-            resamples.ranking = _influence(of_rows, L)
+            resamples.influence = _influence(of_rows, L)
         draws = resamples.draw(stream)
         if sim != "antithetic":
             of_rows.begin(of_rows.original)

@@ -13,7 +13,7 @@ from typing import Any
 from formulacv.formula.scope import MISSING, Scope
 
 _NAME = re.compile(r"[^\W\d]\w*")
-_FORMULA_MARK = re.compile(r"[~(]")
+_FORMULA_MARK = re.compile(r"~|\w\(")
 _MOST_MEMBERS = 200  # a longer list is data, not formulas
 
 

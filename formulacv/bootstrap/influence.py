@@ -46,6 +46,18 @@ def _recomputed(statistic: Statistic, draws: np.ndarray | Draws) -> np.ndarray:
         return leaving_out(statistic, draws, n_jobs=1).t
 
 
+def _check_unchanged(statistic: Statistic, units: Units) -> None:
+    """Refuse if the statistic reads a variable that has changed since the bootstrap ran."""
+    now, again = _recomputed(statistic, Draws(2, np.tile(np.arange(units.count), (2, 1))))
+    t0 = statistic.layout.t0
+    random = not np.array_equal(now, again, equal_nan=True)
+    if not random and not np.allclose(now, t0, rtol=1e-4, atol=1e-9, equal_nan=True):
+        raise DataError(
+            "the statistic no longer gives its original value, so its influence values would be "
+            "wrong. Has a variable that it reads changed? Run the bootstrap again."
+        )
+
+
 def by_addition(statistic: Statistic, units: Units) -> np.ndarray:
     """Influence values from counting each unit twice."""
     everyone = np.arange(units.count)
@@ -79,7 +91,7 @@ def by_regression(t: np.ndarray, resamples: Resamples) -> np.ndarray:
     for column, finite in enumerate(np.isfinite(t).T):
         patterns.setdefault(finite.tobytes(), []).append(column)
     for columns in patterns.values():
-        slopes[np.ix_(free, columns)] = _frequency_slopes(t[:, columns], resamples, free)
+        slopes[np.ix_(free, np.array(columns))] = _frequency_slopes(t[:, columns], resamples, free)
     for members in units.members:
         slopes[members] = len(members) * (slopes[members] - slopes[members].mean(axis=0))
     return slopes
@@ -128,11 +140,16 @@ def why_no_influence(b: Bootstrap) -> str | None:
 def accelerations(b: Bootstrap, places: list[int]) -> np.ndarray:
     """BCa's acceleration for the statistics at `places`."""
     assert b.source is not None
+    if b.source.resamples.influence is not None and len(places) > 1 and places[0] == 0:
+        return np.append(accelerations(b, [0]), accelerations(b, places[1:]))
     t = b.t[:, places]
     statistic, units, method = b.source.statistic, b.source.resamples.units, _method(b, t)
-    if method == "reg":
+    if places == [0] and b.source.resamples.influence is not None:
+        influence = b.source.resamples.influence[:, None]
+    elif method == "reg":
         influence = by_regression(t, b.source.resamples)
     elif units.count > MOST_JACKKNIFED:
+        _check_unchanged(statistic, units)
         # Third and second moments add up over groups. Dealing keeps each stratum's share.
         shuffled = np.random.default_rng(0).permutation(units.count)
         groups = np.empty(units.count, dtype=np.intp)
@@ -140,6 +157,7 @@ def accelerations(b: Bootstrap, places: list[int]) -> np.ndarray:
         groups[dealt] = np.arange(units.count) % _GROUPS
         influence = by_omission(statistic, units, groups)[:, places]
     else:
+        _check_unchanged(statistic, units)
         influence = (by_derivative if method == "inf" else by_omission)(statistic, units)[:, places]
     with np.errstate(all="ignore"):
         influence = influence / np.nanmax(np.abs(influence), axis=0, initial=0)
@@ -194,6 +212,7 @@ def empinf(
             f"empinf would compute the statistic {units.count:,} times, and the limit is "
             f"{MOST_LEFT_OUT:,}. Bootstrap a sample of the rows, or use cluster=."
         )
+    _check_unchanged(statistic, units)
     if method != "inf":
         return (by_omission if method == "jack" else by_addition)(statistic, units)[:, place]
     if getattr(statistic, "stype", "i") != "w":

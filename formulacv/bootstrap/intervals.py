@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from formulacv.arguments import choice, share, shown
+from formulacv.arguments import choice, share
 from formulacv.bootstrap.influence import accelerations, why_no_influence
-from formulacv.bootstrap.limits import bca_shares, normal_quantiles, quantiles
+from formulacv.bootstrap.limits import Limits, Scale, Unavailable, applied
 from formulacv.bootstrap.result import Bootstrap, checked, position_of
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing, warn
 from formulacv.results import Report, Result, Table, format_column
@@ -37,65 +37,6 @@ class Interval(NamedTuple):
 
     lower: float
     upper: float
-
-
-class _Unavailable(Exception):
-    """An interval cannot be computed; the message says why."""
-
-
-class _Limits:
-    """The intervals of one statistic at several levels, each an array of (lower, upper) rows.
-
-    `ranks` records, by kind, the most extreme order statistic that was used.
-    """
-
-    def __init__(self, t0: float, t: np.ndarray, levels: np.ndarray) -> None:
-        self.t0, self._all, self._finite = t0, t, np.isfinite(t)
-        self._shares = np.column_stack([1 - levels, 1 + levels]) / 2
-        self.ranks: dict[str, float] = {}
-
-    @cached_property
-    def _t(self) -> np.ndarray:
-        t = np.sort(self._all[self._finite])
-        if not np.isfinite(self.t0):
-            raise _Unavailable(f"the original value is {self.t0}")
-        if len(t) < 2:
-            raise _Unavailable(f"too few replicates have a value ({len(t)}); raise R")
-        if t[-1] - t[0] <= 1e-14 * abs(t[0]):
-            raise _Unavailable(f"the statistic is constant: every replicate equals {t[0]:.7g}")
-        return t
-
-    def _read(self, kind: str, ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        self.ranks[kind] = (len(ordered) + 1) * np.minimum(shares, 1 - shares).min()
-        return quantiles(ordered, shares)
-
-    def norm(self) -> np.ndarray:
-        return 2 * self.t0 - self._t.mean() + self._t.std(ddof=1) * normal_quantiles(self._shares)
-
-    def basic(self) -> np.ndarray:
-        return 2 * self.t0 - self._read("basic", self._t, self._shares)[:, ::-1]
-
-    def perc(self) -> np.ndarray:
-        return self._read("perc", self._t, self._shares)
-
-    def stud(self, errors: Callable[[], tuple[float, np.ndarray]]) -> np.ndarray:
-        fewest = min(len(self._t), 2)
-        se0, se = errors()
-        with np.errstate(all="ignore"):
-            pivots = (self._all - self.t0) / se
-        pivots = np.sort(pivots[np.isfinite(pivots) & np.isfinite(se)])
-        if not 0 < se0 < np.inf or len(pivots) < fewest:
-            raise _Unavailable("the variances are not positive numbers")
-        return self.t0 - se0 * self._read("stud", pivots, self._shares)[:, ::-1]
-
-    def bca(self, acceleration: Callable[[], float]) -> np.ndarray:
-        below = float(np.mean(self._t < self.t0))
-        if below in (0, 1):
-            side = "no replicate is" if below == 0 else "every replicate is"
-            raise _Unavailable(f"{side} below the original value, so the bias term is infinite")
-        if not np.isfinite(a := acceleration()):
-            raise _Unavailable("no row has any influence, so the acceleration is undefined")
-        return self._read("bca", self._t, bca_shares(below, a, self._shares))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -228,7 +169,7 @@ def boot_ci(
     if not (len(levels) and asked):
         raise ArgumentError("conf and type must not be empty.")
     variance = None if var_index is None else position_of(b.t0, var_index, "var_index")
-    scale = _Scale(h, hinv, hdot)
+    scale = Scale(h, hinv, hdot)
     found, reasons, limits = _computed(b, place, levels, asked, scale, variance)
     if "all" not in asked and reasons:
         kind, reason = next(iter(reasons.items()))
@@ -248,7 +189,7 @@ def boot_ci(
             extreme = "used extreme quantiles and " if rank <= 1 else ""
             notes.append(f"Some {NAMES[kind]} intervals {extreme}may be unstable")
     return BootstrapIntervals(
-        *map(field, NAMES),  # type: ignore[arg-type, misc]
+        *map(field, NAMES),  # type: ignore[misc]
         t0=float(b.t0.iloc[place] if hinv else limits.t0),
         R=int(np.isfinite(b.t[:, place]).sum()),
         conf=tuple(levels.tolist()) if np.ndim(conf) else float(levels[0]),
@@ -258,85 +199,50 @@ def boot_ci(
     )
 
 
-@dataclass(frozen=True)
-class _Scale:
-    """The scale on which intervals are computed."""
-
-    h: Callable[[Any], Any] | None = None
-    hinv: Callable[[Any], Any] | None = None
-    hdot: Callable[[Any], Any] | None = None
-
-    def __post_init__(self) -> None:
-        for name, function in vars(self).items():
-            if function is not None and not callable(function):
-                raise ArgumentTypeError(f"{name} must be a function, not {shown(function)}.")
-
-    @property
-    def note(self) -> str:
-        if self.h is None and self.hinv is None:
-            return "Calculations and Intervals on Original Scale"
-        if self.hinv is None:
-            return "Calculations and Intervals on Transformed Scale"
-        if self.h is None:
-            return "Calculations on Original Scale; Intervals on Transformed Scale"
-        return "Calculations on Transformed Scale; Intervals on Original Scale"
-
-    def slope(self, t: np.ndarray) -> np.ndarray:
-        if self.hdot is not None or self.h is None:
-            return np.abs(_applied(self.hdot, t)) if self.hdot else np.ones_like(t)
-        step = 1e-6 * np.where(t == 0, 1, np.abs(t))
-        with np.errstate(all="ignore"):
-            return np.abs(_applied(self.h, t + step) - _applied(self.h, t - step)) / (2 * step)
-
-
-def _applied(function: Callable[[Any], Any] | None, values: np.ndarray) -> np.ndarray:
-    if function is None:
-        return values
-    with np.errstate(all="ignore"):
-        try:
-            return np.broadcast_to(np.asarray(function(values.copy()), dtype=float), values.shape)
-        except TypeError:  # one such as math.log, which takes a single number
-            return np.vectorize(function, otypes=[float])(values)
-
-
 def _computed(
     b: Bootstrap,
     place: int,
     levels: np.ndarray,
     kinds: Sequence[str],
-    scale: _Scale,
+    scale: Scale,
     variance: int | None = None,
     acceleration: Callable[[], float] | None = None,
-) -> tuple[dict[str, np.ndarray], dict[str, str], _Limits]:
+) -> tuple[dict[str, np.ndarray], dict[str, str], Limits]:
     """The limits of each kind that has any, and why the others have none."""
     values = np.append(b.t0.iloc[place], b.t[:, place])
-    transformed = _applied(scale.h, values)
+    transformed = applied(scale.h, values)
     if lost := (np.isfinite(values) & ~np.isfinite(transformed))[1:].sum():
         warn(f"h is undefined for {lost} of {b.R} replicates, which are left out.")
-    limits = _Limits(transformed[0], transformed[1:], levels)
+    limits = Limits(transformed[0], transformed[1:], levels)
 
     def errors() -> tuple[float, np.ndarray]:
         if variance is not None:
-            se = _applied(np.sqrt, np.append(b.t0.iloc[variance], b.t[:, variance]))
+            se = applied(np.sqrt, np.append(b.t0.iloc[variance], b.t[:, variance]))
         elif (kept := b.standard_errors()) is not None:
             se = np.append(kept[0][place], kept[1][:, place])
         else:
-            raise _Unavailable("it needs each replicate's variance, named by boot_ci's var_index=")
+            raise Unavailable("it needs each replicate's variance, named by boot_ci's var_index=")
         se = se * scale.slope(values)
         return se[0], se[1:]
 
     def accelerated() -> float:
-        if reason := why_no_influence(b):
-            raise _Unavailable(f'{reason}; use type="perc" or "basic"')
         return acceleration() if acceleration else accelerations(b, [place])[0]
 
-    needs = {"stud": [errors], "bca": [accelerated]}
+    needs: dict[str, list[Any]] = {"stud": [errors], "bca": [accelerated]}
     found, reasons = {}, {}
     for kind in NAMES if "all" in kinds else kinds:
         try:
-            pairs = getattr(limits, kind)(*needs.get(kind, []))
-            found[kind] = np.sort(_applied(scale.hinv, pairs), axis=1)
-        except _Unavailable as reason:
+            if kind == "bca" and (why := why_no_influence(b)):
+                raise Unavailable(f'{why}; use type="perc" or "basic"')
+            if kind == "bca" and scale.h is not None:
+                # BCa respects any monotone scale, and R reads it on the original one.
+                untransformed = Limits(values[0], values[1:], levels)
+                pairs = applied(scale.h, untransformed.bca(accelerated))
+                limits.ranks.update(untransformed.ranks)
+            else:
+                pairs = getattr(limits, kind)(*needs.get(kind, []))
+            found[kind] = np.sort(applied(scale.hinv, pairs), axis=1)
+        except Unavailable as reason:
             reasons[kind] = str(reason)
     return found, reasons, limits
 
@@ -356,7 +262,7 @@ def all_limits(b: Bootstrap, kind: str, level: float) -> pd.DataFrame:
     table, lacking, extreme = np.full((k, 2), np.nan), {}, False
     for place, name in enumerate(b.names()):
         found, reasons, limits = _computed(
-            b, place, levels, [kind], _Scale(), acceleration=partial(acceleration, place)
+            b, place, levels, [kind], Scale(), acceleration=partial(acceleration, place)
         )
         if reasons:
             lacking[name] = reasons[kind]
@@ -375,7 +281,7 @@ def all_limits(b: Bootstrap, kind: str, level: float) -> pd.DataFrame:
 
 def available_limits(b: Bootstrap, place: int, conf: float) -> dict[str, np.ndarray]:
     """(lower, upper) for each kind of interval that one statistic has, by printed name."""
-    found, _, _ = _computed(b, place, np.array([share("conf", conf)]), ["all"], _Scale())
+    found, _, _ = _computed(b, place, np.array([share("conf", conf)]), ["all"], Scale())
     return {NAMES[kind]: pairs[0] for kind, pairs in found.items()}
 
 

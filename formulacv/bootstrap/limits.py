@@ -3,9 +3,16 @@
 The formulas are those of Davison and Hinkley, Bootstrap Methods and their Application, chapter 5.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
+
+from formulacv.arguments import shown
+from formulacv.errors import ArgumentTypeError
 
 _NORMAL = NormalDist()
 
@@ -34,3 +41,102 @@ def bca_shares(below: float, acceleration: float, shares: np.ndarray) -> np.ndar
     # Past the pole the formula would wrap round to the other tail.
     adjusted = bias + z / np.maximum(1 - acceleration * z, 1e-12)
     return np.reshape([_NORMAL.cdf(value) for value in adjusted.flat], z.shape)
+
+
+class Unavailable(Exception):
+    """An interval cannot be computed; the message says why."""
+
+
+class Limits:
+    """The intervals of one statistic at several levels, each an array of (lower, upper) rows.
+
+    `ranks` records, by kind, the most extreme order statistic that was used.
+    """
+
+    def __init__(self, t0: float, t: np.ndarray, levels: np.ndarray) -> None:
+        self.t0, self._all, self._finite = t0, t, np.isfinite(t)
+        self._shares = np.column_stack([1 - levels, 1 + levels]) / 2
+        self.ranks: dict[str, float] = {}
+
+    @cached_property
+    def _t(self) -> np.ndarray:
+        t = np.sort(self._all[self._finite])
+        if not np.isfinite(self.t0):
+            raise Unavailable(f"the original value is {self.t0}")
+        if len(t) < 2:
+            raise Unavailable(f"too few replicates have a value ({len(t)}); raise R")
+        if t[-1] - t[0] <= 1e-14 * abs(t[0]):
+            raise Unavailable(f"the statistic is constant: every replicate equals {t[0]:.7g}")
+        return t
+
+    def _read(self, kind: str, ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        self.ranks[kind] = (len(ordered) + 1) * np.minimum(shares, 1 - shares).min()
+        return quantiles(ordered, shares)
+
+    def norm(self) -> np.ndarray:
+        return 2 * self.t0 - self._t.mean() + self._t.std(ddof=1) * normal_quantiles(self._shares)
+
+    def basic(self) -> np.ndarray:
+        return 2 * self.t0 - self._read("basic", self._t, self._shares)[:, ::-1]
+
+    def perc(self) -> np.ndarray:
+        return self._read("perc", self._t, self._shares)
+
+    def stud(self, errors: Callable[[], tuple[float, np.ndarray]]) -> np.ndarray:
+        usable, (se0, se) = len(self._t), errors()
+        with np.errstate(all="ignore"):
+            pivots = (self._all - self.t0) / se
+        pivots = np.sort(pivots[np.isfinite(pivots) & np.isfinite(se)])
+        if not 0 < se0 < np.inf or len(pivots) < max(2, usable / 2):
+            raise Unavailable("the variances are not positive numbers")
+        return self.t0 - se0 * self._read("stud", pivots, self._shares)[:, ::-1]
+
+    def bca(self, acceleration: Callable[[], float]) -> np.ndarray:
+        below = float(np.mean(self._t < self.t0))
+        if below in (0, 1):
+            side = "no replicate is" if below == 0 else "every replicate is"
+            raise Unavailable(f"{side} below the original value, so the bias term is infinite")
+        if not np.isfinite(a := acceleration()):
+            raise Unavailable("no row has any influence, so the acceleration is undefined")
+        return self._read("bca", self._t, bca_shares(below, a, self._shares))
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The scale on which intervals are computed."""
+
+    h: Callable[[Any], Any] | None = None
+    hinv: Callable[[Any], Any] | None = None
+    hdot: Callable[[Any], Any] | None = None
+
+    def __post_init__(self) -> None:
+        for name, function in vars(self).items():
+            if function is not None and not callable(function):
+                raise ArgumentTypeError(f"{name} must be a function, not {shown(function)}.")
+
+    @property
+    def note(self) -> str:
+        if self.h is None and self.hinv is None:
+            return "Calculations and Intervals on Original Scale"
+        if self.hinv is None:
+            return "Calculations and Intervals on Transformed Scale"
+        if self.h is None:
+            return "Calculations on Original Scale; Intervals on Transformed Scale"
+        return "Calculations on Transformed Scale; Intervals on Original Scale"
+
+    def slope(self, t: np.ndarray) -> np.ndarray:
+        if self.hdot is not None or self.h is None:
+            return np.abs(applied(self.hdot, t)) if self.hdot else np.ones_like(t)
+        step = 1e-6 * np.where(t == 0, 1, np.abs(t))
+        with np.errstate(all="ignore"):
+            return np.abs(applied(self.h, t + step) - applied(self.h, t - step)) / (2 * step)
+
+
+def applied(function: Callable[[Any], Any] | None, values: np.ndarray) -> np.ndarray:
+    if function is None:
+        return values
+    with np.errstate(all="ignore"):
+        try:
+            return np.broadcast_to(np.asarray(function(values.copy()), dtype=float), values.shape)
+        except TypeError:  # one such as math.log, which takes a single number
+            return np.vectorize(function, otypes=[float])(values)

@@ -18,6 +18,7 @@ from formulacv.errors import (
     FitError,
     FitWarning,
     FormulaCVError,
+    Warnings,
     gathering_warnings,
     warn,
 )
@@ -77,7 +78,8 @@ class Statistic(ABC):
         outcome = Replicates(np.full((count, len(self.layout.t0)), np.nan))
         t, call, read = outcome.t, self.quickest(), self.layout.read
         scalar = np.float64 if t.shape[1] == 1 else None
-        column, passed_on = t[:, 0], []
+        column = t[:, 0]
+        passed_on: Warnings = []
         with gathering_warnings() as raised:
             for row, draw in enumerate(draws):
                 try:

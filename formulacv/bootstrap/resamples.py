@@ -11,6 +11,7 @@ from formulacv.arguments import whole_number
 from formulacv.bootstrap.units import Units
 from formulacv.errors import ArgumentError
 from formulacv.rng.indices import with_replacement, without_replacement
+from formulacv.rng.permutations import permutations
 from formulacv.rng.stream import Stream
 
 MOST_REPLICATES = 10**7
@@ -28,7 +29,7 @@ def replicate_count(R: Any) -> int:
 class Resamples:
     """`R` resamples of `units`. Only the stream's state is kept, from which they can be redrawn.
 
-    `ranking` orders the units by influence, for antithetic resampling.
+    Antithetic resampling needs the units' `influence` to be set.
     """
 
     def __init__(self, units: Units, R: int, sim: str = "ordinary", simple: bool = False) -> None:
@@ -39,7 +40,7 @@ class Resamples:
                 f'{MOST_BALANCED_INDICES:,}. Lower R, or use sim="ordinary".'
             )
         self.units, self.R, self.sim, self.width = units, R, sim, units.count
-        self.ranking: np.ndarray | None = None
+        self.influence: np.ndarray | None = None
         self.too_many = indices > MOST_INDICES and not simple
         self.simple = simple or self.too_many
         # The stream before replicate 0, and before any other that follows a statistic's own draws.
@@ -102,9 +103,9 @@ class Resamples:
         if self.sim == "balanced":
             return (without_replacement(stream, n * R, n * R) % n).astype(dtype).reshape(R, n)
         if self.sim == "permutation":
-            return np.array([without_replacement(stream, n, n).astype(dtype) for _ in range(R)])
-        assert self.ranking is not None
-        order = np.argsort(self.ranking[members], kind="stable")
+            return permutations(stream, n, R, dtype)
+        assert self.influence is not None
+        order = np.argsort(self.influence[members], kind="stable")
         opposite = np.empty(n, dtype=dtype)
         opposite[order] = order[::-1]
         half = column_by_column(stream, n, R // 2, n, dtype)

@@ -198,6 +198,7 @@ def position_of(t0: pd.Series, index: Any, argument: str = "index") -> int:
             f"{argument} must be one position or name, not {shown(index)}. Name a variance "
             "with var_index=; for every statistic at once, use the result's confint()."
         )
+    known: list[Any]
     for known in (labels, printed_names(t0)):
         if index in known:
             return known.index(index)

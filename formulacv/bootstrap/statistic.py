@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import shown
+from formulacv.bootstrap.blockwise import of_block, without_side_effects
 from formulacv.bootstrap.data import copy_of, group_codes, own_data, row_count, same_data, take_rows
 from formulacv.bootstrap.formula_variables import formula_variables
 from formulacv.bootstrap.replicates import Replicates, Statistic
@@ -19,8 +20,6 @@ from formulacv.errors import ArgumentError, ArgumentTypeError, did_you_mean, war
 from formulacv.resampling.loop import silenced
 from formulacv.rng.stream import seeded
 
-# On plain numbers these give the same value for a row of a block as for one resample.
-_REDUCTIONS = (np.mean, np.median, np.std, np.var, np.sum, np.min, np.max)
 _OWN_ARGUMENTS = ("sim", "stype", "strata", "cluster", "vectorized", "seed", "n_jobs", "progress")
 
 
@@ -31,8 +30,8 @@ class UserStatistic(Statistic):
         self.takes_index = _takes_index(function, kwargs)
         self.function = partial(function, **kwargs) if kwargs else function
         self.data, self.n = data, row_count(data)
-        columns = list(data) if isinstance(data, (pd.DataFrame, dict)) else []
-        self.variables = formula_variables(self.function, columns)
+        self._columns = set(data) if isinstance(data, (pd.DataFrame, dict)) else set()
+        self.variables = formula_variables(self.function, self._columns)
 
     def __call__(self, draw: Any) -> Any:
         """The statistic of a whole data set."""
@@ -70,8 +69,9 @@ class RowStatistic(UserStatistic):
             raise ArgumentError(
                 'resamples of clusters differ in length. Use stype="f", or vectorized=False.'
             )
-        self._reduces = units.clusters is None and _reduces_numbers(self.function, data)
-        self.batched = vectorized or self._reduces
+        self.batched = vectorized
+        plain = stype == "i" and units.clusters is None
+        self._summary = without_side_effects(self.function, self._columns) if plain else None
         if vectorized and not self.takes_index:
             if isinstance(data, dict):
                 raise ArgumentError("a vectorized statistic of a dict needs (data, index).")
@@ -120,9 +120,7 @@ class RowStatistic(UserStatistic):
         return self.__call__
 
     def _block(self, draws: np.ndarray) -> tuple[list[Any] | None, np.ndarray]:
-        if self._reduces and not self.vectorized:
-            value = self.function(np.asarray(self.data)[draws], axis=1)
-        elif self.takes_index:
+        if self.takes_index:
             value = self._with_data(self._argument(draws))
         else:
             value = self.function(np.asarray(self.data)[draws])
@@ -130,12 +128,23 @@ class RowStatistic(UserStatistic):
 
     def values(self, draws: Iterable[Any], count: int) -> Replicates:
         if not self.batched:
+            if self._summary is not None:
+                draws = np.array(list(draws)) if not isinstance(draws, np.ndarray) else draws
+                # Whatever goes wrong here, the loop below defines the answer.
+                with suppress(Exception):
+                    value = of_block(self._summary, self.data, self.takes_index, draws)
+                    return Replicates(self._lined_up(*block_values(value, count)))
+                self._summary = None
             return super().values(draws, count)
-        labels, t = self._block(np.asarray(draws))
-        if t.shape[1] != len(self.layout.t0) or labels != self.layout.labels:
-            error = Mismatch("its columns differed from the original's")
+        try:
+            return Replicates(self._lined_up(*self._block(np.asarray(draws))))
+        except Mismatch as error:
             return Replicates(np.full((count, len(self.layout.t0)), np.nan), str(error), error)
-        return Replicates(t)
+
+    def _lined_up(self, labels: list[Any] | None, t: np.ndarray) -> np.ndarray:
+        if t.shape[1] != len(self.layout.t0) or labels != self.layout.labels:
+            raise Mismatch("its columns differed from the original's")
+        return t
 
     def _with_fresh_ids(self, drawn: np.ndarray, rows: np.ndarray) -> Any:
         """The resample, in which the j-th cluster drawn has the j-th id."""
@@ -185,7 +194,7 @@ class RowStatistic(UserStatistic):
         if same_data(take_rows(self.data, np.zeros(self.n, dtype=np.intp)), self.data):
             return
         # A statistic can be constant for good reasons, but then hardly on lone rows too.
-        tried = np.unique(np.linspace(0, self.units.count - 1, 8).astype(np.intp))
+        tried = np.unique(np.linspace(0, self.units.count - 1, 50).astype(np.intp))
         if all(self._repeats_original(self, np.array([unit])).all() for unit in tried):
             remedy = "index: select rows with it, as in d.iloc[i] or subset=i"
             warn(
@@ -223,16 +232,6 @@ def _on_trial() -> Iterator[None]:
     """A trial call leaves no trace on the random stream or among the warnings."""
     with seeded(0), silenced():
         yield
-
-
-def _reduces_numbers(function: Any, data: Any) -> bool:
-    return (
-        any(function is known for known in _REDUCTIONS)
-        and type(data) in (np.ndarray, pd.Series)
-        and data.ndim == 1
-        and data.dtype in (np.dtype(np.float64), np.dtype(np.int64))
-        and not np.isnan(data).any()
-    )
 
 
 def _parameters(function: Any) -> Mapping[str, inspect.Parameter] | None:

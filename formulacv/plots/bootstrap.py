@@ -40,7 +40,7 @@ def _histogram(
     bins = int(np.clip(np.sqrt(len(t)), 8, 50))
     half_width = 0.0 if np.ptp(t) > 1e-12 * abs(t[0]) else max(abs(t[0]), 1) / 2
     span = (t[0] - half_width, t[-1] + half_width)
-    heights, _, _ = ax.hist(t, bins, span, color=PALE, edgecolor="white", linewidth=0.5)
+    heights, _, _ = ax.hist(t, bins, range=span, color=PALE, edgecolor="white", linewidth=0.5)
     top = float(np.max(heights))
     ax.axvline(t0, color=INK, linestyle="--", linewidth=1.2, label="original")
     counts = [tick for tick in ax.get_yticks() if 0 <= tick <= 1.05 * top and tick % 1 == 0]

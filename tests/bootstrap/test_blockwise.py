@@ -1,0 +1,54 @@
+"""The shortcut for plain summaries equals calling the statistic on each resample."""
+
+import numpy as np
+import pytest
+
+from formulacv import boot, load_data, runif
+from formulacv.bootstrap.blockwise import of_block, without_side_effects
+
+DATA = load_data("Auto").assign(gappy=lambda d: d.mpg.where(d.year > 70))
+COLUMN = "weight"
+
+SUMMARIES = [
+    lambda d, i: d.mpg[i].mean(),
+    lambda d, i: float(np.median(d["mpg"].iloc[i])),
+    lambda d, i: [d.loc[i, COLUMN].std(), np.std(d.weight[i]), d.weight.values[i].std()],
+    lambda d, i: {"mean": d.iloc[i].mpg.mean(), "variance": d.mpg[i].var(ddof=0) / len(i)},
+    lambda d, i: np.quantile(d.mpg.to_numpy()[i], 0.1) - d.mpg[i].quantile(q=0.9),
+    lambda d, i: (d.mpg[i] > d.mpg[i].mean()).mean() / np.log(d.weight[i]).max(),
+    lambda d, i, power=2: np.sum(abs(d.mpg[i] - 20) ** power),
+]
+OTHERS = [
+    lambda d, i: d.gappy[i].mean(),
+    lambda d, i: d.mpg[i].mean() - d.mpg.mean(),
+    lambda d, i: d.mpg[i].quantile((0.1, 0.9)),
+    lambda d, i: 1.0 if d.mpg[i].mean() > 23.4 else 0.0,
+    lambda d, i: d.mpg[i].values[0],
+    lambda d, i: np.mean([d.mpg[i].min(), d.mpg[i].max()]),
+    lambda d, i: d.mpg[i].values @ d.weight[i].values,
+    lambda d, i: np.mean(d.mpg[i].values * d.weight.values),
+    lambda d, i: d.mpg[i].mean() + runif(1),
+]
+
+
+@pytest.mark.parametrize("statistic", SUMMARIES + OTHERS)
+def test_the_shortcut_changes_nothing(statistic):
+    looped = boot(DATA, lambda d, i: statistic(d, i), 12, seed=1)
+    np.testing.assert_allclose(boot(DATA, statistic, 12, seed=1).t, looped.t, rtol=1e-13)
+
+
+@pytest.mark.parametrize("statistic", SUMMARIES)
+def test_plain_summaries_take_the_shortcut(statistic):
+    ready = without_side_effects(statistic, set(DATA))
+    assert len(of_block(ready, DATA, True, np.zeros((3, 392), dtype=int)))
+
+
+def test_a_statistic_with_side_effects_is_called_for_every_replicate():
+    calls = []
+
+    def statistic(d, i):
+        calls.append(i)
+        return d.mpg[i].mean()
+
+    boot(DATA, statistic, 12)
+    assert len(calls) == 13
