@@ -52,7 +52,6 @@ def load_data(name: str) -> pd.DataFrame:
     choice("name", name, NAMES)
     frame = pd.read_csv(
         _folder() / f"{name}.csv",
-        float_precision="round_trip",
         skipinitialspace=True,
         parse_dates=["date"] if name == "NYSE" else None,
     )

@@ -87,6 +87,20 @@ def gathering_warnings() -> Iterator[Warnings]:
         _gathered.reset(token)
 
 
+@contextmanager
+def warnings_once(category: type[Warning]) -> Iterator[None]:
+    """Of the warnings of `category` that begin alike, give only the last.
+
+    A fit to all rows and its refits then name a problem once, with the count of refits.
+    """
+    with gathering_warnings() as gathered:
+        yield
+    for position, (kind, message) in enumerate(gathered):
+        later = (text for _, text in gathered[position + 1 :])
+        if not (issubclass(kind, category) and any(text.startswith(message) for text in later)):
+            warn(message, kind)
+
+
 def warn(message: str, category: type[Warning] = FormulaCVWarning) -> None:
     """Give a warning that points at the user's line."""
     if (gathered := _gathered.get()) is not None:

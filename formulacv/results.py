@@ -3,8 +3,9 @@
 import html
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,16 @@ def format_column(values: pd.Series, digits: int = 6, missing: str = "NaN") -> l
         decimals = 0
     style = f".{decimals}f" if max(largest, 0) + decimals < digits + 6 else f".{digits - 3}e"
     return [missing if math.isnan(v) else format(v, style) for v in values]
+
+
+def labels(names: Sequence[str]) -> pd.Index:
+    """An index of names. pandas takes longer to make one than we take to fit a small model."""
+    return _index_of(tuple(names)).view()
+
+
+@lru_cache(maxsize=32)
+def _index_of(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(list(names))
 
 
 @dataclass(frozen=True)

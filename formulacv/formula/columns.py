@@ -1,0 +1,136 @@
+"""Reads users' columns and variables as formula values, whatever their dtype."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulacv.errors import DataError
+from formulacv.formula.hints import missing_column
+from formulacv.formula.values import Factor, Logical, Matrix, Value, label, text_factor
+from formulacv.frames import as_frame, as_series, check_alignment
+
+_NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_DAY = pd.Timedelta(days=1)
+
+
+class Source:
+    """A snapshot of the user's data. Without a frame, the first free vector sets the rows."""
+
+    def __init__(self, data: Any, argument: str = "data") -> None:
+        self.has_rows = data is not None
+        self.frame = as_frame(data, argument) if self.has_rows else pd.DataFrame()
+        self.index = self.frame.index
+        self.keys = self.frame.columns.tolist()
+        self.names = list(map(str, self.keys))
+        self._position = {name: position for position, name in enumerate(self.names)}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._position
+
+    def series(self, name: str) -> pd.Series:
+        if name not in self._position:
+            raise DataError(missing_column(name, self.frame))
+        if len(self._position) < len(self.names) and self.names.count(name) > 1:
+            raise DataError(
+                f"the data has {self.names.count(name)} columns named {name!r}. Rename them, "
+                "or keep the first with data.loc[:, ~data.columns.duplicated()]."
+            )
+        return self.frame[self.keys[self._position[name]]]
+
+    def column(self, name: str) -> Value:
+        return read_series(self.series(name), name)
+
+    def check_rows(self, value: Any, name: str) -> None:
+        """Check that a vector from outside the frame has one value for each row."""
+        if not self.has_rows:
+            labelled = isinstance(value, (pd.Series, pd.DataFrame))
+            self.index, self.has_rows = value.index if labelled else pd.RangeIndex(len(value)), True
+        check_alignment(value, self.index, name)
+
+    def per_row(self, value: Any, name: str) -> pd.Series:
+        """An argument such as `weights`: a column's name, or a vector."""
+        if isinstance(value, str):
+            return self.series(value)
+        series = as_series(value, name)
+        self.check_rows(value, name)
+        return series
+
+
+def read_series(series: pd.Series, name: str) -> Value:
+    """A column as numbers, logicals or a factor. Dates count days since 1970, as in R."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+        return series.to_numpy().astype(float, copy=False)
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = series.array.codes.astype(np.intp)
+        return Factor.of(codes, dtype.categories.tolist(), ordered=bool(dtype.ordered))
+    held = pd.api.types.infer_dtype(series, skipna=True) if dtype.kind == "O" else None
+    if dtype.kind in "bfiu" or held in _NUMERIC or held == "boolean":
+        values = series.to_numpy(dtype=float, na_value=np.nan)
+        return Logical(values) if dtype.kind == "b" or held == "boolean" else values
+    if dtype.kind == "M" or held in ("date", "datetime", "datetime64"):
+        moments = pd.to_datetime(series.astype(object) if held is None else series, utc=True)
+        return ((moments - pd.Timestamp(0, tz="UTC")) / _DAY).to_numpy(float, na_value=np.nan)
+    if dtype.kind == "m" or held == "timedelta":
+        return (pd.to_timedelta(series) / _DAY).to_numpy(float, na_value=np.nan)
+    try:
+        codes, distinct = pd.factorize(series)
+    except (TypeError, NotImplementedError):
+        distinct = None
+    if distinct is None or dtype.kind == "c":
+        raise DataError(
+            f"column {name!r} holds values such as {series.dropna().iloc[0]!r}, which are neither "
+            "real numbers nor labels. Give each row a single number or label."
+        )
+    # Mixed kinds of missing value make pandas call a column of numbers "mixed".
+    if all(isinstance(value, Real) for value in distinct):
+        return np.array([*distinct, np.nan], dtype=float)[codes]
+    return text_factor(codes, [label(value) for value in distinct])
+
+
+def read_object(value: Any, name: str) -> Value | None:
+    """A copy of a Python value as a formula value, or `None` if it is no vector or matrix."""
+    if type(value) in (int, float) and not abs(value) > 1e308:
+        return np.array([value], dtype=float)
+    if np.isscalar(value) or isinstance(value, (pd.Timestamp, pd.Timedelta)):
+        value = [value]
+    if isinstance(value, pd.DataFrame) or getattr(value, "ndim", None) == 2:
+        return read_matrix(value, name)
+    if isinstance(value, (list, tuple, range)) or len(getattr(value, "shape", ())) == 1:
+        return read_series(as_series(value, name), name)
+    return None
+
+
+def read_matrix(value: Any, name: str) -> Matrix:
+    """A copy of a table of numbers."""
+    labelled = isinstance(value, pd.DataFrame)
+    try:
+        values = value.to_numpy(float, na_value=np.nan) if labelled else value
+        values = np.array(values, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"{name} must hold only numbers ({error}). Code its factors with model_matrix, "
+            "or name its columns in a formula."
+        ) from None
+    return Matrix(values, list(map(str, value.columns))) if labelled else Matrix.numbered(values)
+
+
+def to_python(value: Any, per_row: bool) -> Any:
+    """A formula value as a user's function would expect it."""
+    if isinstance(value, Matrix):
+        return value.values.copy()
+    if isinstance(value, Factor):
+        series = pd.Series(pd.Categorical.from_codes(value.values, value.levels, value.ordered))
+        series = series.astype(object) if value.text or not per_row else series
+    elif isinstance(value, Logical):
+        series = pd.Series(value.values).astype("boolean" if np.isnan(value.values).any() else bool)
+    elif isinstance(value, np.ndarray):
+        whole = not per_row and ((abs(value) < 2**53) & (value == np.round(value))).all()
+        series = pd.Series(value.astype(int) if whole else value, copy=True)
+    else:
+        return value
+    if per_row:
+        return series
+    return series.tolist()[0] if len(series) == 1 else series.to_numpy()

@@ -1,0 +1,132 @@
+"""A formula bound to data: its variables, its terms and the columns they read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formulacv.arguments import shown
+from formulacv.errors import ArgumentTypeError, FormulaError, warn
+from formulacv.formula import hints
+from formulacv.formula.binding import Binder
+from formulacv.formula.columns import Source
+from formulacv.formula.expressions import Column, Expression
+from formulacv.formula.scope import Scope
+from formulacv.formula.syntax import Node, parse, pointing, spelled
+from formulacv.formula.terms import Term, Terms, expand
+from formulacv.formula.values import Value
+
+
+class Variable(NamedTuple):
+    name: str
+    expression: Expression
+
+    def column_names(self) -> list[str]:
+        return [part.name for part in self.expression.walk() if isinstance(part, Column)]
+
+
+@dataclass(slots=True)
+class Formula:
+    """`terms` holds positions in `variables`; `columns` covers every row of the data."""
+
+    text: str
+    response: Variable | None
+    variables: list[Variable]
+    terms: list[Term]
+    intercept: bool
+    offsets: list[Variable]
+    columns: dict[str, Value]
+    # What it took from the caller's scope.
+    frozen: dict[str, Any]
+
+    def term_labels(self) -> list[str]:
+        return [":".join(self.variables[i].name for i in term) for term in self.terms]
+
+    def written_with(self, labels: Iterable[str]) -> str:
+        """The text of this formula with other terms."""
+        left = self.response.name if self.response else ""
+        offsets = [offset.name for offset in self.offsets if offset.name.startswith("offset(")]
+        return _written(left, [*labels, *offsets], self.intercept)
+
+
+def _written(left: str, labels: list[str], intercept: bool) -> str:
+    return f"{left} ~ {' + '.join(labels) or '1'}{'' if intercept else ' - 1'}".lstrip()
+
+
+def _parsed(text: Any) -> tuple[Node | None, Node]:
+    if not isinstance(text, str):
+        raise ArgumentTypeError(
+            f"the formula must be text such as 'y ~ x', not {shown(text)}. "
+            "It comes first, and the data second."
+        )
+    return parse(text)
+
+
+def _expanded(text: str, source: Source) -> Terms:
+    left, right = _parsed(text)
+
+    def dot(node: Node) -> list[str]:
+        if not source.names:
+            message = "a dot stands for the other columns of the data, so it needs data=."
+            raise FormulaError(pointing(message, text, node))
+        taken = set()
+        for part in left.walk() if left else ():
+            if part.kind in ("name", "member"):
+                taken.add(part.value)
+            if part.kind in ("name", "call") and part.value not in source:
+                taken.update([part.value.partition(".")[2], part.value.rpartition(".")[0]])
+        return [name for name in source.names if name not in taken]
+
+    return expand(text, left, right, dot)
+
+
+def bind(text: str, source: Source, scope: Scope) -> Formula:
+    """Parse and expand a formula, and resolve its names."""
+    left, right = _parsed(text)
+    binder = Binder(text, source, scope)
+    with np.errstate(all="ignore"):
+        response = None if left is None else Variable(left.text, binder.variable(left))
+        found = _expanded(text, source)
+        variables = [Variable(node.text, binder.variable(node)) for node in found.variables]
+        offsets = [Variable(node.text, binder.variable(node)) for node in found.offsets]
+        columns = dict(binder.columns)
+        for node in found.removed:
+            binder.check_exists(node)
+    for node in found.variables if found.swept else ():
+        if node.text != text[node.start : node.end] and node.value in found.swept:
+            _mention_row_numbers(node.value, columns[node.value])
+    spelling = f"{left.text} ~ {right.text}" if left else f"~{right.text}"
+    return Formula(
+        spelling, response, variables, found.terms, found.intercept, offsets, columns, binder.frozen
+    )
+
+
+def _mention_row_numbers(name: str, column: Value) -> None:
+    if hints.numbers_the_rows(name, column):
+        warn(
+            f"the dot takes in {name!r}, which looks like a row number. Write "
+            f"'. - {spelled(name)}' to leave it out, or name it before the dot to keep it."
+        )
+
+
+def updated(formula: Formula, change: str, source: Source) -> str:
+    """The text of `formula` after R's `update`: each dot in `change` is the old side."""
+    left, right = _parsed(change)
+    old_left = formula.response.name if formula.response else ""
+    old_right = formula.written_with(formula.term_labels()).removeprefix(old_left).lstrip(" ~")
+
+    def filled(side: Node, old: str) -> str:
+        text = change[side.start : side.end]
+        for dot in reversed([part for part in side.walk() if part.text == "."]):
+            text = text[: dot.start - side.start] + old + text[dot.end - side.start :]
+        return text
+
+    text = f"{filled(left, old_left) if left else old_left} ~ {filled(right, f'({old_right})')}"
+    found, response = _expanded(text, source), parse(text)[0]
+    labels = [":".join(found.variables[i].text for i in term) for term in found.terms]
+    binder = Binder(text, source, Scope(formula.frozen))
+    for node in found.removed:
+        binder.check_exists(node)
+    labels += [node.text for node in found.offsets]
+    return _written(response.text if response else "", labels, found.intercept)

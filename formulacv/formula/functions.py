@@ -1,0 +1,285 @@
+"""Every function, operator and constant that a formula can name."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from formulacv.formula import operators as op
+from formulacv.formula import splines, transforms
+from formulacv.formula.contrasts import Contrast, treatment
+from formulacv.formula.values import Logical, Unusable, numbers, observed, scalar, vector
+
+
+@dataclass(frozen=True)
+class Function:
+    """Something to call. `role` says how it treats rows.
+
+    "rowwise": each row's answer depends on that row alone. "transform": `call` learns from the
+    training rows, and returns what is then applied to any rows. "summary": it reduces the
+    training rows to a few values. "setting": it takes and gives a few values. "opaque": unknown.
+
+    Its first `data` parameters take a value for each row (`None` means all of them), and
+    the others are settings.
+    """
+
+    role: str
+    call: Callable[..., Any]
+    data: int | None = 1
+    # Whether it turns a factor's levels into something else, so that they need no checking.
+    reads_text: bool = False
+
+    @cached_property
+    def _parameters(self) -> tuple[list[str], list[str], list[str], bool]:
+        every = list(inspect.signature(self.call).parameters.values())
+        plain = [p for p in every if p.kind is p.POSITIONAL_OR_KEYWORD]
+        return (
+            [p.name for p in plain],
+            [p.name for p in every if p.kind is p.KEYWORD_ONLY],
+            [p.name for p in plain if p.default is p.empty],
+            any(p.kind is p.VAR_POSITIONAL for p in every),
+        )
+
+    def match(self, keywords: Sequence[str]) -> list[str]:
+        """The parameter that each argument fills, by R's rules; "" where it is data."""
+        plain, named_only, required, variadic = self._parameters
+        filled = [self._completed(key, plain + named_only) if key else "" for key in keywords]
+        free = iter(name for name in plain if name not in filled)
+        filled = [name or next(free, "") for name in filled]
+        if "" in filled and not variadic:
+            raise Unusable(f"too many arguments; it takes {', '.join(plain) or 'none'}")
+        for name in required:
+            if name not in filled:
+                raise Unusable(f"the argument {name} is missing")
+        if variadic and "" not in filled and self.role != "setting":
+            raise Unusable("it needs an argument")
+        if any(name and filled.count(name) > 1 for name in plain + named_only):
+            raise Unusable("an argument is given twice")
+        return filled
+
+    def data_parameters(self) -> list[str]:
+        return self._parameters[0][: self.data]
+
+    @staticmethod
+    def _completed(keyword: str, parameters: list[str]) -> str:
+        key = {"from": "start", "contr": "contrast"}.get(keyword, keyword.lower().replace(".", "_"))
+        matches = [key] if key in parameters else [p for p in parameters if p.startswith(key)]
+        if len(matches) != 1:
+            raise Unusable(f"it has no argument {keyword!r}; it takes {', '.join(parameters)}")
+        return matches[0]
+
+
+def _unary(ufunc: Any, x: Any) -> Any:
+    return op.elementwise(ufunc, x)
+
+
+def _binary(ufunc: Any, x: Any, y: Any) -> Any:
+    return op.elementwise(ufunc, x, y)
+
+
+def _rowwise(call: Callable[..., Any], *bound: Any, data: int | None = None) -> Function:
+    return Function("rowwise", partial(call, *bound) if bound else call, data)
+
+
+# Summaries skip missing values whatever na.rm says: R's NA would only empty the model.
+def _reduced(reduce: Any, x: Any, na_rm: Any = None) -> np.ndarray:
+    return np.array([reduce(observed(x))])
+
+
+def _extreme(reduce: Any, *parts: Any, na_rm: Any = None) -> np.ndarray:
+    return _reduced(reduce, op.concatenate(*parts))
+
+
+def _mean(x: Any, trim: Any = 0, na_rm: Any = None) -> np.ndarray:
+    values, share = observed(x), scalar(trim, "trim")
+    if share >= 0.5:
+        return np.array([np.median(values)])
+    cut = int(len(values) * max(share, 0))
+    return np.array([(np.sort(values)[cut:-cut] if cut else values).mean()])
+
+
+def _spread(root: bool, lost: int, x: Any, na_rm: Any = None, ddof: Any = None) -> np.ndarray:
+    values = observed(x)
+    degrees = len(values) - (lost if ddof is None else scalar(ddof, "ddof"))
+    variance = np.array([((values - values.mean()) ** 2).sum()]) / degrees
+    return np.sqrt(variance) if root else variance
+
+
+def _quantile(
+    whole: float, x: Any, probs: Any = None, na_rm: Any = None, names: Any = None, q: Any = None
+) -> np.ndarray:
+    shares = q if probs is None else probs
+    shares = np.linspace(0, 1, 5) if shares is None else vector(shares) / whole
+    return transforms.quantiles(observed(x), shares)
+
+
+def _interquartile_range(values: np.ndarray) -> float:
+    return float(np.diff(transforms.quantiles(values, np.array([0.25, 0.75])))[0])
+
+
+def _range(x: Any, na_rm: Any = None) -> np.ndarray:
+    return transforms.quantiles(observed(x), np.array([0.0, 1.0]))
+
+
+def _clip(x: Any, lower: Any = None, upper: Any = None) -> Any:
+    x = x if lower is None else op.elementwise(np.maximum, x, lower)
+    return x if upper is None else op.elementwise(np.minimum, x, upper)
+
+
+def _fill_missing(x: Any, value: Any) -> Any:
+    return op.if_else(op.is_na(x), value, x)
+
+
+def _numpy_round(x: Any, decimals: Any = 0) -> np.ndarray:
+    return np.round(numbers(x), int(scalar(decimals, "decimals")))
+
+
+def _summary(call: Callable[..., Any], *bound: Any) -> Function:
+    return Function("summary", partial(call, *bound))
+
+
+_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": op.power}
+_ARITHMETIC |= {"%%": np.mod, "%": np.mod, "%/%": np.floor_divide, "//": np.floor_divide}
+_COMPARISONS = {"<": np.less, ">": np.greater, "<=": np.less_equal, ">=": np.greater_equal}
+_COMPARISONS |= {"==": np.equal, "!=": np.not_equal}
+
+INFIX = {
+    **{sign: _rowwise(_binary, ufunc) for sign, ufunc in _ARITHMETIC.items()},
+    **{sign: _rowwise(op.compare, test) for sign, test in _COMPARISONS.items()},
+    "&": _rowwise(op.both),
+    "|": _rowwise(op.either),
+    "%in%": _rowwise(op.among, data=1),
+    ":": Function("setting", op.sequence, data=0),
+}
+PREFIX = {
+    "-": _rowwise(_unary, np.negative),
+    "+": _rowwise(_unary, np.positive),
+    "!": _rowwise(op.negation),
+    "~": _rowwise(op.negation),
+}
+
+_MATHS = "abs sqrt exp expm1 log2 log10 log1p sin cos tan sinh cosh tanh floor trunc sign"
+_INVERSES = "sin cos tan sinh cosh tanh"
+_SPECIAL = {"plogis": "expit", "qlogis": "logit", "pnorm": "ndtr", "qnorm": "ndtri"}
+_SPECIAL |= {"gamma": "gamma", "lgamma": "gammaln"}
+_SHARED_SUMMARIES = {
+    "mean": _summary(_mean),
+    "median": _summary(_reduced, np.median),
+    "sum": _summary(_reduced, np.sum),
+    "min": _summary(_extreme, np.min),
+    "max": _summary(_extreme, np.max),
+    "quantile": _summary(_quantile, 1),
+}
+_FACTOR = Function("transform", transforms.MakeFactor, reads_text=True)
+_ORDERED = Function("transform", transforms.MakeOrdered, reads_text=True)
+_AS_NUMERIC = Function("rowwise", op.as_numeric, reads_text=True)
+
+FUNCTIONS = {
+    **{name: _rowwise(_unary, getattr(np, name)) for name in _MATHS.split()},
+    **{f"a{name}": _rowwise(_unary, getattr(np, f"arc{name}")) for name in _INVERSES.split()},
+    **{name: _rowwise(op.special, twin) for name, twin in _SPECIAL.items()},
+    "ceiling": _rowwise(_unary, np.ceil),
+    "atan2": _rowwise(_binary, np.arctan2),
+    "log": _rowwise(op.log, data=1),
+    "round": _rowwise(op.round_half_even, data=1),
+    "I": _rowwise(op.identity),
+    "offset": _rowwise(op.identity),
+    "ifelse": _rowwise(op.if_else),
+    "pmin": _rowwise(op.parallel_extreme, np.minimum, np.fmin),
+    "pmax": _rowwise(op.parallel_extreme, np.maximum, np.fmax),
+    "cbind": _rowwise(op.bind_columns),
+    "is.na": _rowwise(op.is_na),
+    "as.logical": _rowwise(op.as_logical),
+    "as.character": _rowwise(op.as_character),
+    "as.numeric": _AS_NUMERIC,
+    "as.double": _AS_NUMERIC,
+    "as.integer": Function("rowwise", op.as_integer, reads_text=True),
+    "as.Date": Function("rowwise", op.as_date, reads_text=True),
+    "c": Function("setting", op.concatenate, data=0),
+    "seq": Function("setting", op.sequence, data=0),
+    "Treatment": Function("setting", treatment, data=0),
+    **_SHARED_SUMMARIES,
+    "sd": _summary(_spread, True, 1),
+    "var": _summary(_spread, False, 1),
+    "IQR": _summary(_reduced, _interquartile_range),
+    "range": _summary(_range),
+    "poly": Function("transform", transforms.Poly, data=None),
+    "scale": Function("transform", transforms.Scale),
+    "center": Function("transform", transforms.Center),
+    "standardize": Function("transform", transforms.Standardize),
+    "cut": Function("transform", transforms.Cut),
+    "bs": Function("transform", splines.BSplines),
+    "ns": Function("transform", splines.NaturalSplines),
+    "cr": Function("transform", splines.CubicRegressionSplines),
+    "cc": Function("transform", splines.CyclicSplines),
+    "factor": _FACTOR,
+    "as.factor": _FACTOR,
+    "ordered": _ORDERED,
+    "as.ordered": _ORDERED,
+    "relevel": Function("transform", transforms.Relevel, reads_text=True),
+    "C": Function("transform", transforms.Contrasted, reads_text=True),
+}
+
+# As in pandas, x.std() divides by n - 1, while np.std(x) divides by n.
+METHODS = {
+    **_SHARED_SUMMARIES,
+    "std": FUNCTIONS["sd"],
+    "var": FUNCTIONS["var"],
+    "abs": FUNCTIONS["abs"],
+    "isna": FUNCTIONS["is.na"],
+    "isin": INFIX["%in%"],
+    "clip": _rowwise(_clip),
+    "fillna": _rowwise(_fill_missing),
+    "round": _rowwise(_numpy_round, data=1),
+}
+
+_NUMPY_SUMMARIES = {
+    **_SHARED_SUMMARIES,
+    "std": _summary(_spread, True, 0),
+    "var": _summary(_spread, False, 0),
+    "percentile": _summary(_quantile, 100),
+}
+NUMPY = {
+    **_NUMPY_SUMMARIES,
+    **{f"nan{name}": function for name, function in _NUMPY_SUMMARIES.items()},
+    **{
+        name: _rowwise(_unary if ufunc.nin == 1 else _binary, ufunc)
+        for name, ufunc in vars(np).items()
+        if isinstance(ufunc, np.ufunc) and ufunc.nout == 1 and ufunc.nin <= 2
+        if ufunc.signature is None
+    },
+    "isnan": FUNCTIONS["is.na"],
+    "where": FUNCTIONS["ifelse"],
+    "isin": METHODS["isin"],
+    "clip": METHODS["clip"],
+    "round": METHODS["round"],
+    "array": FUNCTIONS["I"],
+    "asarray": FUNCTIONS["I"],
+}
+# Pure functions of arrays, which are called as a user's function is. Nothing else in numpy can
+# be reached: it also reads files and allocates at will.
+OPAQUE_NUMPY = {
+    *("amax", "amin", "argsort", "around", "average", "column_stack", "cumprod", "cumsum"),
+    *("digitize", "fix", "flip", "gradient", "interp", "nan_to_num", "ones_like", "ptp", "roll"),
+    *("searchsorted", "sinc", "sort", "zeros_like"),
+}
+
+_CONTRASTS = {scheme: Contrast(scheme) for scheme in ("treatment", "sum", "helmert", "poly")}
+CONTRASTS = {
+    spelling: contrast
+    for scheme, contrast in _CONTRASTS.items()
+    for spelling in (scheme, scheme.title(), f"contr.{scheme}")
+}
+CONSTANTS = {
+    **dict.fromkeys(["TRUE", "True", "T"], Logical(np.ones(1))),
+    **dict.fromkeys(["FALSE", "False", "F"], Logical(np.zeros(1))),
+    **dict.fromkeys(["NULL", "None"]),
+    **dict.fromkeys(["NaN", "np.nan"], np.array([np.nan])),
+    **dict.fromkeys(["Inf", "np.inf"], np.array([np.inf])),
+    **dict.fromkeys(["pi", "np.pi"], np.array([np.pi])),
+    "np.e": np.array([np.e]),
+    "NA": Logical(np.array([np.nan])),
+}

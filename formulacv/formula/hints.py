@@ -1,0 +1,122 @@
+"""Recognises the ways in which data goes wrong on its way in, and words the remedy."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from formulacv.errors import did_you_mean, listing
+from formulacv.formula.syntax import spelled
+from formulacv.formula.values import Factor, Value
+
+_PLAIN_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
+_DRESSED_NUMBER = re.compile(r"\s*\(?[-+−]?[$€£¥]?\s*[-+−]?[.,]?\d[\d.,' \xa0\u202f]*[%$€£]?\)?\s*")
+_DATE = re.compile(r"\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([T ]\d.*)?\s*")
+_PLACEHOLDERS = {"", ".", "..", "?", "-", "--", "na", "n/a", "#n/a", "nan", "null", "missing"}
+
+
+def _folded(text: object) -> str:
+    return " ".join(str(text).replace("\ufeff", "").split()).casefold()
+
+
+def missing_column(name: str, frame: pd.DataFrame) -> str:
+    """Why `name` is not a column of `frame`."""
+    opening = f"no column named {name!r}."
+    headers = list(map(str, frame.columns))
+    for header in headers:
+        if _folded(header) == _folded(name):
+            if header.casefold() == name.casefold():
+                return f"{opening} Did you mean {header!r}? Upper and lower case differ."
+            return (
+                f"{opening} The header {header!r} has stray spaces. Remove them with "
+                "data.columns = data.columns.str.strip()."
+            )
+        for separator, called in {";": "semicolons", "\t": "tabs", ",": "commas"}.items():
+            if separator in header and _folded(name) in _fields(header, separator):
+                return (
+                    f"{opening} It is part of the header {header[:60]!r}: the file's fields are "
+                    f"separated by {called}. Read it with sep={separator!r}."
+                )
+    if name in frame.index.names:
+        return f"{opening} It is the data's index; make it a column with data.reset_index()."
+    for row, (key, cells) in enumerate(frame.head(10).iloc[:, :200].iterrows()):
+        fields = [*cells, *(key if isinstance(key, tuple) else [key])]
+        if any(_folded(name) in _fields(str(field), ";") for field in fields):
+            return (
+                f"{opening} It stands in row {row} of the data, so a title row was read as the "
+                "header. Read the file again, with skiprows= set to the lines above the header."
+            )
+    if not headers:
+        return f"{opening} Pass the data frame as data=."
+    return opening + (did_you_mean(name, headers) or f" The columns are {listing(headers, 12)}.")
+
+
+def _fields(text: str, separator: str) -> list[str]:
+    return [_folded(field).strip("\"'") for field in text.split(separator)]
+
+
+def numbers_held_as_text(name: str, column: Factor) -> str | None:
+    """The complaint, if a text column is really one of numbers or dates."""
+    rows = {
+        text: count
+        for text, count in zip(column.labels, column.counts().tolist())
+        if count and _folded(text) not in _PLACEHOLDERS
+    }
+    half = sum(rows.values()) / 2
+    as_factor = f"If they are labels, write factor({spelled(name)})."
+    dates = [text for text in rows if _DATE.fullmatch(text)]
+    if sum(rows[text] for text in dates) > half:
+        return (
+            f"column {name!r} holds dates as text, such as {dates[0]!r}. Convert them with "
+            f"pd.to_datetime(data[{name!r}]). {as_factor}"
+        )
+    numeric = [t for t in rows if _PLAIN_NUMBER.fullmatch(t) or _DRESSED_NUMBER.fullmatch(t)]
+    if sum(rows[text] for text in numeric) <= half:
+        return None
+    odd = [text for text in column.labels if not _PLAIN_NUMBER.fullmatch(text)]
+    dressed = [text for text in odd if _DRESSED_NUMBER.fullmatch(text)]
+    if not odd:
+        cause, remedy = f"such as {numeric[0]!r}", f"Convert it with pd.to_numeric(data[{name!r}])."
+    elif not dressed:
+        cause = f"because of {odd[0]!r}"
+        remedy = (
+            f"If that marks a missing value, read the file with na_values={odd[:3]!r} or use "
+            f"pd.to_numeric(data[{name!r}], errors='coerce')."
+        )
+    else:
+        cause = f"because of values such as {dressed[0]!r}"
+        remedy = (
+            "Read the file with decimal=',' or thousands=',', whichever the comma means."
+            if re.fullmatch(r"[-\d.,\s]*,\d+(\.\d+)?\s*", dressed[0])
+            else f"Remove the symbols with data[{name!r}].str.replace, then use pd.to_numeric."
+        )
+    return f"column {name!r} holds numbers as text, {cause}. {remedy} {as_factor}"
+
+
+def doubtful_levels(name: str, column: Factor) -> str | None:
+    """The complaint, if some levels look like slips of the keyboard."""
+    seen: dict[str, str] = {}
+    for text, count in zip(column.labels, column.counts().tolist()):
+        key = _folded(text)
+        if count and not key and column.text:
+            return (
+                f"column {name!r} has the blank value {text!r}. If it means missing, use "
+                f"data.replace({text!r}, None); if it is a level, write factor({spelled(name)})."
+            )
+        if count and seen.setdefault(key, text) != text:
+            return (
+                f"column {name!r} has the levels {seen[key]!r} and {text!r}, which differ only in "
+                f"case or spaces. Merge them with data[{name!r}].str.strip().str.lower(); "
+                f"if they really differ, write factor({spelled(name)})."
+            )
+    return None
+
+
+def numbers_the_rows(name: str, column: Value) -> bool:
+    """Whether a column is just the row number that a file was saved with."""
+    if not isinstance(column, np.ndarray) or len(column) < 5:
+        return False
+    if name == "Unnamed: 0":
+        return True
+    counts_up = column[0] in (0, 1) and column[1] == column[0] + 1
+    return bool(counts_up and (np.diff(column[~np.isnan(column)]) == 1).all())

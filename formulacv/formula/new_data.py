@@ -1,0 +1,74 @@
+"""Reads other data as the columns that a formula was fitted to."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from formulacv.errors import DataError
+from formulacv.formula import hints
+from formulacv.formula.columns import Source, read_matrix
+from formulacv.formula.formula import Formula
+from formulacv.formula.values import (
+    Factor,
+    Logical,
+    Matrix,
+    Value,
+    array_of,
+    as_factor,
+    is_missing,
+)
+
+OFFSET = "(offset)"
+
+
+def new_columns(formula: Formula, source: Source, offset: Any) -> dict[str, Value]:
+    """The columns behind the right side of `formula`; `offset` is the fit's argument."""
+    needed = [name for v in [*formula.variables, *formula.offsets] for name in v.column_names()]
+    return {
+        name: _like(formula.columns[name], _find(name, formula, source, offset), name)
+        for name in dict.fromkeys(needed)
+    }
+
+
+def _find(name: str, formula: Formula, source: Source, offset: Any) -> Value:
+    if name == OFFSET and name not in source:
+        if isinstance(offset, str):
+            return source.column(offset)
+        raise DataError(
+            "the model's offset was a vector, so new rows have none. Fit it with the name of a "
+            "column, as offset='z' or + offset(z)."
+        )
+    old = formula.columns[name]
+    if isinstance(old, Matrix):
+        by_name = all(suffix in source for suffix in old.suffixes)
+        table = pd.concat(map(source.series, old.suffixes), axis=1) if by_name else source.frame
+        if table.shape[1] != len(old.suffixes):
+            raise DataError(
+                f"newdata has {table.shape[1]} columns, but the matrix {name} had "
+                f"{len(old.suffixes)}. Give it the same columns."
+            )
+        return read_matrix(table, "newdata")
+    # Auto$mpg and Auto.mpg are the column mpg of whatever data is at hand.
+    if name not in source and name in formula.frozen:
+        name = name.partition("$")[2].strip("`") or name.partition(".")[2] or name
+    return source.column(name)
+
+
+def _like(old: Value, new: Value, name: str) -> Value:
+    """`new` as the same kind of value as `old`, with the same codes for the same levels."""
+    if isinstance(old, Factor):
+        return replace(as_factor(new).extending(old.levels), ordered=old.ordered, text=old.text)
+    if isinstance(new, Factor):
+        if is_missing(new).all():
+            return _like(old, new.values * float("nan"), name)
+        raise DataError(
+            hints.numbers_held_as_text(name, new)
+            or f"column {name!r} held numbers when the model was fitted, but newdata has "
+            f"{new.used_levels()[0]!r}. Give it numbers."
+        )
+    if isinstance(old, Logical):
+        if not set(array_of(new)[~is_missing(new)].tolist()) <= {0, 1}:
+            raise DataError(f"column {name!r} must hold True and False, as it did in the fit.")
+        return Logical(array_of(new))
+    return new.values if isinstance(new, Logical) else new

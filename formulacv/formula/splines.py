@@ -1,0 +1,157 @@
+"""Spline bases whose knots are learned from the training rows."""
+
+from typing import Any
+
+import numpy as np
+from patsy.mgcv_cubic_splines import CC, CR
+
+from formulacv.errors import warn
+from formulacv.formula.columns import to_python
+from formulacv.formula.transforms import MOST_PIECES, Stability, quantiles
+from formulacv.formula.values import Matrix, Unusable, count, flag, observed, scalar, vector
+
+
+class _Spline:
+    def _place_knots(
+        self, x: Any, knots: Any, boundary: Any, df: Any, fewest_df: int, degree: int
+    ) -> None:
+        values = observed(x)
+        given = knots is not None or df is None
+        fixed = given and boundary is not None
+        self.stability = Stability.FIXED if fixed else Stability.LEARNED
+        ends = np.array([values.min(), values.max()]) if boundary is None else np.sort(boundary)
+        if len(ends) != 2 or not (np.isfinite(ends).all() and ends[0] < ends[1]):
+            raise Unusable("a spline needs two different boundary knots, so x cannot be constant")
+        if given:
+            inner = np.empty(0) if knots is None else np.sort(vector(knots))
+        else:
+            wanted = count(df, "df", 1, MOST_PIECES)
+            if wanted < fewest_df:
+                warn(f"df = {wanted} is too small for this spline, so {fewest_df} was used.")
+            inside = values[(values >= ends[0]) & (values <= ends[1])]
+            shares = np.linspace(0, 1, max(0, wanted - fewest_df) + 2)[1:-1]
+            inner = _moved_inward(quantiles(observed(inside), shares), ends)
+        if len(inner) > MOST_PIECES or not np.isfinite(inner).all():
+            raise Unusable(f"knots must be at most {MOST_PIECES} finite numbers")
+        self._ends, self._degree = ends, degree
+        self._knots = np.sort(np.concatenate([np.repeat(ends, degree + 1), inner]))
+        self._combination = np.eye(len(inner) + degree + 1)
+
+    def _basis(self, x: np.ndarray, derivative: int = 0) -> np.ndarray:
+        from scipy.interpolate import BSpline
+
+        return BSpline.construct_fast(self._knots, self._combination, self._degree)(x, derivative)
+
+
+def _moved_inward(knots: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Move knots that tie with a boundary an eighth of the way to the next knot, as R does."""
+    for end, nearest in zip(ends, (np.min, np.max)):
+        tied = knots == end
+        if tied.all() and len(knots):
+            raise Unusable(
+                f"so many values equal {end:g} that every knot falls on that boundary. "
+                "Choose the knots with knots="
+            )
+        if tied.any():
+            knots = np.where(tied, end + (nearest(knots[~tied]) - end) / 8, knots)
+    return knots
+
+
+class BSplines(_Spline):
+    """R's `bs`, which carries its end pieces on beyond the boundary knots."""
+
+    def __init__(
+        self,
+        x: Any,
+        df: Any = None,
+        knots: Any = None,
+        degree: Any = 3,
+        intercept: Any = False,
+        boundary_knots: Any = None,
+        include_intercept: Any = False,
+        lower_bound: Any = None,
+        upper_bound: Any = None,
+    ) -> None:
+        degree = count(degree, "degree", 0, 20)
+        whole = flag(intercept, "intercept") or flag(include_intercept, "include_intercept")
+        boundary = None if boundary_knots is None else vector(boundary_knots)
+        if lower_bound is not None or upper_bound is not None:
+            low = observed(x).min() if lower_bound is None else scalar(lower_bound, "lower_bound")
+            high = observed(x).max() if upper_bound is None else scalar(upper_bound, "upper_bound")
+            boundary = np.array([low, high])
+        self._place_knots(x, knots, boundary, df, degree + whole, degree)
+        if (lower_bound is None) != (upper_bound is None):
+            self.stability = Stability.LEARNED
+        self._combination = np.ascontiguousarray(self._combination[:, 0 if whole else 1 :])
+
+    def __call__(self, x: Any) -> Matrix:
+        return Matrix.numbered(self._basis(vector(x)))
+
+
+class NaturalSplines(_Spline):
+    """R's `ns`: cubic B-splines, combined so that they are straight beyond the boundary."""
+
+    def __init__(
+        self,
+        x: Any,
+        df: Any = None,
+        knots: Any = None,
+        intercept: Any = False,
+        boundary_knots: Any = None,
+    ) -> None:
+        whole = flag(intercept, "intercept")
+        boundary = None if boundary_knots is None else vector(boundary_knots)
+        self._place_knots(x, knots, boundary, df, 1 + whole, degree=3)
+        kept = slice(0 if whole else 1, None)
+        curvature = self._basis(self._ends, derivative=2)[:, kept] + 0.0
+        straight = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
+        self._combination = self._combination[:, kept] @ straight
+
+    def __call__(self, x: Any) -> Matrix:
+        values = vector(x)
+        inside = values.clip(*self._ends)
+        basis = self._basis(inside)
+        beyond = np.flatnonzero(values != inside)
+        if len(beyond):
+            basis[beyond] += (values - inside)[beyond, None] * self._basis(inside[beyond], 1)
+        return Matrix.numbered(basis)
+
+
+class CubicRegressionSplines:
+    """Patsy's own `cr`."""
+
+    stability = Stability.LEARNED
+    _patsy_class = CR
+
+    def __init__(
+        self,
+        x: Any,
+        df: Any = None,
+        knots: Any = None,
+        lower_bound: Any = None,
+        upper_bound: Any = None,
+        constraints: Any = None,
+    ) -> None:
+        self._training = observed(x)
+        self._options = {
+            "df": None if df is None else count(df, "df", 1, MOST_PIECES),
+            "knots": None if knots is None else vector(knots)[:MOST_PIECES],
+            "lower_bound": to_python(lower_bound, per_row=False),
+            "upper_bound": to_python(upper_bound, per_row=False),
+            "constraints": to_python(constraints, per_row=False),
+        }
+
+    def __call__(self, x: Any) -> Matrix:
+        # Patsy's transforms do not pickle, so the training values are kept instead.
+        transform = self._patsy_class()
+        transform.memorize_chunk(self._training, **self._options)
+        transform.memorize_finish()
+        values = vector(x)
+        basis = transform.transform(np.nan_to_num(values), **self._options)
+        return Matrix.numbered(np.where(np.isnan(values)[:, None], np.nan, basis))
+
+
+class CyclicSplines(CubicRegressionSplines):
+    """Patsy's own `cc`."""
+
+    _patsy_class = CC

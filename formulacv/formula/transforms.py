@@ -1,0 +1,294 @@
+"""Transforms that learn from the training rows: constructing one learns, calling it applies."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from formulacv.formula.values import (
+    Factor,
+    Logical,
+    Matrix,
+    Unusable,
+    as_factor,
+    count,
+    flag,
+    items,
+    label,
+    numbers,
+    observed,
+    scalar,
+    vector,
+)
+
+HIGHEST_DEGREE = 100
+MOST_PIECES = 1000
+
+
+class Stability(IntEnum):
+    """How a variable's columns depend on the rows that it was learned on."""
+
+    FIXED = 0  # not at all
+    SAME_SPAN = 1  # other columns, but with a constant they span the same space
+    LEARNED = 2
+
+
+def quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """R's default quantiles, with its rounding, since a break may fall exactly on a value."""
+    if not ((shares >= 0) & (shares <= 1)).all():
+        raise Unusable("probabilities must lie from 0 to 1")
+    ordered, rank = np.sort(values), 1 + (len(values) - 1) * shares
+    below, above = ordered[np.floor(rank).astype(int) - 1], ordered[np.ceil(rank).astype(int) - 1]
+    part = rank - np.floor(rank)
+    return np.where(below == above, below, (1 - part) * below + part * above)
+
+
+class OrthogonalPolynomials:
+    """Polynomials of degree 1 and up, orthonormal on `points`, by the three-term recurrence."""
+
+    def __init__(self, points: np.ndarray, degree: int) -> None:
+        self._degree, self._centre = degree, points.sum() / len(points)
+        self._shifts: list[float] = []
+        self._lengths = [len(points) ** 0.5]
+        self._points, self._at_points = points, self._recur(points, learning=True)
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return self._at_points if x is self._points else self._recur(x, learning=False)
+
+    def _recur(self, x: np.ndarray, learning: bool) -> np.ndarray:
+        x = x - self._centre
+        rows = np.empty((self._degree + 1, len(x)))
+        rows[0] = 1 / self._lengths[0]
+        current = previous = rows[0]
+        for k in range(self._degree):
+            following = np.multiply(x, current, out=rows[k + 1])
+            if k:
+                following -= self._lengths[k] * previous
+            if learning:
+                self._shifts.append(following.dot(current))
+            following -= self._shifts[k] * current
+            if learning:
+                self._lengths.append(following.dot(following) ** 0.5)
+            following /= self._lengths[k + 1]
+            previous, current = current, following
+        return rows[1:].T
+
+
+class Poly:
+    """R's `poly`, in one variable or several."""
+
+    def __init__(self, *columns: Any, degree: Any = 1, raw: Any = False) -> None:
+        self._degree = count(degree, "degree", 1, HIGHEST_DEGREE)
+        if (self._degree + 1) ** len(columns) > 100 * MOST_PIECES:
+            raise Unusable("this polynomial has too many columns. Lower the degree")
+        self._raw = flag(raw, "raw")
+        self.stability = Stability.FIXED if self._raw else Stability.SAME_SPAN
+        self._bases = [] if self._raw else [self._learn(observed(x)) for x in columns]
+
+    def _learn(self, x: np.ndarray) -> OrthogonalPolynomials:
+        # The first few values nearly always settle it, which spares a sort.
+        enough = len(set(x[: 4 * self._degree].tolist())) > self._degree
+        if not enough and (distinct := len(np.unique(x))) <= self._degree:
+            raise Unusable(
+                f"the degree must be less than the number of distinct values, {distinct}. "
+                "Lower the degree"
+            )
+        return OrthogonalPolynomials(x, self._degree)
+
+    def __call__(self, *columns: Any) -> Matrix:
+        if self._raw:
+            blocks = [vector(x)[:, None] ** np.arange(1, self._degree + 1) for x in columns]
+        else:
+            blocks = [basis(vector(x)) for basis, x in zip(self._bases, columns)]
+        if len(blocks) == 1:
+            return Matrix.numbered(blocks[0])
+        grid = itertools.product(range(self._degree + 1), repeat=len(blocks))
+        powers = [each[::-1] for each in grid if 0 < sum(each) <= self._degree]
+        products = [
+            np.prod([block[:, k - 1] for block, k in zip(blocks, each) if k], axis=0)
+            for each in powers
+        ]
+        return Matrix(np.column_stack(products), [".".join(map(str, each)) for each in powers])
+
+
+class Scale:
+    """R's `scale`."""
+
+    stability = Stability.SAME_SPAN
+    _lost_degrees = 1.0
+
+    def __init__(self, x: Any, center: Any = True, scale: Any = True) -> None:
+        columns = [observed(column) for column in np.atleast_2d(numbers(x).T)]
+        self._centre = self._setting(center, "center", 0, lambda: [c.mean() for c in columns])
+        self._spread = self._setting(scale, "scale", 1, lambda: self._spreads(columns))
+        if not (self._spread > 0).all():
+            raise Unusable("a constant cannot be scaled. Remove it from the formula")
+
+    def _spreads(self, columns: list[np.ndarray]) -> list[float]:
+        centres = np.broadcast_to(self._centre, len(columns))
+        return [
+            np.sqrt(((column - centre) ** 2).sum() / max(1, len(column) - self._lost_degrees))
+            for column, centre in zip(columns, centres)
+        ]
+
+    @staticmethod
+    def _setting(given: Any, name: str, neutral: float, learn: Callable[[], Any]) -> np.ndarray:
+        if isinstance(given, (bool, Logical)):
+            return np.array(learn() if flag(given, name) else [neutral])
+        return vector(given)
+
+    def __call__(self, x: Any) -> Any:
+        scaled = (numbers(x) - self._centre) / self._spread
+        return Matrix(scaled, x.suffixes) if isinstance(x, Matrix) else scaled
+
+
+class Center(Scale):
+    """Patsy's `center`."""
+
+    def __init__(self, x: Any) -> None:
+        super().__init__(x, scale=False)
+
+
+class Standardize(Scale):
+    """Patsy's `standardize`, which divides by n and measures spread round the mean."""
+
+    def __init__(self, x: Any, center: Any = True, rescale: Any = True, ddof: Any = 0) -> None:
+        self._lost_degrees = scalar(ddof, "ddof")
+        super().__init__(x, True, flag(rescale, "rescale"))
+        if not flag(center, "center"):
+            self._centre = np.zeros(1)
+
+
+class Cut:
+    """R's `cut`. Where the breaks come from the data, the end intervals take any value beyond."""
+
+    def __init__(
+        self,
+        x: Any,
+        breaks: Any,
+        labels: Any = None,
+        include_lowest: Any = False,
+        right: Any = True,
+        dig_lab: Any = 3,
+        ordered_result: Any = False,
+        *,
+        learned_breaks: bool = False,
+    ) -> None:
+        values, self._breaks = observed(x), np.sort(vector(breaks))
+        self._range = values.min(), values.max()
+        if len(self._breaks) == 1:
+            self._breaks = self._even_breaks(count(breaks, "breaks", 2, MOST_PIECES))
+            learned_breaks = True
+        if len(self._breaks) < 2 or not (np.diff(self._breaks) > 0).all():
+            raise Unusable("the breaks must all differ. Use fewer of them")
+        self.stability = Stability.LEARNED if learned_breaks else Stability.FIXED
+        self._right, self._closed = flag(right, "right"), flag(include_lowest, "include.lowest")
+        self._ordered = flag(ordered_result, "ordered_result")
+        self._numbered = isinstance(labels, Logical) and not flag(labels, "labels")
+        if labels is None or self._numbered:
+            self._labels = self._intervals(count(dig_lab, "dig.lab", 1, 15))
+        else:
+            self._labels = items(labels)
+        if len(self._labels) != len(self._breaks) - 1:
+            raise Unusable(f"labels needs one name for each of {len(self._breaks) - 1} intervals")
+
+    def _even_breaks(self, pieces: int) -> np.ndarray:
+        low, high = self._range
+        margin = (high - low or abs(low) or 1) / 1000
+        if low == high:
+            return np.linspace(low - margin, high + margin, pieces + 1)
+        return np.r_[low - margin, np.linspace(low, high, pieces + 1)[1:-1], high + margin]
+
+    def _intervals(self, fewest_digits: int) -> list[str]:
+        for digits in range(fewest_digits, 18):
+            ends = [f"{end + 0.0:.{digits}g}".replace("inf", "Inf") for end in self._breaks]
+            if len(set(ends)) == len(ends):
+                break
+        ends = [" Inf" if end == "Inf" else end for end in ends]
+        opening, closing = "(]" if self._right else "[)"
+        names = [f"{opening}{low},{high}{closing}" for low, high in itertools.pairwise(ends)]
+        if self._closed:
+            outer = 0 if self._right else -1
+            names[outer] = f"[{names[outer][1:-1]}]"
+        return names
+
+    def __call__(self, x: Any) -> Any:
+        values, last = vector(x), len(self._breaks) - 2
+        codes = np.searchsorted(self._breaks, values, "left" if self._right else "right") - 1
+        takes_end = self._closed & np.isin(values, self._breaks[[0, -1]])
+        if self.stability is Stability.LEARNED:
+            takes_end |= (values < self._range[0]) | (values > self._range[1])
+        inside = takes_end | (codes >= 0) & (codes <= last)
+        codes = np.where(inside, codes.clip(0, last), -1)
+        if self._numbered:
+            return np.where(inside, codes + 1.0, np.nan)
+        return Factor.of(codes, self._labels, ordered=self._ordered)
+
+
+class MakeFactor:
+    """R's `factor`. It remembers its levels, so that new rows get the same labels."""
+
+    def __init__(self, x: Any, levels: Any = None, labels: Any = None, ordered: Any = None) -> None:
+        factor = as_factor(x)
+        self._closed = levels is not None
+        self._levels = tuple(items(levels)) if self._closed else factor.used_levels()
+        if len(set(map(label, self._levels))) < len(self._levels):
+            raise Unusable("levels names a level twice")
+        self._names = self._levels if labels is None else tuple(items(labels))
+        if len(self._names) == 1 < len(self._levels):
+            self._names = tuple(f"{self._names[0]}{k + 1}" for k in range(len(self._levels)))
+        # With fewer levels than labels, as in a fold that lacks one, the match would shift.
+        if len(self._names) != len(self._levels):
+            raise Unusable(
+                f"there are {len(self._names)} labels for {len(self._levels)} levels. "
+                "List the levels with levels="
+            )
+        self._ordered = factor.ordered if ordered is None else flag(ordered, "ordered")
+
+    stability = Stability.FIXED
+
+    def __call__(self, x: Any) -> Factor:
+        given, known = as_factor(x), self._levels
+        factor = given.with_levels(known) if self._closed else given.extending(known)
+        names = self._names + factor.levels[len(known) :]
+        return Factor.of(factor.values, names, ordered=self._ordered, declared=len(known))
+
+
+class MakeOrdered(MakeFactor):
+    """R's `ordered`."""
+
+    def __init__(self, x: Any, levels: Any = None, labels: Any = None) -> None:
+        super().__init__(x, levels, labels, ordered=True)
+
+
+class Contrasted(MakeFactor):
+    """`C` of Patsy and of R: a factor with a chosen coding."""
+
+    def __init__(self, x: Any, contrast: Any = None, levels: Any = None) -> None:
+        super().__init__(x, levels)
+        if contrast is not None and not hasattr(contrast, "matrix"):
+            raise Unusable("the contrast must be Treatment, Sum, Helmert or Poly")
+        self._contrast = contrast and contrast.on(tuple(map(label, self._levels)))
+
+    def __call__(self, x: Any) -> Factor:
+        return replace(super().__call__(x), contrast=self._contrast)
+
+
+class Relevel(MakeFactor):
+    """R's `relevel`; a number counts levels from 1, as in R."""
+
+    def __init__(self, x: Any, ref: Any) -> None:
+        factor = as_factor(x)
+        if isinstance(ref, Factor):
+            wanted = ref.labels[ref.values[0]]
+            if wanted not in factor.labels:
+                raise Unusable(f"{wanted!r} is not one of the levels, {list(factor.labels[:8])}")
+            first = factor.labels.index(wanted)
+        else:
+            first = count(ref, "ref, unless it is a level in quotes,", 1, len(factor.levels)) - 1
+        levels = list(factor.levels)
+        self._levels = self._names = (levels.pop(first), *levels)
+        self._closed = self._ordered = False

@@ -1,0 +1,307 @@
+"""R's generic functions. Each calls the method of the same name."""
+
+from typing import Any
+
+from formulacv.errors import ArgumentTypeError
+
+
+def _call(name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    method = getattr(result, name, None)
+    if not callable(method):
+        raise ArgumentTypeError(
+            f"{name}() does not apply to a {type(result).__name__}. Give it a fitted model "
+            "that has one, such as a result of lm or glm."
+        )
+    return method(*arguments, **options)
+
+
+def coef(fit: Any, *arguments: Any, **options: Any) -> Any:
+    """The coefficients of a fitted model, under R's names.
+
+    Parameters
+    ----------
+    fit : fitted model
+    *arguments, **options
+        Which candidate: `id` for `regsubsets`, `s` for `glmnet`, `ncomp` for `pcr` and `plsr`.
+
+    Returns
+    -------
+    pandas.Series
+        An aliased column has NaN.
+
+    Examples
+    --------
+    >>> coef(lm("medv ~ lstat", load_data("Boston"))).round(3).tolist()
+    [34.554, -0.95]
+    """
+    return _call("coef", fit, *arguments, **options)
+
+
+def predict(fit: Any, *arguments: Any, **options: Any) -> Any:
+    """Predict from a fitted model: ``predict(fit, newdata=None, ...)``.
+
+    Parameters
+    ----------
+    fit : fitted model
+    newdata : DataFrame or dict, optional
+        By default, the rows that the model was fitted to.
+    type : {"link", "response", "class"}
+        The scale. As in R, a glm gives the linear predictor unless told otherwise.
+    interval : {"confidence", "prediction"}, optional
+        Adds the columns `lwr` and `upr` at the confidence `level`, 0.95 by default.
+    se_fit : bool
+        Adds the column `se_fit`.
+    threshold : float
+        The probability above which ``type="class"`` gives the second class.
+
+    Returns
+    -------
+    pandas.Series, or a DataFrame with `interval` or `se_fit`
+        On the index of `newdata`, with NaN for an incomplete row.
+
+    Examples
+    --------
+    >>> fit = lm("medv ~ lstat", load_data("Boston"))
+    >>> predict(fit, {"lstat": [5, 10]}, interval="prediction").round(2)
+         fit    lwr    upr
+    0  29.80  17.57  42.04
+    1  25.05  12.83  37.28
+    """
+    return _call("predict", fit, *arguments, **options)
+
+
+def summary(fit: Any, *arguments: Any, **options: Any) -> Any:
+    """Summarise a fitted model.
+
+    Parameters
+    ----------
+    fit : fitted model
+    type, cluster
+        For `lm` and `glm`, robust standard errors as in `vcov`.
+
+    Returns
+    -------
+    A result that prints as R's does, with its figures as fields.
+
+    Examples
+    --------
+    >>> round(summary(lm("medv ~ lstat", load_data("Boston"))).r_squared, 4)
+    0.5441
+    """
+    return _call("summary", fit, *arguments, **options)
+
+
+def vcov(fit: Any, type: str = "const", cluster: Any = None) -> Any:
+    """The covariance matrix of a model's coefficients.
+
+    Parameters
+    ----------
+    fit : LinearModel
+    type : {"const", "HC0", "HC1", "HC2", "HC3"}
+        Classical, or robust to heteroskedasticity as in R's ``sandwich::vcovHC``.
+    cluster : str or vector, optional
+        Clusters, as in ``sandwich::vcovCL``; the type is then HC1 for an lm and HC0 for a glm,
+        unless given.
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Examples
+    --------
+    >>> fit = lm("mpg ~ horsepower", load_data("Auto"))
+    >>> np.sqrt(np.diag(vcov(fit, type="HC0"))).round(4)
+    array([0.8528, 0.0074])
+    """
+    return _call("vcov", fit, type=type, cluster=cluster)
+
+
+def confint(fit: Any, *arguments: Any, **options: Any) -> Any:
+    """Confidence intervals for a model's coefficients or a bootstrap's statistics.
+
+    Parameters
+    ----------
+    fit : LinearModel or bootstrap result
+        As in R, a glm gets profile-likelihood intervals.
+    parm : str, int or list, optional
+        Which coefficients.
+    level : float
+        The confidence, 0.95 by default.
+    type, cluster
+        Wald intervals from robust errors, as in `vcov`. For a bootstrap, the kind of interval.
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Examples
+    --------
+    >>> confint(lm("medv ~ lstat", load_data("Boston"))).round(3)
+                  2.5 %  97.5 %
+    (Intercept)  33.448  35.659
+    lstat        -1.026  -0.874
+    """
+    return _call("confint", fit, *arguments, **options)
+
+
+def fitted(fit: Any, *arguments: Any, **options: Any) -> Any:
+    """The fitted means of the rows that a model used.
+
+    Parameters
+    ----------
+    fit : fitted model
+
+    Returns
+    -------
+    pandas.Series
+
+    Examples
+    --------
+    >>> fitted(lm("medv ~ lstat", load_data("Boston"))).head(2).round(2).tolist()
+    [29.82, 25.87]
+    """
+    return _call("fitted", fit, *arguments, **options)
+
+
+def residuals(fit: Any, *arguments: Any, **options: Any) -> Any:
+    """The residuals of the rows that a model used.
+
+    Parameters
+    ----------
+    fit : fitted model
+    type : {"response", "deviance", "pearson", "working"}, optional
+        As in R, the default is "response" for an lm and "deviance" for a glm.
+
+    Returns
+    -------
+    pandas.Series
+
+    Examples
+    --------
+    >>> residuals(lm("medv ~ lstat", load_data("Boston"))).head(2).round(2).tolist()
+    [-5.82, -4.27]
+    """
+    return _call("residuals", fit, *arguments, **options)
+
+
+def plot(result: Any, *arguments: Any, **options: Any) -> Any:
+    """Draw a result with matplotlib.
+
+    Parameters
+    ----------
+    result : any result with a `plot` method
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes, or an array of them
+
+    Examples
+    --------
+    >>> plot(cv(lm("medv ~ lstat", load_data("Boston")))).get_xlabel()
+    'Fold'
+    """
+    return _call("plot", result, *arguments, **options)
+
+
+def logLik(fit: Any) -> float:
+    """The log-likelihood of a model, as R defines it.
+
+    Parameters
+    ----------
+    fit : LinearModel
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(logLik(lm("medv ~ lstat", load_data("Boston"))), 2)
+    -1641.49
+    """
+    return _call("logLik", fit)
+
+
+def AIC(fit: Any, k: float = 2) -> float:
+    """Akaike's information criterion. As in R, an estimated dispersion counts as a parameter.
+
+    Parameters
+    ----------
+    fit : LinearModel
+        For several models, use `compare`.
+    k : float
+        The penalty for each parameter.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(AIC(lm("medv ~ lstat", load_data("Boston"))), 2)
+    3288.97
+    """
+    return _call("AIC", fit, k)
+
+
+def BIC(fit: Any) -> float:
+    """Schwarz's Bayesian information criterion, on the scale of `AIC`.
+
+    Parameters
+    ----------
+    fit : LinearModel
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(BIC(lm("medv ~ lstat", load_data("Boston"))), 2)
+    3301.65
+    """
+    return _call("BIC", fit)
+
+
+def hatvalues(fit: Any) -> Any:
+    """The leverage of each row that a model used.
+
+    Parameters
+    ----------
+    fit : LinearModel
+
+    Returns
+    -------
+    pandas.Series
+
+    Examples
+    --------
+    >>> int(hatvalues(lm("medv ~ lstat", load_data("Boston"))).idxmax())
+    374
+    """
+    return _call("hatvalues", fit)
+
+
+def update(fit: Any, formula: str | None = None, **changes: Any) -> Any:
+    """Refit a model with a changed formula or other arguments.
+
+    Parameters
+    ----------
+    fit : LinearModel
+    formula : str, optional
+        A dot stands for the old formula's side, as in ``". ~ . + age"``.
+    **changes
+        New values for `data`, `subset`, `weights`, `offset`, `family` or `link`.
+
+    Returns
+    -------
+    LinearModel
+
+    Examples
+    --------
+    >>> update(lm("medv ~ lstat + rm", load_data("Boston")), "log(.) ~ . - rm + age").formula
+    'log(medv) ~ lstat + age'
+    """
+    return _call("update", fit, formula, **changes)

@@ -1,0 +1,88 @@
+"""Conversions between our linear models and statsmodels' results."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from formulacv.engine.families import STATSMODELS_FAMILIES, STATSMODELS_LINKS, Borrowed
+from formulacv.errors import ArgumentTypeError
+
+if TYPE_CHECKING:
+    from formulacv.models.linear_model import LinearModel
+
+
+def to_statsmodels(fit: "LinearModel") -> Any:
+    """Refit from our design matrix, never the formula, which statsmodels reads differently."""
+    import statsmodels.api as sm
+
+    problem, family, kept = fit.problem, fit.family, fit.estimate.solution.kept
+    # statsmodels would count rows of zero weight among the degrees of freedom.
+    used = np.ones(fit.frame.n, dtype=bool) if problem.weights is None else problem.weights > 0
+    index, names = fit.frame.index[used], np.array(fit.frame.design.names)[kept]
+    x = pd.DataFrame(problem.x[np.ix_(used, kept)], index, names)
+    y = pd.Series(problem.y[used], index, name=fit.frame.response_name)
+    weights, offset = (None if v is None else v[used] for v in (problem.weights, problem.offset))
+    if fit.is_lm and offset is None:
+        return (sm.OLS(y, x) if weights is None else sm.WLS(y, x, weights)).fit(method="qr")
+    if isinstance(family, Borrowed):
+        theirs = family.original
+    else:
+        name = STATSMODELS_LINKS.get(family.link.name)
+        link = getattr(sm.families.links, name)() if name else family.link.of
+        theirs = getattr(sm.families, STATSMODELS_FAMILIES[family.base_name])(
+            link, check_link=False
+        )
+    return sm.GLM(y, x, theirs, offset=offset, var_weights=weights).fit(
+        start_params=fit.estimate.solution.coefficients[kept],
+        scale="X2" if family.quasi else None,
+        use_t=family.estimates_dispersion,
+        wls_method="qr",
+    )
+
+
+def is_statsmodels(fit: Any) -> bool:
+    return type(fit).__module__.startswith("statsmodels.")
+
+
+def glm_arguments(result: Any) -> dict[str, Any]:
+    """The arguments of our `glm` that describe a statsmodels formula result."""
+    model = getattr(result, "model", result)
+    kind, formula = type(model).__name__, getattr(model, "formula", None)
+    families = {
+        **dict.fromkeys(["OLS", "WLS"], ("gaussian", None)),
+        "Logit": ("binomial", None),
+        "Probit": ("binomial", "probit"),
+        "Poisson": ("poisson", None),
+        "GLM": (getattr(model, "family", None), None),
+    }
+    if kind not in families or not isinstance(formula, str):
+        raise ArgumentTypeError(
+            f"this statsmodels {kind} cannot be refitted on folds. Pass a result of ols, wls, glm, "
+            "logit, probit or poisson from statsmodels.formula.api, or a formula."
+        )
+    if "Regularized" in type(result).__name__ or type(result).__name__.startswith("L1"):
+        raise ArgumentTypeError("a penalised statsmodels fit cannot be refitted. Use glmnet.")
+    data = pd.DataFrame(model.data.frame)
+    rows = np.delete(np.arange(len(data)), getattr(model.data, "missing_row_idx", []))
+
+    def on_all_rows(names: tuple[str, ...], combine: Any, neutral: float) -> np.ndarray | None:
+        parts = [
+            np.asarray(getattr(model, n)) for n in names if getattr(model, n, None) is not None
+        ]
+        if not parts or ((combined := combine(parts, axis=0)) == neutral).all():
+            return None
+        values = np.full(len(data), np.nan)
+        values[rows] = combined
+        return values
+
+    weights = ("weights",) if kind == "WLS" else ("var_weights", "freq_weights")
+    return {
+        "formula": formula,
+        "data": data,
+        "family": families[kind][0],
+        "link": families[kind][1],
+        "weights": on_all_rows(weights, np.prod, 1),
+        # statsmodels keeps the exposure as its logarithm.
+        "offset": on_all_rows(("offset", "exposure"), np.sum, 0),
+    }

@@ -1,0 +1,170 @@
+"""The summary of a linear or generalized linear model."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from formulacv.models.inference import covariance, degrees_of_freedom
+from formulacv.results import Report, Result, Table, format_number
+
+if TYPE_CHECKING:
+    from formulacv.models.linear_model import LinearModel
+
+_STARS = {0.001: "***", 0.01: "**", 0.05: "*", 0.1: "."}
+STAR_KEY = "Significance: *** 0.001, ** 0.01, * 0.05, . 0.1"
+
+
+class FStatistic(NamedTuple):
+    value: float
+    numdf: int
+    dendf: int
+
+
+def format_p_value(p: float) -> str:
+    return "" if np.isnan(p) else "<2e-16" if p < 2e-16 else f"{p:.3g}"
+
+
+def starred(table: pd.DataFrame, missing: str) -> Table:
+    """A table whose last column holds p-values, with R's stars."""
+    name = table.columns[-1]
+    stars = [next((s for cut, s in _STARS.items() if p < cut), "").ljust(3) for p in table[name]]
+    formats: Any = {name: format_p_value}
+    for test in table.columns.intersection(["t value", "z value"]):
+        formats[test] = lambda value: missing if np.isnan(value) else f"{value:.3f}"
+    return Table(table.assign(**{"": stars}), missing=missing, formats=formats)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LinearSummary(Result):
+    """The summary of an `lm` or `glm` fit.
+
+    Attributes
+    ----------
+    coefficients : pandas.DataFrame
+        Estimates, standard errors, tests and p-values. As in R, aliased columns are left out.
+    r_squared, adj_r_squared, sigma : float
+        For a least-squares fit; otherwise None.
+    fstatistic : tuple
+        The test of all slopes, as (value, numdf, dendf); a Wald test with robust errors.
+    deviance, null_deviance, dispersion, aic : float
+    df_residual, df_null : int
+    """
+
+    coefficients: pd.DataFrame
+    r_squared: float | None
+    adj_r_squared: float | None
+    sigma: float | None
+    fstatistic: FStatistic | None
+    deviance: float
+    null_deviance: float
+    dispersion: float
+    aic: float
+    df_residual: int
+    df_null: int
+    _opening: Report
+    _all_coefficients: pd.DataFrame
+    _closing: Report
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table of coefficients, with NaN for aliased columns."""
+        return self._all_coefficients.copy()
+
+    def _report(self) -> Report:
+        return [*self._opening, "", starred(self._all_coefficients, "NA"), STAR_KEY, *self._closing]
+
+
+def summarise(fit: "LinearModel", kind: str, cluster: Any) -> LinearSummary:
+    from scipy.special import ndtr, stdtr
+
+    matrix, robust = covariance(fit, kind, cluster)
+    estimates, df = fit.coefficients, degrees_of_freedom(fit)
+    with np.errstate(all="ignore"):
+        errors = np.sqrt(matrix.diagonal())
+        scores = estimates.to_numpy() / errors
+        r_squared, adjusted, sigma, test = _least_squares_measures(fit, matrix if robust else None)
+    letter, tail = ("z", ndtr(-abs(scores))) if df == np.inf else ("t", stdtr(df, -abs(scores)))
+    names = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
+    table = pd.DataFrame(np.c_[estimates, errors, scores, 2 * tail], estimates.index, names)
+    notes = [f"Standard errors: {robust}"] if robust else []
+    if aliased := len(estimates) - fit.rank:
+        notes.append(f"{aliased} not estimated (NA), being collinear with earlier columns")
+    if fit.estimate.separated:
+        notes.append("Separation: some coefficients are really infinite")
+    elif not fit.converged:
+        notes.append("The fit did not converge")
+    closing = _lm_lines(fit, r_squared, adjusted, test) if fit.is_lm else _glm_lines(fit)
+    return LinearSummary(
+        table.iloc[fit.estimate.solution.kept],
+        r_squared,
+        adjusted,
+        sigma,
+        test,
+        fit.deviance,
+        fit.null_deviance,
+        fit.dispersion,
+        fit.AIC(),
+        fit.df_residual,
+        fit.df_null,
+        [*fit.heading(), *_residual_quartiles(fit)],
+        table,
+        [*notes, "", *closing],
+    )
+
+
+def _least_squares_measures(fit: "LinearModel", robust: np.ndarray | None) -> tuple[Any, ...]:
+    if not fit.family.is_least_squares:
+        return None, None, None, None
+    solution, intercept = fit.estimate.solution, int(fit.frame.formula.intercept)
+    sigma, slopes = float(np.sqrt(fit.dispersion)), solution.kept[intercept:]
+    if not len(slopes):
+        return 0.0, 0.0, sigma, None
+    explained = solution.effects[intercept:] @ solution.effects[intercept:]
+    r_squared = explained / (explained + fit.deviance)
+    adjusted = 1 - (1 - r_squared) * fit.df_null / (fit.df_residual or np.nan)
+    wald = explained / fit.dispersion
+    if robust is not None:
+        errors = np.sqrt(robust.diagonal()[slopes])
+        correlation = robust[np.ix_(slopes, slopes)] / np.outer(errors, errors)
+        scores = solution.coefficients[slopes] / errors
+        # With fewer clusters than slopes, they cannot be tested jointly.
+        testable = np.isfinite(scores).all() and np.linalg.cond(correlation) < 1e12
+        wald = scores @ np.linalg.solve(correlation, scores) if testable else np.nan
+    test = FStatistic(float(wald / len(slopes)), len(slopes), fit.df_residual)
+    return float(r_squared), float(adjusted), sigma, test
+
+
+def _residual_quartiles(fit: "LinearModel") -> Report:
+    if not fit.is_lm:
+        return []
+    quartiles = np.quantile(fit.scaled_residuals(), np.linspace(0, 1, 5))
+    name = "Residuals" if fit.problem.weights is None else "Weighted residuals"
+    table = pd.DataFrame([quartiles], [name], ["Min", "1Q", "Median", "3Q", "Max"])
+    return ["", Table(table, digits=4)]
+
+
+def _lm_lines(fit: "LinearModel", r_squared: float, adjusted: float, test: Any) -> list[str]:
+    from scipy.special import fdtrc
+
+    sigma = format_number(np.sqrt(fit.dispersion), 4)
+    lines = [f"Residual standard error: {sigma} on {fit.df_residual} degrees of freedom"]
+    if test is not None:
+        p = format_p_value(fdtrc(test.numdf, test.dendf, test.value))
+        lines += [
+            f"R-squared: {r_squared:.4g}, adjusted: {adjusted:.4g}",
+            f"F-statistic: {format_number(test.value, 4)} on {test.numdf} and {test.dendf} DF, "
+            f"p-value: {p or 'NaN'}",
+        ]
+    return lines
+
+
+def _glm_lines(fit: "LinearModel") -> list[str]:
+    source = "estimated" if fit.family.estimates_dispersion else "fixed"
+    return [
+        f"Dispersion: {format_number(fit.dispersion)} ({source})",
+        f"Null deviance: {format_number(fit.null_deviance)} on {fit.df_null} degrees of freedom",
+        f"Residual deviance: {format_number(fit.deviance)} on {fit.df_residual} degrees of freedom",
+        f"AIC: {format_number(fit.AIC())}",
+        f"Fisher scoring iterations: {fit.estimate.steps}",
+    ]

@@ -1,0 +1,78 @@
+"""Plans from the user's own splits, or from a scikit-learn splitter."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.formula.frame import ModelFrame
+from formulacv.frames import as_positions
+from formulacv.resampling.plans import Holdouts, Partition, Plan, Splits, Windows
+
+
+def listed_splits(frame: ModelFrame, pairs: Iterable[Any], title: str | None = None) -> Plan:
+    """The user's (train, test) pairs, which are positions in the original data."""
+    index = frame.source.index
+    place = np.full(len(index), -1)
+    place[frame.rows] = np.arange(frame.n)
+    splits = []
+    for k, pair in enumerate(pairs):
+        if not isinstance(pair, (tuple, list)) or len(pair) != 2:
+            raise ArgumentTypeError(f"split {k} of folds must be a pair (train, test).")
+        train, test = (as_positions(rows, index, f"split {k} of folds") for rows in pair)
+        if not frame.covers_source:
+            train, test = (at[at >= 0] for at in (place[train], place[test]))
+        splits.append((train, test))
+    return _plan_of(frame, splits, title)
+
+
+def _plan_of(frame: ModelFrame, splits: list[tuple[Any, Any]], title: str | None = None) -> Plan:
+    """The most specific plan for these splits, since that has the quickest shortcuts."""
+    n, complementary, contiguous = frame.n, True, True
+    splits = [(train, test) for train, test in splits if len(test)]
+    if not splits:
+        raise ArgumentError("no split holds out a complete row. Give at least one test row.")
+    for k, (train, test) in enumerate(splits):
+        if not len(train):
+            raise ArgumentError(f"split {k} has no complete training row. Give it some.")
+        used = np.zeros(n, dtype=bool)
+        used[train] = True
+        if used[test].any():
+            raise ArgumentError(
+                f"in split {k}, the train and test rows overlap: position "
+                f"{frame.rows[test[used[test].argmax()]]} is in both. Keep them apart."
+            )
+        used[test] = True
+        ascending = bool((train[1:] > train[:-1]).all())
+        complementary &= ascending and len(train) + len(test) == n and bool(used.all())
+        contiguous &= ascending and train[-1] - train[0] == len(train) - 1
+    trains, tests = zip(*splits)
+    title = title or f"Cross-validation on {len(splits)} given split{'s' * (len(splits) > 1)}"
+    held_out, sizes = np.concatenate(tests), np.array(list(map(len, tests)))
+    if complementary and len(held_out) == n and (np.bincount(held_out) == 1).all():
+        labels = np.empty(n, dtype=np.intp)
+        labels[held_out] = np.repeat(np.arange(len(sizes)), sizes)
+        return Partition(labels)
+    if complementary:
+        return Holdouts(n, held_out, sizes, title)
+    if contiguous:
+        starts, stops = np.array([(train[0], train[-1] + 1) for train in trains]).T
+        return Windows(n, starts, stops, held_out, sizes, title)
+    return Splits(n, trains, tests, title)
+
+
+def splitter_plan(frame: ModelFrame, splitter: Any, target: np.ndarray, members: Any) -> Plan:
+    """The splits that a scikit-learn splitter makes of a frame's rows."""
+    try:
+        splits = list(splitter.split(frame.matrix, target, members))
+    except ValueError as error:
+        raise ArgumentError(
+            f"{type(splitter).__name__} cannot split these rows: {error} "
+            "(It is handed strata=, or else the response, and groups=.)"
+        ) from None
+    plan = _plan_of(frame, [(np.asarray(train), np.asarray(test)) for train, test in splits])
+    repeats = getattr(splitter, "n_repeats", 1)
+    if repeats > 1 and len(plan) % repeats == 0:
+        plan.rounds = np.arange(len(plan)) // (len(plan) // repeats)
+    return plan
