@@ -166,6 +166,7 @@ class Design:
     def __init__(self, layout: Layout, values: Values, codings: dict[int, Coding]) -> None:
         self.layout, self.formula, self.learned = layout, layout.formula, values.learned
         self.codings = codings
+        self._columns: np.ndarray | None = None
         self._info = self._learn(values)
 
     def _learn(self, values: Values | None) -> patsy.DesignInfo | None:
@@ -228,11 +229,26 @@ class Design:
         widths = self._widths()
         return np.repeat(np.arange(len(widths)), widths)
 
+    def narrowed(self, columns: np.ndarray) -> "Design":
+        """This design, giving only some of its columns."""
+        narrow = object.__new__(Design)
+        vars(narrow).update(vars(self), _columns=columns)
+        narrow.names, narrow.assign = [self.names[j] for j in columns], self.assign[columns]
+        return narrow
+
+    @property
+    def is_narrowed(self) -> bool:
+        return self._columns is not None
+
     def factors(self) -> dict[int, FactorCoding]:
         return {v: c for v, c in self.codings.items() if isinstance(c, FactorCoding)}
 
     def matrix(self, values: Values) -> np.ndarray:
         """The design matrix of some rows, in C order."""
+        matrix = self._all_columns(values)
+        return matrix if self._columns is None else matrix.take(self._columns, axis=1)
+
+    def _all_columns(self, values: Values) -> np.ndarray:
         if self._info is None:
             return np.ones((values.n, int(self.formula.intercept)))
         width = len(self._info.column_name_indexes)

@@ -40,6 +40,10 @@ class Formula:
     # What it took from the caller's scope.
     frozen: dict[str, Any]
 
+    def inputs(self) -> list[Variable]:
+        """Everything that a prediction needs."""
+        return [*self.variables, *self.offsets]
+
     def term_labels(self) -> list[str]:
         return [":".join(self.variables[i].name for i in term) for term in self.terms]
 

@@ -12,7 +12,7 @@ from formulacv.errors import ArgumentError, DataError
 from formulacv.formula import hints
 from formulacv.formula.columns import Source, read_matrix, read_object, read_series
 from formulacv.formula.design import Design, Layout, Values
-from formulacv.formula.expressions import Column, RowsOf, refuse_looking_across_rows
+from formulacv.formula.expressions import Column, Learned, RowsOf, refuse_looking_across_rows
 from formulacv.formula.formula import Formula, Variable, bind, updated
 from formulacv.formula.gaps import complete_rows, incomplete, numeric_argument
 from formulacv.formula.new_data import OFFSET, new_columns
@@ -57,7 +57,8 @@ class ModelFrame:
             # As in R, terms are learned on every row, whatever the subset. The response is
             # never learned again, so that it is the same target in every fold.
             values = Values(formula, formula.columns, len(source.index), {})
-            response = formula.response and formula.response.expression.evaluate(values.columns, {})
+            self._response_learned: Learned = {}
+            response = self._evaluate_response(values.columns)
             weights = _weights(source, options.weights)
             offset = _offset(values)
             rows, self.dropped = complete_rows(values, response, weights, offset, options.subset)
@@ -78,6 +79,10 @@ class ModelFrame:
                     f"{coding.name} has only one level, {coding.labels[0]!r}, in the rows used, "
                     "so it has no effect to estimate. Remove it from the formula."
                 )
+
+    def _evaluate_response(self, columns: Mapping[str, Value]) -> Any:
+        response = self.formula.response
+        return response and response.expression.evaluate(columns, self._response_learned)
 
     def _learn(self, values: Values, codings: dict[int, Any]) -> None:
         self.design = Design(self._layout, values, codings)
@@ -127,7 +132,7 @@ class ModelFrame:
         """Refuse users' functions that look across rows, before any fold is fitted."""
         if self.stability is Stability.LEARNED:
             with np.errstate(all="ignore"):
-                for variable in [*self.formula.variables, *self.formula.offsets]:
+                for variable in self.formula.inputs():
                     refuse_looking_across_rows(
                         variable.expression, self.formula.columns, self.rows, self.design.learned
                     )
@@ -137,6 +142,12 @@ class ModelFrame:
         part = self._with_rows(positions)
         part.matrix = self.matrix.take(positions, axis=0)
         part._factors = {v: take(factor, positions) for v, factor in self._factors.items()}
+        return part
+
+    def with_columns(self, columns: np.ndarray) -> "ModelFrame":
+        """These rows, with only some columns of the design."""
+        part = copy.copy(self)
+        part.design, part.matrix = self.design.narrowed(columns), self.matrix.take(columns, axis=1)
         return part
 
     def _with_rows(self, positions: np.ndarray) -> "ModelFrame":
@@ -250,7 +261,7 @@ class ModelFrame:
         """The rows of other data, and their labels. An incomplete row is NaN."""
         bare = isinstance(newdata, np.ndarray) and newdata.dtype.names is None
         source = Source(pd.DataFrame(np.atleast_2d(newdata)) if bare else newdata, "newdata")
-        columns = new_columns(self.formula, source, self.options.offset)
+        columns = new_columns(self.formula, self.formula.inputs(), source, self.options.offset)
         values = Values(self.formula, columns, len(source.index), self.design.learned)
         remedy = "Drop those rows, or fit the model to data that has the level."
         rows = self._build(
@@ -261,6 +272,22 @@ class ModelFrame:
         if gaps is not None:
             rows.matrix[gaps] = np.nan
         return rows, source.index
+
+    def new_response(self, data: Any) -> Value:
+        """The response in other data, with the same meaning and codes as here."""
+        assert self.formula.response is not None
+        columns = new_columns(self.formula, [self.formula.response], Source(data), None)
+        with np.errstate(all="ignore"):
+            value = self._evaluate_response(columns)
+        if not isinstance(value, Factor):
+            return value
+        coded = value.with_levels(self.response.levels)
+        if (strays := value.values[(coded.values < 0) & (value.values >= 0)]).size:
+            raise DataError(
+                f"the response has the class {value.labels[strays[0]]!r}, which the model never "
+                "saw. Drop those rows, or check the spelling."
+            )
+        return coded
 
     def _build(self, values: Values, unseen: str, problem: str, remedy: str) -> Rows:
         with np.errstate(all="ignore"):

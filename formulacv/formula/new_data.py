@@ -8,7 +8,7 @@ import pandas as pd
 from formulacv.errors import DataError
 from formulacv.formula import hints
 from formulacv.formula.columns import Source, read_matrix
-from formulacv.formula.formula import Formula
+from formulacv.formula.formula import Formula, Variable
 from formulacv.formula.values import (
     Factor,
     Logical,
@@ -22,9 +22,11 @@ from formulacv.formula.values import (
 OFFSET = "(offset)"
 
 
-def new_columns(formula: Formula, source: Source, offset: Any) -> dict[str, Value]:
-    """The columns behind the right side of `formula`; `offset` is the fit's argument."""
-    needed = [name for v in [*formula.variables, *formula.offsets] for name in v.column_names()]
+def new_columns(
+    formula: Formula, variables: list[Variable], source: Source, offset: Any
+) -> dict[str, Value]:
+    """The columns behind some variables of `formula`; `offset` is the fit's argument."""
+    needed = [name for variable in variables for name in variable.column_names()]
     return {
         name: _like(formula.columns[name], _find(name, formula, source, offset), name)
         for name in dict.fromkeys(needed)

@@ -19,7 +19,7 @@ class LinearShortcut(Shortcut):
         if self._linear and plan.leaves_one_out:
             self.name, self.block_size = "hat values", _CELLS_IN_A_BLOCK // (8 * width) + 1
         elif self._linear:
-            self.name = "fold downdating" if plan.trains_on_the_rest else "running cross-products"
+            self.name = "fold downdating" if plan.trains_on_the_rest else "cross-products"
             self.block_size = max(_CELLS_IN_A_BLOCK // width**2, 10)
         else:
             self.name = "batched Newton steps"

@@ -20,8 +20,11 @@ class Response(NamedTuple):
 
 
 def response_for(frame: ModelFrame, family: Family) -> Response:
-    """Check the response against the family's range, and code it."""
-    value, name, weights = frame.response, frame.response_name, frame.weights
+    """A frame's response, checked against the family's range and coded."""
+    return coded_response(frame.response, frame.response_name, frame.weights, family)
+
+
+def coded_response(value: Any, name: str, weights: np.ndarray | None, family: Family) -> Response:
     if weights is not None and not weights.any():
         raise DataError("every weight is zero, so there is nothing to fit. Check weights=.")
     if isinstance(value, Matrix) and len(value.suffixes) == 1:

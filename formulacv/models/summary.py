@@ -83,7 +83,7 @@ def summarise(fit: "LinearModel", kind: str, cluster: Any) -> LinearSummary:
     with np.errstate(all="ignore"):
         errors = np.sqrt(matrix.diagonal())
         scores = estimates.to_numpy() / errors
-        r_squared, adjusted, sigma, test = _least_squares_measures(fit, matrix if robust else None)
+        plain, adjusted, sigma, test = _least_squares_measures(fit, matrix if robust else None)
     letter, tail = ("z", ndtr(-abs(scores))) if df == np.inf else ("t", stdtr(df, -abs(scores)))
     names = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
     table = pd.DataFrame(np.c_[estimates, errors, scores, 2 * tail], estimates.index, names)
@@ -94,10 +94,10 @@ def summarise(fit: "LinearModel", kind: str, cluster: Any) -> LinearSummary:
         notes.append("Separation: some coefficients are really infinite")
     elif not fit.converged:
         notes.append("The fit did not converge")
-    closing = _lm_lines(fit, r_squared, adjusted, test) if fit.is_lm else _glm_lines(fit)
+    closing = _lm_lines(fit, plain, adjusted, test) if fit.is_lm else _glm_lines(fit)
     return LinearSummary(
         table.iloc[fit.estimate.solution.kept],
-        r_squared,
+        plain,
         adjusted,
         sigma,
         test,
@@ -113,6 +113,18 @@ def summarise(fit: "LinearModel", kind: str, cluster: Any) -> LinearSummary:
     )
 
 
+def _explained_squares(fit: "LinearModel") -> Any:
+    effects = fit.estimate.solution.effects[fit.frame.formula.intercept :]
+    return effects @ effects
+
+
+def r_squared(fit: "LinearModel") -> tuple[float, float]:
+    """R² and adjusted R² of a least-squares fit; without an intercept, measured round zero."""
+    explained = float(_explained_squares(fit))
+    plain = explained / (explained + fit.deviance or np.nan)
+    return plain, 1 - (1 - plain) * fit.df_null / (fit.df_residual or np.nan)
+
+
 def _least_squares_measures(fit: "LinearModel", robust: np.ndarray | None) -> tuple[Any, ...]:
     if not fit.family.is_least_squares:
         return None, None, None, None
@@ -120,10 +132,7 @@ def _least_squares_measures(fit: "LinearModel", robust: np.ndarray | None) -> tu
     sigma, slopes = float(np.sqrt(fit.dispersion)), solution.kept[intercept:]
     if not len(slopes):
         return 0.0, 0.0, sigma, None
-    explained = solution.effects[intercept:] @ solution.effects[intercept:]
-    r_squared = explained / (explained + fit.deviance)
-    adjusted = 1 - (1 - r_squared) * fit.df_null / (fit.df_residual or np.nan)
-    wald = explained / fit.dispersion
+    wald = _explained_squares(fit) / fit.dispersion
     if robust is not None:
         errors = np.sqrt(robust.diagonal()[slopes])
         correlation = robust[np.ix_(slopes, slopes)] / np.outer(errors, errors)
@@ -132,7 +141,7 @@ def _least_squares_measures(fit: "LinearModel", robust: np.ndarray | None) -> tu
         testable = np.isfinite(scores).all() and np.linalg.cond(correlation) < 1e12
         wald = scores @ np.linalg.solve(correlation, scores) if testable else np.nan
     test = FStatistic(float(wald / len(slopes)), len(slopes), fit.df_residual)
-    return float(r_squared), float(adjusted), sigma, test
+    return *r_squared(fit), sigma, test
 
 
 def _residual_quartiles(fit: "LinearModel") -> Report:
@@ -144,7 +153,7 @@ def _residual_quartiles(fit: "LinearModel") -> Report:
     return ["", Table(table, digits=4)]
 
 
-def _lm_lines(fit: "LinearModel", r_squared: float, adjusted: float, test: Any) -> list[str]:
+def _lm_lines(fit: "LinearModel", plain: float, adjusted: float, test: Any) -> list[str]:
     from scipy.special import fdtrc
 
     sigma = format_number(np.sqrt(fit.dispersion), 4)
@@ -152,7 +161,7 @@ def _lm_lines(fit: "LinearModel", r_squared: float, adjusted: float, test: Any) 
     if test is not None:
         p = format_p_value(fdtrc(test.numdf, test.dendf, test.value))
         lines += [
-            f"R-squared: {r_squared:.4g}, adjusted: {adjusted:.4g}",
+            f"R-squared: {plain:.4g}, adjusted: {adjusted:.4g}",
             f"F-statistic: {format_number(test.value, 4)} on {test.numdf} and {test.dendf} DF, "
             f"p-value: {p or 'NaN'}",
         ]

@@ -10,8 +10,9 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from formulacv.plots.style import BLUE, GREY, INK, PALE, VERMILION, axes_for, literal
+from formulacv.plots.style import BLUE, GREY, INK, PALE, VERMILION, axes_for, line_style, literal
 
+_RING: Any = {"ms": 11, "mfc": "none", "mew": 1.8, "zorder": 4}
 _MOST_SPLITS_DRAWN = 40
 _MOST_ROWS_DRAWN = 2000
 
@@ -35,23 +36,43 @@ def _positions(ax: Axes, candidates: pd.Index) -> np.ndarray:
 
 
 def cv_curve(
-    ax: Axes | None, error: pd.Series, se: pd.Series, best: Any, best_1se: Any, cost: str
+    ax: Axes | None,
+    error: pd.Series,
+    se: pd.Series,
+    best: Any,
+    best_1se: Any,
+    cost: str,
+    beside: pd.DataFrame | None = None,
 ) -> Axes:
     """Errors with their bars, the minimum, and the one-standard-error line and choice.
 
-    An index named "lambda" or "lambda_" gets a logarithmic axis.
+    An index named "lambda" or "lambda_" gets a logarithmic axis. `beside` holds other errors
+    to draw, one a column.
     """
     ax = axes_for(ax)
     x, y = _positions(ax, error.index), error.to_numpy()
     size = 4 if len(y) < 40 else 2.5
-    ax.errorbar(x, y, se, fmt="o-", ms=size, lw=1, color=BLUE, ecolor=GREY, elinewidth=0.7)
+    bars = ax.errorbar(x, y, se, fmt="o-", ms=size, lw=1, color=BLUE, ecolor=GREY, elinewidth=0.7)
+    for position, (name, values) in enumerate(() if beside is None else beside.items()):
+        bars.set_label("Held-out error ± 1 SE")
+        ax.plot(x, values, lw=1, label=name, **line_style(2 + 3 * position, markers=True))
     least, simplest = (error.index.tolist().index(each) for each in (best, best_1se))
-    ring: Any = {"ms": 11, "mfc": "none", "mew": 1.8, "ls": "none", "zorder": 4}
-    ax.plot(x[least], y[least], "o", color=VERMILION, label="Minimum", **ring)
+    ax.plot(x[least], y[least], "o", color=VERMILION, label="Minimum", **_RING)
     if np.isfinite(se.iloc[least]):
         ax.axhline(y[least] + se.iloc[least], color=INK, ls="--", lw=1, label="Minimum + 1 SE")
-        ax.plot(x[simplest], y[simplest], "s", color=INK, label="Simplest within 1 SE", **ring)
+        ax.plot(x[simplest], y[simplest], "s", color=INK, label="Simplest within 1 SE", **_RING)
     ax.set_ylabel(literal(cost))
+    ax.legend(frameon=False)
+    return ax
+
+
+def criterion(ax: Axes | None, values: pd.Series, best: Any, name: str) -> Axes:
+    """One criterion over the candidates, with its choice ringed."""
+    ax = axes_for(ax)
+    x, chosen = _positions(ax, values.index), values.index.tolist().index(best)
+    ax.plot(x, values.to_numpy(), "o-", ms=4, lw=1, color=BLUE)
+    ax.plot(x[chosen], values.iloc[chosen], "o", color=VERMILION, label="Best", **_RING)
+    ax.set_ylabel(literal(name))
     ax.legend(frameon=False)
     return ax
 

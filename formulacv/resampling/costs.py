@@ -43,6 +43,9 @@ class Cost:
     root: bool = False
     threshold: float = 0.5
 
+    def rooted(self, costs: np.ndarray) -> np.ndarray:
+        return np.sqrt(costs) if self.root else costs
+
     def of(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """The cost of one set of rows for each candidate, before any root."""
         return self.by_split(y, predictions, np.array([0, len(y)]))[0]
@@ -186,12 +189,12 @@ def _losses(family: Family, two_classes: bool) -> dict[str, Loss]:
     return losses | {"auc": _one_minus_auc} if two_classes else losses
 
 
-def _class_losses(model: Any) -> dict[str, Loss]:
+def _class_losses(model: Model) -> dict[str, Loss]:
     losses: dict[str, Loss] = {}
     if model.has_probabilities:
         losses["log_loss"] = partial(_class_log_loss, 1)
         losses["deviance"] = partial(_class_log_loss, 2)
         losses["brier"] = _class_brier
-        if len(model.classes) == 2:
+        if len(model.classes or ()) == 2:
             losses["auc"] = _class_auc
     return losses

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice, share
+from formulacv.errors import ArgumentError
 from formulacv.resampling.costs import Cost, predicted_classes
 from formulacv.resampling.plans import Partition, Plan
 from formulacv.results import Report, Result, Table
@@ -96,6 +97,21 @@ class CVResult(Result):
         """The name of the cost."""
         return self._cost.name
 
+    @property
+    def cost_title(self) -> str:
+        """The cost, in words."""
+        return self._cost.title
+
+    @property
+    def title(self) -> str:
+        """The kind of folds, in words."""
+        return self._plan.title
+
+    @property
+    def single_splits(self) -> bool:
+        """Whether each of several repeats is one split, so that `se` is that of one split."""
+        return self._plan.rounds is not None and self.K == 1
+
     def _by_candidate(self, values: np.ndarray, name: str) -> Any:
         if self._candidates is None:
             return float(values[0])
@@ -106,9 +122,6 @@ class CVResult(Result):
             return pd.Series(values[:, 0], index, name=name, copy=True)
         return pd.DataFrame(values, index, self._candidates, copy=True)
 
-    def _rooted(self, costs: np.ndarray) -> np.ndarray:
-        return np.sqrt(costs) if self._cost.root else costs
-
     @cached_property
     def _mean_cost(self) -> np.ndarray:
         return weighted_mean(self._fold_costs, self._plan.sizes)
@@ -116,15 +129,25 @@ class CVResult(Result):
     @property
     def error(self) -> Any:
         """The mean cost, with each fold weighted by its share of the rows."""
-        return self._by_candidate(self._rooted(self._mean_cost), "error")
+        return self._by_candidate(self._cost.rooted(self._mean_cost), "error")
 
     @property
     def se(self) -> Any:
         """The standard error of `error`, from the spread of the folds."""
-        se = standard_error(self._fold_costs, self._plan)
-        if self._cost.root:
-            se = se / (2 * np.sqrt(self._mean_cost) + 1e-300)
-        return self._by_candidate(se, "se")
+        return self._by_candidate(standard_error(self._linearised(), self._plan), "se")
+
+    def paired_se(self, other: "CVResult") -> Any:
+        """The standard error of the difference from another result on the same folds."""
+        if not np.array_equal(self._plan.tests, other._plan.tests):
+            raise ArgumentError("the results have different folds. Use one seed, or compare().")
+        with np.errstate(invalid="ignore"):
+            differences = self._linearised() - other._linearised()
+        return self._by_candidate(standard_error(differences, self._plan), "se")
+
+    def _linearised(self) -> np.ndarray:
+        """Fold costs on the scale of `error`, by the delta method if that is a root."""
+        slope = 0.5 / (np.sqrt(self._mean_cost) + 1e-300) if self._cost.root else 1
+        return self._fold_costs * slope
 
     @cached_property
     def _adjusted_cost(self) -> np.ndarray:
@@ -134,7 +157,7 @@ class CVResult(Result):
     @property
     def delta(self) -> Any:
         """R's pair: `error`, and `error` adjusted for training on fewer rows than there are."""
-        pair = self._rooted(np.array([self._mean_cost, self._adjusted_cost]))
+        pair = self._cost.rooted(np.array([self._mean_cost, self._adjusted_cost]))
         if self._candidates is None:
             return pair[:, 0]
         return pd.DataFrame(pair.T, self._candidates, ["raw", "adjusted"])
@@ -150,7 +173,7 @@ class CVResult(Result):
     @property
     def fold_errors(self) -> Any:
         """The cost of each fold."""
-        return self._table(self._rooted(self._fold_costs), self._fold_index, "error")
+        return self._table(self._cost.rooted(self._fold_costs), self._fold_index, "error")
 
     @property
     def fold_sizes(self) -> pd.Series:
@@ -164,7 +187,9 @@ class CVResult(Result):
         starts = [0] if plan.rounds is None else np.flatnonzero(np.diff(plan.rounds, prepend=-1))
         sums = np.add.reduceat(self._fold_costs * plan.sizes[:, None], starts)
         means = sums / np.add.reduceat(plan.sizes, starts)[:, None]
-        return self._table(self._rooted(means), pd.RangeIndex(len(means), name="repeat"), "error")
+        return self._table(
+            self._cost.rooted(means), pd.RangeIndex(len(means), name="repeat"), "error"
+        )
 
     @property
     def folds(self) -> pd.Series | None:
@@ -268,7 +293,10 @@ class CVResult(Result):
         figures = {self._cost.title: self.error}
         if not callable(self._adjustment):
             figures["Bias-adjusted"] = self.delta[1]
-        if len(self._plan) > 1:
+        if self.single_splits:
+            figures["SD of one split"] = self.se
+            figures["Lowest"], figures["Highest"] = self.fold_errors.agg(["min", "max"])
+        elif len(self._plan) > 1:
             figures["Standard error"] = self.se
         if self._classes is not None and (self.cost, self.threshold) != ("misclassification", 0.5):
             at = "" if self.threshold == 0.5 else f" at {self.threshold:g}"

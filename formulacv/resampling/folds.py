@@ -33,6 +33,10 @@ def fold_count(K: Any, n: int, name: str = "K") -> int:
     return int(K)
 
 
+def repeat_count(repeats: Any, n: int) -> int:
+    return whole_number("repeats", repeats, 1, min(MOST_REPEATS, MOST_HELD_OUT // n or 1))
+
+
 def boot_folds(stream: Stream, n: int, K: int) -> Partition:
     """The folds of R's `cv.glm`, whose sizes vary and whose K is always some round(n / j)."""
     divisors = {min(max(j, 1), n // 2) for j in (n // K, n // K + 1)}
@@ -85,7 +89,7 @@ def drawn_folds(
                 "never split. Lower K."
             )
     K = fold_count(K, units)
-    repeats = whole_number("repeats", repeats, 1, min(MOST_REPEATS, MOST_HELD_OUT // frame.n or 1))
+    repeats = repeat_count(repeats, frame.n)
     stratum_of = None if strata is None else _strata(frame, strata, group_of, K, unit)
     if K == units and repeats > 1:
         raise ArgumentError("leave-one-out gives the same folds every time, so leave out repeats=.")

@@ -70,6 +70,11 @@ class Model(Result):
         return None
 
     @property
+    def has_probabilities(self) -> bool:
+        """Whether a classifier without a family also gives each class's probability."""
+        return False
+
+    @property
     def candidates(self) -> pd.Index | None:
         """Labels for the model's sizes, penalties or components, from simplest to richest."""
         return None

@@ -1,0 +1,68 @@
+"""A model with several candidates, made into one by choosing among them on its own rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulacv.engine.families import Family
+from formulacv.formula.frame import ModelFrame, Rows
+from formulacv.resampling.costs import Cost
+from formulacv.resampling.cross_validation import cross_validate
+from formulacv.resampling.folds import balanced_labels
+from formulacv.resampling.model import Model
+from formulacv.resampling.plans import Partition
+from formulacv.results import Report
+from formulacv.rng.stream import Stream
+
+INNER_FOLDS = 10
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Tuned(Model):
+    """The candidate of `model` that an inner cross-validation prefers.
+
+    Taking the best candidate on the outer folds would flatter it, so each refit chooses afresh.
+    """
+
+    frame: ModelFrame
+    model: Model
+    position: int
+    cost: Cost
+    seed: int
+
+    @classmethod
+    def of(cls, model: Model, cost: Cost, seed: int) -> "Tuned":
+        n = model.frame.n
+        plan = Partition(balanced_labels(Stream(seed), n, min(INNER_FOLDS, n)))
+        errors = cross_validate(model, plan, cost, unseen="keep", n_jobs=1, progress=False).error
+        return cls(model.frame, model, int(np.nanargmin(errors)), cost, seed)
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.model.y
+
+    @property
+    def family(self) -> Family | None:
+        return self.model.family
+
+    @property
+    def classes(self) -> tuple[Any, ...] | None:
+        return self.model.classes
+
+    @property
+    def description(self) -> str:
+        return f"{self.model.description}, tuned"
+
+    def refit(self, frame: ModelFrame) -> "Tuned":
+        return self.of(self.model.refit(frame), self.cost, self.seed)
+
+    def predict_rows(self, rows: Rows) -> np.ndarray:
+        return self.model.predict_rows(rows)[:, [self.position]]
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.model.to_frame()
+
+    def _report(self) -> Report:
+        return self.model._report()
