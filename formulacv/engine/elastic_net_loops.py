@@ -1,0 +1,376 @@
+"""The compiled loops of the elastic net. Importing this module loads numba.
+
+At each penalty, Newton steps minimise the loss on a working set of columns. Each step solves a
+penalised quadratic by an active-set method: conjugate gradients on the non-zero coefficients,
+preconditioned by a Cholesky factor that is updated as they come and go. While the factor is
+current one step is exact, however correlated the columns are.
+
+The loops share one file because numba's cache does not notice a change in another.
+"""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+from formulacv.engine.elastic_net_state import (
+    BINOMIAL,
+    CROSS_PRODUCTS,
+    FINISHED,
+    GAUSSIAN,
+    NEEDS_HESSIAN,
+    NEEDS_ROOM,
+    PAUSED,
+    STUCK,
+    Columns,
+    Factor,
+    Quadratic,
+    Rows,
+    Track,
+    path_ends,
+)
+
+Array = np.ndarray
+
+# Nothing here allocates, so reference counting (_nrt) would only slow compiling and running.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "_nrt": False,
+}
+_inner = register_jitable(**_OPTIONS)
+_inner(path_ends)
+
+_ROUNDING = 1e-14  # of a gradient, on standardised data
+_WORK_PER_CALL = 3e8  # multiplications, after which Python gets a chance to see Ctrl-C
+_WORK_WORTH_BLAS = 3e5
+_MOST_NEWTON_STEPS = 200
+
+
+@_inner
+def _dot(a: Array, b: Array, start: int, stop: int) -> float:
+    total = 0.0
+    # Unsigned positions cannot wrap round, which lets the loop be vectorised.
+    for i in range(np.uint64(start), np.uint64(stop)):
+        total += a[i] * b[i]
+    return total
+
+
+@_inner
+def _add(target: Array, times: float, source: Array, start: int, stop: int) -> None:
+    for i in range(np.uint64(start), np.uint64(stop)):
+        target[i] += times * source[i]
+
+
+@_inner
+def _update_factor(q: Quadratic, f: Factor, state: Any) -> None:
+    """Make the factor cover just the coefficients that are off zero and off their limits."""
+    root, order, column, size = f.root, f.order, f.solved, state.factored
+    if size == 0 or not state.ridge / 3 <= state.factor_ridge <= 3 * state.ridge:
+        size, state.factor_ridge, state.extra_solves = 0, state.ridge, 0
+    for j in range(state.working):
+        f.missing[j] = q.beta[j] != 0 and q.lower[j] < q.beta[j] < q.upper[j]
+    for gone in range(size - 1, -1, -1):
+        if not f.missing[order[gone]]:
+            size -= 1
+            for i in range(size + 1):
+                for c in range(gone if gone >= i else i - 1, size):
+                    root[i, c] = root[i, c + 1]
+            for i in range(gone, size):
+                order[i] = order[i + 1]
+                top, bottom = root[i], root[i + 1]
+                length = math.sqrt(top[i] * top[i] + bottom[i] * bottom[i])
+                cos, sin = top[i] / length, bottom[i] / length
+                for k in range(np.uint64(i), np.uint64(size)):
+                    top[k], bottom[k] = (
+                        cos * top[k] + sin * bottom[k],
+                        cos * bottom[k] - sin * top[k],
+                    )
+    for i in range(size):
+        f.missing[order[i]] = False
+    for j in range(state.working):
+        if f.missing[j]:
+            for i in range(size):
+                column[i] = q.hessian[j, order[i]]
+            pivot = diagonal = q.hessian[j, j] + q.l2[j]
+            for i in range(size):
+                root[i, size] = entry = column[i] / root[i, i]
+                pivot -= entry * entry
+                _add(column, -entry, root[i], i + 1, size)
+            # A dependent column gets a tiny pivot, so the next step runs on until one drops out.
+            root[size, size] = math.sqrt(pivot if pivot > 1e-12 * diagonal else 1e-12 * diagonal)
+            order[size] = j
+            size += 1
+            state.work += size * size
+    state.factored = size
+
+
+@_inner
+def _enter(q: Quadratic, working: int) -> bool:
+    """Take a coordinate step in each coefficient that wants to leave zero or its limit."""
+    moved = False
+    for j in range(working):
+        old = q.beta[j]
+        if old == 0 or old == q.lower[j] or old == q.upper[j]:
+            target = q.gradient[j] + q.hessian[j, j] * old
+            excess = abs(target) - q.l1[j]
+            curvature = q.hessian[j, j] + q.l2[j]
+            new = math.copysign(excess, target) / curvature if excess > 0 else 0.0
+            new = q.lower[j] if new < q.lower[j] else q.upper[j] if new > q.upper[j] else new
+            if abs(new - old) * curvature > 10 * _ROUNDING + 1e-10 * q.l1[j]:
+                q.beta[j] = new
+                _add(q.gradient, old - new, q.hessian[j], 0, working)
+                moved = True
+    return moved
+
+
+@_inner
+def _minimise(q: Quadratic, f: Factor, state: Any, slack: float) -> int:
+    """Minimise the penalised quadratic, until steps fall to `slack` times the first."""
+    root, order, solved, direction = f.root, f.order, f.solved, f.direction
+    working, tolerance, previous = state.working, state.tolerance, 0.0
+    for _ in range(1000 + 50 * working):
+        if state.work > _WORK_PER_CALL:
+            return PAUSED
+        if previous == 0:
+            _update_factor(q, f, state)
+        size = state.factored
+        state.work += 2 * size * working
+        largest = 0.0
+        for i in range(size):
+            j = order[i]
+            left = q.gradient[j] - q.l2[j] * q.beta[j] - math.copysign(q.l1[j], q.beta[j])
+            f.unmet[i] = solved[i] = left
+            largest = abs(left) if abs(left) > largest else largest
+        settled = largest < _ROUNDING
+        if not settled:
+            product, largest = 0.0, 0.0
+            for i in range(size):
+                solved[i] /= root[i, i]
+                product += solved[i] * solved[i]
+                _add(solved, -solved[i], root[i], i + 1, size)
+            for i in range(size - 1, -1, -1):
+                solved[i] = (solved[i] - _dot(root[i], solved, i + 1, size)) / root[i, i]
+                largest = abs(solved[i]) if abs(solved[i]) > largest else largest
+            if slack > 0 and largest < 1 and slack * largest > tolerance:
+                tolerance = slack * largest
+            settled, slack = largest < tolerance, 0.0
+            for j in range(working):
+                f.change[j] = 0.0
+            for i in range(size):
+                direction[i] = solved[i] + (product / previous * direction[i] if previous else 0.0)
+                _add(f.change, direction[i], q.hessian[order[i]], 0, working)
+            curvature = 0.0
+            for i in range(size):
+                curvature += direction[i] * (f.change[order[i]] + q.l2[order[i]] * direction[i])
+            fall = _dot(f.unmet, direction, 0, size)
+            length = fall / curvature if 4 * curvature > abs(fall) else 1.0
+            blocked, wall = -1, 0.0
+            for i in range(size):
+                j = order[i]
+                limit = q.upper[j] if direction[i] * length > 0 else q.lower[j]
+                if q.l1[j] > 0 and direction[i] * length * q.beta[j] < 0:
+                    limit = 0.0
+                if abs(length * direction[i]) > abs(limit - q.beta[j]):
+                    length, blocked, wall = (limit - q.beta[j]) / direction[i], j, limit
+            for i in range(size):
+                q.beta[order[i]] += length * direction[i]
+            _add(q.gradient, -length, f.change, 0, working)
+            if blocked >= 0:
+                q.beta[blocked], previous = wall, 0.0
+                continue
+            # Factorise afresh once an outdated factor has cost as much as that would.
+            state.extra_solves += previous > 0
+            previous = product
+            if state.factor_ridge != state.ridge and 16 * state.extra_solves > size and not settled:
+                state.factored, previous = 0, 0.0
+        if _enter(q, working):
+            previous = 0.0
+        elif settled:
+            return FINISHED
+    return STUCK
+
+
+@_inner
+def _evaluate(rows: Rows, q: Quadratic, state: Any) -> None:
+    """Compute the linear predictor, means, weighted residuals and exact gradient from the rows."""
+    eta, mean, n = rows.eta, rows.mean, len(rows.y)
+    for i in range(n):
+        eta[i] = rows.offset[i]
+    for j in range(state.working):
+        if q.beta[j] != 0:
+            _add(eta, q.beta[j], rows.columns[q.column[j]], 0, n)
+    if state.family == GAUSSIAN:
+        for i in range(n):
+            mean[i] = eta[i]
+    else:
+        logistic = state.family == BINOMIAL
+        for i in range(n):
+            # exp(eta) as a power of a short series, which unlike math.exp is vectorised.
+            t = (-100.0 if eta[i] < -100 else 100.0 if eta[i] > 100 else eta[i]) / 256
+            e = 1 / 720 + t * (1 / 5040 + t * (1 / 40320 + t * (1 / 362880 + t / 3628800)))
+            e = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * e)))))
+            for _ in range(8):
+                e *= e
+            mean[i] = e / (1 + e) if logistic else e
+    for i in range(n):
+        rows.residual[i] = rows.weights[i] * (rows.y[i] - mean[i])
+    for j in range(state.working):
+        q.exact[j] = _dot(rows.columns[q.column[j]], rows.residual, 0, n)
+    state.work += 2 * n * (state.working + 8)
+
+
+@_inner
+def _deviance(rows: Rows, family: int) -> float:
+    """The mean deviance at the last evaluation, but for a term that depends on y alone."""
+    total = 0.0
+    for i in range(len(rows.y)):
+        y, eta, mean = rows.y[i], rows.eta[i], rows.mean[i]
+        if family == GAUSSIAN:
+            loss = (y - eta) * (y - eta) / 2
+        elif family == BINOMIAL:
+            loss = (eta if eta > 0 else 0.0) - y * eta - math.log(0.5 + abs(mean - 0.5))
+        else:
+            loss = mean - y * eta
+        total += 2 * rows.weights[i] * loss
+    return total
+
+
+@_inner
+def _admit(rows: Rows, columns: Columns, q: Quadratic, state: Any, level: float) -> int:
+    """Add to the working set the columns that most break the optimality conditions.
+
+    A column's gradient moves no faster than the residual, so most need not be looked at: each
+    is due again only when the residual, in units of the penalty, has travelled far enough.
+    """
+    n, found, moved = len(rows.y), 0, 0.0
+    unit = 1 / (level + 1e-100)
+    for i in range(n):
+        scaled = rows.residual[i] * unit
+        moved += (scaled - rows.screened[i]) * (scaled - rows.screened[i])
+        rows.screened[i] = scaled
+    state.travel += math.sqrt(moved)
+    travel = state.travel
+    for j in range(len(columns.due)):
+        if columns.due[j] <= travel:
+            gradient = _dot(rows.columns[j], rows.residual, 0, n)
+            allowed = columns.upper[j] > 0 if gradient > 0 else columns.lower[j] < 0
+            pull = abs(gradient) if allowed else 0.0
+            columns.due[j] = travel + (columns.l1[j] - pull * unit) / columns.length[j]
+            if pull > level * columns.l1[j] * (1 + 1e-10) + 10 * _ROUNDING:
+                columns.found[found] = j
+                found += 1
+            state.work += n
+    most = 6 + state.working // 4 if level > 0 else found
+    for _ in range(most if most < found else found):
+        worst = columns.found[0]
+        for i in range(found):
+            if columns.due[columns.found[i]] < columns.due[worst]:
+                worst = columns.found[i]
+        if state.working == len(q.beta):
+            return NEEDS_ROOM
+        new = state.working
+        columns.due[worst], q.column[new] = np.inf, worst
+        q.lower[new], q.upper[new] = columns.lower[worst], columns.upper[worst]
+        q.gradient[new] = q.exact[new] = _dot(rows.columns[worst], rows.residual, 0, n)
+        state.working += 1
+    return FINISHED
+
+
+@_inner
+def _complete_hessian(rows: Rows, q: Quadratic, state: Any) -> None:
+    n = len(rows.y)
+    for j in range(state.known, state.working):
+        for i in range(n):
+            rows.scratch[i] = rows.curvature[i] * rows.columns[q.column[j], i]
+        for k in range(j + 1):
+            entry = _dot(rows.scratch, rows.columns[q.column[k]], 0, n)
+            q.hessian[j, k] = q.hessian[k, j] = entry
+    state.known = state.working
+
+
+@numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+def follow_path(
+    rows: Rows, columns: Columns, q: Quadratic, f: Factor, track: Track, states: Array
+) -> int:
+    """Carry on along the path; return FINISHED, or why it stopped. It can then be called again."""
+    state = states[0]
+    state.work = 0.0
+    quadratic = state.family == GAUSSIAN or state.family == CROSS_PRODUCTS
+    while state.point < state.stop:
+        point, working, n = state.point, state.working, len(rows.y)
+        if state.known < working:
+            if n * (working - state.known) * working > 2 * _WORK_WORTH_BLAS:
+                return NEEDS_HESSIAN
+            _complete_hessian(rows, q, state)
+        state.ridge = track.l2[point]
+        for j in range(working):
+            q.l1[j] = track.l1[point] * columns.l1[q.column[j]]
+            q.l2[j] = state.ridge * columns.l2[q.column[j]]
+        outcome = _minimise(q, f, state, 0.0 if quadratic else 0.02)
+        if outcome != FINISHED:
+            return outcome
+        state.steps += 1
+        if state.steps > _MOST_NEWTON_STEPS:
+            return STUCK
+
+        step, promised, gain = 0.0, 0.0, 0.0
+        for j in range(working):
+            f.direction[j] = move = q.beta[j] - q.anchor[j]
+            step = abs(move) if abs(move) > step else step
+            promised += move * (q.exact[j] - q.gradient[j] + (state.steps == 1) * q.drift[j])
+            gain += move * (q.exact[j] + q.gradient[j])
+        if state.family == CROSS_PRODUCTS:
+            deviance = state.null_deviance - gain
+        # Among dependent columns, rounding can drive steps that change nothing.
+        elif state.steps > 1 and (step < state.tolerance or abs(promised) < _ROUNDING * step):
+            deviance = _deviance(rows, state.family) - gain
+        else:
+            slow = state.steps > 2 and step > 0.3 * state.last_step
+            slope = _dot(f.direction, q.exact, 0, working)
+            for _ in range(60):
+                _evaluate(rows, q, state)
+                met = slope - _dot(f.direction, q.exact, 0, working)
+                if quadratic or met <= 1.5 * promised + _ROUNDING * step:
+                    break
+                # The loss curves more than the quadratic said, so go half as far.
+                slow = True
+                for j in range(working):
+                    q.beta[j] = (q.beta[j] + q.anchor[j]) / 2
+            for j in range(working):
+                q.drift[j] += q.exact[j] - q.gradient[j]
+                q.gradient[j], q.anchor[j] = q.exact[j], q.beta[j]
+            state.last_step = step
+            state.extra_steps += state.steps > 2
+            if not quadratic and (slow or state.extra_steps > 2 + working // 8):
+                for i in range(n):
+                    spread = rows.mean[i] * (1 - rows.mean[i] * (state.family == BINOMIAL))
+                    rows.curvature[i] = rows.weights[i] * (spread + 1e-15)
+                state.known = state.factored = state.extra_steps = 0
+                state.trust_drift = False
+            outcome = _admit(rows, columns, q, state, track.l1[point])
+            if outcome != FINISHED:
+                state.steps = 0
+                return outcome
+            if state.working > working:
+                state.last_step = np.inf
+            if state.working > working or not quadratic:
+                continue
+            deviance = _deviance(rows, state.family)
+
+        active = 0
+        for j in range(working):
+            track.beta[point, j] = q.beta[j]
+            active += q.beta[j] != 0
+        track.deviance[point] = deviance
+        state.point, state.steps = point + 1, 0
+        # The quadratic's error over the last stretch foretells its error over the next.
+        for j in range(working):
+            q.drift[j] *= state.trust_drift * track.next_stride[point]
+            q.gradient[j] += q.drift[j]
+        state.trust_drift = not quadratic
+        if path_ends(state, point, track.deviance, active):
+            state.stop = state.point
+    return FINISHED

@@ -1,0 +1,111 @@
+"""The measures of `cv_glmnet`, which are weighted and scaled as R's ``cv.glmnet`` has them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formulacv.arguments import choice
+from formulacv.engine.families import Family
+from formulacv.errors import ArgumentError, DataError, listing, warn
+from formulacv.resampling.plans import Plan
+
+_LEAST_PROBABILITY = 1e-5
+_TITLES = {
+    "mse": "Mean squared error",
+    "deviance": "Deviance",
+    "mae": "Mean absolute error",
+    "class": "Misclassification error",
+    "auc": "AUC",
+}
+
+
+class Measure(NamedTuple):
+    """`grouped` says whether the standard error comes from folds, or from single rows."""
+
+    name: str
+    family: Family
+    grouped: bool
+
+    @property
+    def title(self) -> str:
+        if self.name != "deviance":
+            return _TITLES[self.name]
+        return (
+            _TITLES["mse"]
+            if self.family.is_least_squares
+            else f"{self.family} deviance".capitalize()
+        )
+
+    def suited_to(self, plan: Plan) -> "Measure":
+        """This measure, or what R puts in its place when the folds are too small for it."""
+        measure, size = self, plan.n / len(plan)
+        if self.name == "auc" and size < 10:
+            warn("folds of under 10 rows are too small for AUC, so deviance is used. Lower nfolds.")
+            measure = measure._replace(name="deviance")
+        return measure._replace(grouped=self.grouped and size >= 3)
+
+    def curve(
+        self, y: np.ndarray, weights: np.ndarray, means: np.ndarray, plan: Plan
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The measure and its standard error at each penalty, from rows in `plan.tests`' order."""
+        starts, totals = plan.bounds[:-1], np.add.reduceat(weights, plan.bounds[:-1])
+        if self.name == "auc":
+            folds = [
+                slice(*ends) for ends, total in zip(zip(starts, plan.bounds[1:]), totals) if total
+            ]
+            scores = np.array([_auc(y[fold], weights[fold], means[fold]) for fold in folds])
+            weights = totals[totals > 0]
+        else:
+            scores = self._losses(y[:, None], means)
+            if self.grouped:
+                scores *= weights[:, None]
+                weights = totals[totals > 0]
+                scores = np.add.reduceat(scores, starts)[totals > 0] / weights[:, None]
+        shares = weights / weights.sum()
+        mean = shares @ scores
+        return mean, np.sqrt(shares @ (scores - mean) ** 2 / max(len(scores) - 1, 1))
+
+    def _losses(self, y: np.ndarray, means: np.ndarray) -> np.ndarray:
+        binomial = self.family.name == "binomial"
+        if self.name == "class":
+            return np.where(means > 0.5, 1 - y, y)
+        if self.name == "deviance":
+            if binomial:
+                means = means.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+            return self.family.unit_deviance(y, means)
+        # R sums these over both classes.
+        return (1 + binomial) * ((y - means) ** 2 if self.name == "mse" else np.abs(y - means))
+
+
+def measure_for(name: Any, family: Family, grouped: bool) -> Measure:
+    """The measure that `type_measure` names."""
+    if name is None or choice("type_measure", name, ["default", *_TITLES]) == "default":
+        name = "mse" if family.is_least_squares else "deviance"
+    if name in ("class", "auc") and family.name != "binomial":
+        raise ArgumentError(
+            f"type_measure={name!r} needs family='binomial'. A {family.name} model allows "
+            f"{listing(['mse', 'deviance', 'mae'])}."
+        )
+    return Measure(name, family, grouped)
+
+
+def _auc(y: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The weighted chance that a success outscores a failure, a tie counting half."""
+    successes, failures = weights * y, weights * (1 - y)
+    if not (successes.any() and failures.any()):
+        raise DataError(
+            "a fold holds only one class, so it has no AUC. Lower nfolds, give a foldid with both "
+            "classes in every fold, or use type_measure='deviance'."
+        )
+    scores = np.ascontiguousarray(scores.T)
+    order = scores.argsort(axis=1)
+    ranked = np.take_along_axis(scores, order, axis=1)
+    passed = failures[order].cumsum(axis=1)
+    # Rows that tie share the failures passed before their run, and by its end.
+    starts, ends = np.ones((2, *ranked.shape), bool)
+    starts[:, 1:] = ends[:, :-1] = ranked[:, 1:] != ranked[:, :-1]
+    before = np.maximum.accumulate(np.where(starts, passed - failures[order], 0), axis=1)
+    after = np.minimum.accumulate(np.where(ends, passed, np.inf)[:, ::-1], axis=1)[:, ::-1]
+    return (successes[order] * (before + after)).sum(axis=1) / (
+        2 * successes.sum() * failures.sum()
+    )
