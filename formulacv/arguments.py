@@ -22,7 +22,8 @@ def number(name: str, value: Any, low: float = -np.inf, high: float = np.inf) ->
     """`value` as a finite float from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, (int, float, Real)):
         raise ArgumentTypeError(f"{name} must be a number, not {shown(value)}.")
-    if not (low <= value <= high and abs(value) < np.inf):
+    amount: Any = value
+    if not (low <= amount <= high and abs(amount) < 1e308):
         rule = f"from {low:,} to {high:,}" if high < np.inf else f"at least {low:,}"
         raise ArgumentError(
             f"{name} must be {rule if low > -np.inf else 'finite'}, not {shown(value)}."

@@ -18,7 +18,7 @@ def format_number(value: Any, digits: int = 6) -> str:
     """A number to `digits` significant figures; anything else as text."""
     if not isinstance(value, (float, np.floating)):
         return str(value)
-    if math.isfinite(value) and 10**digits <= abs(value) < 1e12:
+    if 10.0**digits <= abs(float(value)) < 1e12:
         return f"{value:.0f}"
     return "NaN" if math.isnan(value) else f"{value:.{digits}g}"
 

@@ -255,7 +255,7 @@ def family_of(family: Any = "gaussian", link: str | None = None) -> Family:
 def _from_statsmodels(family: Any) -> Family:
     if not getattr(family, "__module__", "").startswith("statsmodels.genmod.families"):
         raise ArgumentTypeError(
-            f"family must be a name such as 'binomial' or a statsmodels family, not {shown(family)}."
+            f"family must be a name like 'binomial' or a statsmodels family, not {shown(family)}."
         )
     family = family() if isinstance(family, type) else family
     links = {theirs.lower(): ours for ours, theirs in STATSMODELS_LINKS.items()}

@@ -95,7 +95,7 @@ def _upper(size: int) -> np.ndarray:
 
 def _householder(block: np.ndarray) -> np.ndarray:
     if not block.shape[1] <= min(len(block), 32):
-        return np.linalg.qr(block, mode="r")
+        return np.asarray(np.linalg.qr(block, mode="r"))
     # For a small matrix, numpy's own trimming takes as long as the factoring.
     size = block.shape[1]
     return np.linalg.qr(block, mode="raw")[0].T[:size] * _upper(size)

@@ -62,9 +62,8 @@ class Binder:
         if node.kind in ("name", "member"):
             expression = self._name(node, setting)
             column = self.columns[expression.name] if isinstance(expression, Column) else None
-            suspect = isinstance(column, Factor) and column.text and not any_text
-            if suspect and (doubt := hints.numbers_held_as_text(node.value, column)):
-                raise DataError(doubt)
+            if not any_text:
+                hints.refuse_numbers_held_as_text(node.value, column)
             return expression
         if node.kind == "prefix":
             operand = self._bind(node.children[0], setting)
@@ -146,7 +145,8 @@ class Binder:
         except Unusable as problem:
             raise self._error(f"cannot call {node.value}(): {problem}.", node) from None
         takes_data = ["", *function.data_parameters()]
-        data, settings = [], {}
+        data = []
+        settings: dict[str, Expression] = {}
         for parameter, child in zip(parameters, node.children):
             if parameter == "contrast" and child.text in functions.CONTRASTS:
                 settings[parameter] = Constant(functions.CONTRASTS[child.text])

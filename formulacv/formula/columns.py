@@ -1,5 +1,6 @@
 """Reads users' columns and variables as formula values, whatever their dtype."""
 
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -22,24 +23,42 @@ class Source:
         self.has_rows = data is not None
         self.frame = as_frame(data, argument) if self.has_rows else pd.DataFrame()
         self.index = self.frame.index
-        self.keys = self.frame.columns.tolist()
-        self.names = list(map(str, self.keys))
-        self._position = {name: position for position, name in enumerate(self.names)}
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(map(str, self.frame.columns.tolist()))
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            positions.setdefault(name, []).append(position)
+        return positions
 
     def __contains__(self, name: str) -> bool:
-        return name in self._position
+        return name in self.frame.columns or name in self._positions
 
-    def series(self, name: str) -> pd.Series:
-        if name not in self._position:
+    def _position(self, name: str) -> int:
+        # pandas finds a unique text label at once; the table of names is for all other cases.
+        if name in self.frame.columns and type(found := self.frame.columns.get_loc(name)) is int:
+            return found
+        if name not in self._positions:
             raise DataError(missing_column(name, self.frame))
-        if len(self._position) < len(self.names) and self.names.count(name) > 1:
+        if (copies := len(self._positions[name])) > 1:
             raise DataError(
-                f"the data has {self.names.count(name)} columns named {name!r}. Rename them, "
+                f"the data has {copies} columns named {name!r}. Rename them, "
                 "or keep the first with data.loc[:, ~data.columns.duplicated()]."
             )
-        return self.frame[self.keys[self._position[name]]]
+        return self._positions[name][0]
+
+    def series(self, name: str) -> pd.Series:
+        return self.frame.iloc[:, self._position(name)]
 
     def column(self, name: str) -> Value:
+        # Making a Series takes longer than all the arithmetic on a small column.
+        array = self.frame._get_column_array(self._position(name))
+        if isinstance(array, np.ndarray) and array.dtype.kind in "fiu":
+            return array.astype(float, copy=False)
         return read_series(self.series(name), name)
 
     def check_rows(self, value: Any, name: str) -> None:
@@ -61,8 +80,6 @@ class Source:
 def read_series(series: pd.Series, name: str) -> Value:
     """A column as numbers, logicals or a factor. Dates count days since 1970, as in R."""
     dtype = series.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
-        return series.to_numpy().astype(float, copy=False)
     if isinstance(dtype, pd.CategoricalDtype):
         codes = series.array.codes.astype(np.intp)
         return Factor.of(codes, dtype.categories.tolist(), ordered=bool(dtype.ordered))

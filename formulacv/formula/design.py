@@ -2,99 +2,21 @@
 
 import itertools
 import math
-from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import patsy
 
 from formulacv.errors import DataError
-from formulacv.formula.contrasts import Coding, FactorCoding, learn_coding
+from formulacv.formula.contrasts import Coding, FactorCoding
 from formulacv.formula.expressions import Learned
-from formulacv.formula.formula import Formula
+from formulacv.formula.patsy_bridge import Values, already_learned, build, learn, patsy_shape
 from formulacv.formula.terms import Term, full_dummies
 from formulacv.formula.transforms import Stability
-from formulacv.formula.values import Factor, Logical, Value, take
+from formulacv.formula.values import Factor, Logical
 
 MOST_CELLS = 2**30
 MOST_COLUMNS = 50_000
-_CELLS_IN_CACHE = 2**16
-
-
-class Values:
-    """The variables of a formula on `n` rows, each computed when first asked for."""
-
-    def __init__(
-        self, formula: Formula, columns: Mapping[str, Value], n: int, learned: Learned
-    ) -> None:
-        self.formula, self.columns, self.n, self.learned = formula, columns, n, learned
-        self.computed: dict[int, Value] = {}
-
-    def __getitem__(self, variable: int) -> Value:
-        if variable not in self.computed:
-            expression = self.formula.variables[variable].expression
-            self.computed[variable] = expression.evaluate(self.columns, self.learned)
-        return self.computed[variable]
-
-
-class _Block(NamedTuple):
-    """What patsy takes for data: a window on some values, and the codings learned so far."""
-
-    values: Values | None
-    window: slice | None
-    codings: dict[int, Coding]
-
-
-class _PatsyFactor:
-    """Variables that patsy sees as one numeric factor, coded by R's rule rather than its own.
-
-    It is one variable, or a run of plain columns: patsy's cost is mostly per factor.
-    """
-
-    origin = None
-
-    def __init__(self, variables: tuple[int, ...], dummies: bool = False) -> None:
-        self._variables, self._dummies = variables, dummies
-
-    def name(self) -> str:
-        return f"{self._variables[0]}{'+' * self._dummies}"
-
-    def memorize_passes_needed(self, state: Any, environment: Any) -> int:
-        return 1
-
-    def memorize_chunk(self, state: Any, which_pass: int, block: _Block) -> None:
-        for variable in self._variables:
-            if block.values is not None and variable not in block.codings:
-                name = block.values.formula.variables[variable].name
-                block.codings[variable] = learn_coding(name, block.values[variable])
-        state["width"] = sum(len(block.codings[v].suffixes(self._dummies)) for v in self._variables)
-
-    def memorize_finish(self, state: Any, which_pass: int) -> None:
-        pass
-
-    def eval(self, state: Any, block: _Block) -> np.ndarray:
-        if block.values is None or block.window is None:  # patsy is only counting columns
-            return np.empty((0, state["width"]))
-        if len(self._variables) > 1:
-            return np.array([block.values[v][block.window] for v in self._variables]).T  # type: ignore[index]
-        (variable,) = self._variables
-        value = take(block.values[variable], block.window)
-        return block.codings[variable].columns(value, self._dummies)
-
-
-class _KeepRows(patsy.NAAction):
-    """Incomplete rows are dealt with before patsy sees them."""
-
-    def is_numerical_NA(self, values: np.ndarray) -> None:
-        return None
-
-    def handle_NA(self, values: list[np.ndarray], gaps: Any, origins: Any) -> list[np.ndarray]:
-        return values
-
-
-_KEEP_ROWS = _KeepRows()
-_NO_ENVIRONMENT = patsy.EvalEnvironment([])
 
 
 class Layout:
@@ -105,27 +27,8 @@ class Layout:
         kinds = [values[variable] for variable in range(len(formula.variables))]
         factors = {i for i, value in enumerate(kinds) if isinstance(value, (Factor, Logical))}
         self.dummies = full_dummies(formula.terms, factors, formula.intercept)
-        self._plain = [isinstance(value, np.ndarray) for value in kinds]
-
-    @cached_property
-    def patsy_terms(self) -> list[patsy.Term]:
-        terms = [patsy.INTERCEPT] if self.formula.intercept else []
-        runs = itertools.groupby(
-            zip(self.formula.terms, self.dummies),
-            key=lambda pair: len(pair[0]) == 1 and self._plain[pair[0][0]],
-        )
-        for plain, run in runs:
-            if plain:
-                terms.append(patsy.Term([_PatsyFactor(tuple(term[0] for term, _ in run))]))
-            else:
-                terms += [
-                    patsy.Term([_PatsyFactor((v,), v in dummies) for v in term])
-                    for term, dummies in run
-                ]
-        return terms
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "patsy_terms"}
+        plain = [isinstance(value, np.ndarray) for value in kinds]
+        self.shape = patsy_shape(formula.intercept, formula.terms, self.dummies, plain)
 
     def stability(self, learned: Learned) -> Stability:
         """How the whole matrix, and the offset, depend on the training rows."""
@@ -167,29 +70,18 @@ class Design:
         self.layout, self.formula, self.learned = layout, layout.formula, values.learned
         self.codings = codings
         self._columns: np.ndarray | None = None
-        self._info = self._learn(values)
-
-    def _learn(self, values: Values | None) -> patsy.DesignInfo | None:
-        if not self.formula.terms:
-            return None
-        block = _Block(values, None, self.codings)
-
-        def each_pass() -> list[_Block]:
-            # Patsy names every column once it has learned, so a vast design must stop here.
-            if values is not None and len(self.codings) == len(self.formula.variables):
-                self._check_size(values.n)
-            return [block]
-
-        terms = [self.layout.patsy_terms]
-        return patsy.design_matrix_builders(terms, each_pass, _NO_ENVIRONMENT, _KEEP_ROWS)[0]
+        self._info: Any = None
+        if len(values.computed) == len(self.formula.variables):
+            # The search for complete rows has evaluated them, so only levels are left to learn.
+            for variable in values.computed:
+                values.learn_coding(variable, codings)
+            self._check_size(values.n)
+        else:
+            self._info = learn(layout.shape, values, codings)
 
     def __getstate__(self) -> dict[str, Any]:
         # Patsy's DesignInfo does not pickle, but the codings rebuild it.
-        return {key: value for key, value in vars(self).items() if key != "_info"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._info = self._learn(None)
+        return vars(self) | {"_info": None}
 
     def _suffixes(self) -> list[list[list[str]]]:
         return [
@@ -249,18 +141,8 @@ class Design:
         return matrix if self._columns is None else matrix.take(self._columns, axis=1)
 
     def _all_columns(self, values: Values) -> np.ndarray:
-        if self._info is None:
+        if not self.formula.terms:
             return np.ones((values.n, int(self.formula.intercept)))
-        width = len(self._info.column_name_indexes)
-        step = max(_CELLS_IN_CACHE // max(width, 1), 1024)
-        if values.n <= step:
-            return self._build(values, slice(None))
-        # Patsy fills a column at a time, which is quick only while the rows stay in cache.
-        matrix = np.empty((values.n, width))
-        for start in range(0, values.n, step):
-            matrix[start : start + step] = self._build(values, slice(start, start + step))
-        return matrix
-
-    def _build(self, values: Values, window: slice) -> np.ndarray:
-        block = _Block(values, window, self.codings)
-        return np.asarray(patsy.build_design_matrices([self._info], block, _KEEP_ROWS)[0])
+        if self._info is None:
+            self._info = already_learned(self.layout.shape, self.codings)
+        return build(self._info, values, self.codings)

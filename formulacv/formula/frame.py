@@ -11,11 +11,12 @@ import pandas as pd
 from formulacv.errors import ArgumentError, DataError
 from formulacv.formula import hints
 from formulacv.formula.columns import Source, read_matrix, read_object, read_series
-from formulacv.formula.design import Design, Layout, Values
+from formulacv.formula.design import Design, Layout
 from formulacv.formula.expressions import Column, Learned, RowsOf, refuse_looking_across_rows
 from formulacv.formula.formula import Formula, Variable, bind, updated
 from formulacv.formula.gaps import complete_rows, incomplete, numeric_argument
 from formulacv.formula.new_data import OFFSET, new_columns
+from formulacv.formula.patsy_bridge import Values
 from formulacv.formula.scope import Scope
 from formulacv.formula.transforms import Stability
 from formulacv.formula.values import Factor, Value, take
@@ -63,9 +64,10 @@ class ModelFrame:
             offset = _offset(values)
             rows, self.dropped = complete_rows(values, response, weights, offset, options.subset)
             self._layout = Layout(values)
-            self.response: Any = None if response is None else take(response, rows)
-            if isinstance(response, Factor):
-                self.response = self.response.with_levels(self.response.used_levels())
+            kept = None if response is None else take(response, rows)
+            self.response: Any = (
+                kept.with_levels(kept.used_levels()) if isinstance(kept, Factor) else kept
+            )
             self.weights: np.ndarray | None = None if weights is None else take(weights, rows)
             self.offset: np.ndarray | None = None if offset is None else take(offset, rows)
             self.rows = np.arange(values.n) if rows is None else rows
@@ -172,17 +174,13 @@ class ModelFrame:
         part._learned_alone = True
         with np.errstate(all="ignore"):
             values = self._values(part.rows, {})
+            part._learn(values, self._fixed_codings() if keep_levels else {})
             part.offset = _offset(values)
             gaps = incomplete(values, part.offset) if self.stability else None
-            if gaps is not None:
-                if gaps.all():
-                    raise DataError("a learned term is undefined on every training row of a fold.")
-                # As in R, rows on which a learned term is undefined are left out of the fit.
-                offset, part = part.offset, part._with_rows(np.flatnonzero(~gaps))
-                part.offset = None if offset is None else offset[~gaps]
-                values = self._values(part.rows, values.learned)
-            part._learn(values, self._fixed_codings() if keep_levels else {})
-        return part
+        if gaps is not None and gaps.all():
+            raise DataError("a learned term is undefined on every training row of a fold.")
+        # As in R, rows on which a learned term is undefined are left out of the fit.
+        return part if gaps is None else part.restricted(np.flatnonzero(~gaps))
 
     def _keeps_levels(self, train: np.ndarray) -> bool:
         return all(
@@ -374,9 +372,7 @@ def matrix_frame(
         matrix.suffixes = [f"V{suffix}" for suffix in matrix.suffixes]
     source.check_rows(x, "x")
     source.check_rows(y, "y")
-    suspect = isinstance(response, Factor) and response.text
-    if suspect and (doubt := hints.numbers_held_as_text("y", response)):  # type: ignore[arg-type]
-        raise DataError(doubt)
+    hints.refuse_numbers_held_as_text("y", response)
     columns: dict[str, Value] = {"x": matrix, "y": response}
     name = matrix.suffixes[0] if len(matrix.suffixes) == 1 else ""
     variables = [Variable(name, Column("x"))]

@@ -7,9 +7,9 @@ import numpy as np
 
 from formulacv.errors import DataError, listing, warn
 from formulacv.formula import hints
-from formulacv.formula.design import Values
 from formulacv.formula.expressions import Column
 from formulacv.formula.formula import Variable
+from formulacv.formula.patsy_bridge import Values
 from formulacv.formula.values import Factor, Matrix, Value, array_of, is_missing, take
 
 

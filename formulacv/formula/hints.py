@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from formulacv.errors import did_you_mean, listing
+from formulacv.errors import DataError, did_you_mean, listing
 from formulacv.formula.syntax import spelled
 from formulacv.formula.values import Factor, Value
 
@@ -91,6 +91,11 @@ def numbers_held_as_text(name: str, column: Factor) -> str | None:
             else f"Remove the symbols with data[{name!r}].str.replace, then use pd.to_numeric."
         )
     return f"column {name!r} holds numbers as text, {cause}. {remedy} {as_factor}"
+
+
+def refuse_numbers_held_as_text(name: str, column: object) -> None:
+    if isinstance(column, Factor) and column.text and (doubt := numbers_held_as_text(name, column)):
+        raise DataError(doubt)
 
 
 def doubtful_levels(name: str, column: Factor) -> str | None:

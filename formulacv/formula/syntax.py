@@ -164,7 +164,8 @@ class _Parser:
 
     def _chain(self, first: Node, level: int) -> Node:
         # One node for the whole run, so that a sum of thousands of terms needs no recursion.
-        operands, signs, pieces = [first], [], [first.text]
+        operands, pieces = [first], [first.text]
+        signs: list[str] = []
         while _INFIX.get(self._next.text) == level:
             if signs and level == _COMPARISON:
                 raise self._error("comparisons do not chain. Write a < x & x < b.", self._next)
@@ -233,7 +234,8 @@ class _Parser:
 
     def _call(self, function: _Token, receiver: Node | None = None, closer: str = ")") -> Node:
         self._take()
-        arguments, keywords = [], []
+        arguments: list[Node] = []
+        keywords: list[str] = []
         while self._next.text != closer:
             if arguments:
                 self._expect(",", f"a comma or a closing {closer}")

@@ -45,9 +45,10 @@ def coded_response(value: Any, name: str, weights: np.ndarray | None, family: Fa
     if not isinstance(family, Gaussian):
         needs_positive = family.base_name in ("Gamma", "inverse_gaussian")
         if y.min() < 0 or needs_positive and y.min() == 0:
+            sign = "positive" if needs_positive else "non-negative"
             raise DataError(
-                f"the {family.name} family needs a {'positive' if needs_positive else 'non-negative'}"
-                f" response, but {name} has {y.min():g}. Drop such rows, or use another family."
+                f"the {family.name} family needs a {sign} "
+                f"response, but {name} has {y.min():g}. Drop such rows, or use another family."
             )
     return Response(y, weights, (False, True) if isinstance(value, Logical) else None)
 
@@ -73,7 +74,8 @@ def _binomial(value: Any, name: str, weights: np.ndarray | None) -> Response:
         stray = value.max() if value.max() > 1 else value.min()
         raise DataError(
             f"a binomial response must lie from 0 to 1, but {name} has {stray:g}. For two "
-            f"classes, write factor({name}) or a comparison; for counts, cbind(successes, failures)."
+            f"classes, write factor({name}) or a comparison; for counts, write "
+            "cbind(successes, failures)."
         )
     return Response(value, weights, (0, 1) if ((value == 0) | (value == 1)).all() else None)
 

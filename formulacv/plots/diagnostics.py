@@ -17,7 +17,7 @@ _MOST_POINTS_SMOOTHED = 5000
 
 
 def diagnostics(ax: Any, table: pd.DataFrame, which: int | None, rank: int, fitted: str) -> Any:
-    """Draw one panel or all four from the columns fitted, residual, standardized, leverage, cook."""
+    """One panel or all four, from the columns fitted, residual, standardized, leverage, cook."""
     if which is not None or isinstance(ax, Axes):
         if (which or 1) not in _PANELS:
             raise ArgumentError(f"which must be 1, 2, 3 or 5, as in R, not {which!r}.")

@@ -28,7 +28,7 @@ def standard_error(fold_costs: np.ndarray, plan: Plan) -> np.ndarray:
 
     Repeats reuse the same rows, so they steady this estimate but do not shrink it.
     """
-    edges = [] if plan.rounds is None else np.flatnonzero(np.diff(plan.rounds)) + 1
+    edges: Any = [] if plan.rounds is None else np.flatnonzero(np.diff(plan.rounds)) + 1
     if len(edges) == len(plan) - 1:  # one fold a round: only the spread of single splits is known
         return np.full(fold_costs.shape[1], np.nan) if len(plan) == 1 else fold_costs.std(0, ddof=1)
     variances = []

@@ -1,5 +1,6 @@
 """Makes plans: by drawing folds as R does, or from what the user passes as `folds`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,9 +47,11 @@ def boot_folds(stream: Stream, n: int, K: int) -> Partition:
             f"K was changed from {K} to {possible}, as R's cv.glm does for {n} rows. "
             "cv() draws exactly K folds."
         )
-    drawn = without_replacement(stream, possible * -(-n // possible), n)
-    # Leave-one-out draws too, so that the stream stays in step with R's.
-    return Partition(np.arange(n) if possible == n else drawn % possible)
+    if possible < n:
+        return Partition(without_replacement(stream, possible * -(-n // possible), n) % possible)
+    # R draws for leave-one-out too, and the stream must stay in step.
+    stream.skip(partial(without_replacement, n=n, size=n))
+    return Partition(np.arange(n))
 
 
 def balanced_labels(stream: Stream, n: int, K: int) -> np.ndarray:
@@ -91,11 +94,11 @@ def drawn_folds(
     K = fold_count(K, units)
     repeats = repeat_count(repeats, frame.n)
     stratum_of = None if strata is None else _strata(frame, strata, group_of, K, unit)
-    if K == units and repeats > 1:
+    if units == K and repeats > 1:
         raise ArgumentError("leave-one-out gives the same folds every time, so leave out repeats=.")
     partitions = []
     for _ in range(repeats):
-        if K == units:
+        if units == K:
             labels = np.arange(units)
         elif stratum_of is None:
             labels = balanced_labels(stream, units, K)

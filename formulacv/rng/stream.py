@@ -1,7 +1,7 @@
 """R's Mersenne Twister, and the stream that is current."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -32,7 +32,7 @@ class _NoSeeding(ISeedSequence):
 class Stream:
     """A source of 32-bit words, identical to R's after `set.seed(seed)`.
 
-    `drawn` counts the words used so far, which tells whether a function drew any.
+    `drawn` grows with every draw, which tells whether a function drew any.
     `copy.copy` gives an independent stream that will repeat this one.
     """
 
@@ -52,16 +52,31 @@ class Stream:
         }
         self._generator = np.random.Generator(self._twister)
         self._returned = _NO_WORDS
+        self._postponed: list[Callable[[Stream], object]] = []
         self.drawn = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self._catch_up()
         return Stream, (0,), (self._twister.state, self.rounding, self._returned, self.drawn)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._twister.state, self.rounding, self._returned, self.drawn = state
 
+    def skip(self, draw: Callable[["Stream"], object]) -> None:
+        """Move past a draw whose values are not needed. It is made only if another follows."""
+        self._postponed.append(draw)
+        self.drawn += 1
+
+    def _catch_up(self) -> None:
+        postponed, self._postponed, drawn = self._postponed, [], self.drawn
+        for draw in postponed:
+            draw(self)
+        self.drawn = drawn
+
     def words(self, count: int) -> np.ndarray:
         """The next `count` words."""
+        if self._postponed:
+            self._catch_up()
         self.drawn += count
         kept, self._returned = self._returned[:count], self._returned[count:]
         if len(kept) == count:
