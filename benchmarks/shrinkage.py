@@ -1,0 +1,106 @@
+"""Ridge, the lasso and the elastic net beside R's cv.glmnet, at its default tolerance.
+
+Both sides simulate the same data from R's random stream. Run: python benchmarks/shrinkage.py
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+
+import numpy as np
+from harness import R, heading, race
+from sklearn.linear_model import LassoCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from formulacv import cv, cv_glmnet, glmnet, load_data, model_matrix, rnorm, runif, set_seed
+
+_SIMULATE = """
+x <- sqrt(1 - {rho}) * matrix(rnorm({n} * {p}), {n}) + sqrt({rho}) * rnorm({n})
+eta <- drop(x[, 1:10] %*% rep(c(1, -1), 5))
+noise <- rnorm({n})
+y <- list(gaussian = eta + 2 * noise, binomial = as.numeric(eta + 3 * noise > 0),
+          poisson = floor(exp(1 + eta / 5 + noise / 2)))${family}
+w <- runif({n})
+"""
+_HITTERS = "d <- na.omit(Hitters); x <- model.matrix(Salary ~ ., d)[, -1]; y <- d$Salary"
+
+
+def simulate(n, p, family, rho):
+    set_seed(1)
+    x = np.sqrt(1 - rho) * rnorm(n * p).reshape(p, n).T + np.sqrt(rho) * rnorm(n)[:, None]
+    eta, noise = x[:, :10] @ np.tile([1.0, -1.0], 5), rnorm(n)
+    responses = {
+        "gaussian": eta + 2 * noise,
+        "binomial": (eta + 3 * noise > 0) * 1.0,
+        "poisson": np.floor(np.exp(1 + eta / 5 + noise / 2)),
+    }
+    return np.ascontiguousarray(x), responses[family], runif(n)
+
+
+def lasso_cv(x, y, eps):
+    def job():
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # it often stops short of its tolerance
+            make_pipeline(StandardScaler(), LassoCV(cv=10, eps=eps)).fit(x, y)
+
+    return job
+
+
+def simulated(name, n, p, family="gaussian", alpha=1, rho=0.0, weighted=False, target=None):
+    x, y, w = simulate(n, p, family, rho)
+    call = f"cv.glmnet(x, y, family = '{family}', alpha = {alpha}{', weights = w' * weighted})"
+    peers = {"cv.glmnet": R(call, _SIMULATE.format(n=n, p=p, family=family, rho=rho))}
+    if family == "gaussian" and target:
+        peers["LassoCV"] = lasso_cv(x, y, 1e-2 if n < p else 1e-4)
+    options = {"family": family, "alpha": alpha, "weights": w if weighted else None}
+    race(f"{name}, {n:,} x {p:,}", lambda: cv_glmnet(x, y, **options), peers, target)
+
+
+def first_calls():
+    """Whole processes, with an empty compile cache and then a full one."""
+    script = "from formulacv import *; cv_glmnet('Salary ~ .', load_data('Hitters'))"
+    print("\n| New process: import, then lasso CV on Hitters | Seconds |\n|---|--:|")
+    with tempfile.TemporaryDirectory() as cache:
+        for name in ("first ever, compiling", "later, from the cache"):
+            start = time.perf_counter()
+            environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
+            subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+            print(f"| {name} | {time.perf_counter() - start:.1f} |")
+
+
+def main():
+    hitters = load_data("Hitters")
+    x, y = model_matrix("Salary ~ .", hitters).iloc[:, 1:], hitters.Salary.dropna()
+    heading("Ridge, lasso and elastic net")
+    peers = {"cv.glmnet": R("cv.glmnet(x, y)", _HITTERS), "LassoCV": lasso_cv(x, y, 1e-4)}
+    race("Lasso CV, Hitters", lambda: cv_glmnet("Salary ~ .", hitters), peers, 2)
+    simulated("Lasso CV", 10_000, 200, target=5)
+    simulated("Lasso CV", 100, 5_000, target=2)
+    simulated("Logistic lasso CV", 3_000, 60, "binomial", target=2)
+
+    peers = {"cv.glmnet": R("cv.glmnet(x, y, alpha = 0)", _HITTERS)}
+    race("Ridge CV, Hitters", lambda: cv_glmnet("Salary ~ .", hitters, alpha=0), peers)
+    race("Lasso path, Hitters", lambda: glmnet(x, y), {"glmnet": R("glmnet(x, y)", _HITTERS)})
+    nested = """f <- sample(rep(1:10, length = 263))
+    for (k in 1:10) predict(cv.glmnet(x[f != k, ], y[f != k]), x[f == k, ])"""
+    peers = {"a loop of cv.glmnet": R(nested, _HITTERS)}
+    race("Nested lasso CV, Hitters", lambda: cv(cv_glmnet("Salary ~ .", hitters)), peers)
+    simulated("Weighted lasso CV, correlation 0.8", 2_000, 100, rho=0.8, weighted=True)
+    simulated("Elastic net CV", 5_000, 150, alpha=0.5, rho=0.5)
+    simulated("Lasso CV", 500, 2_000, rho=0.3)
+    simulated("Ridge CV", 100, 5_000, alpha=0)
+    simulated("Elastic net CV", 100, 5_000, alpha=0.5)
+    simulated("Elastic net CV, alpha 0.05", 100, 5_000, alpha=0.05)
+    simulated("Logistic lasso CV", 100, 5_000, "binomial")
+    simulated("Logistic lasso CV", 10_000, 200, "binomial", rho=0.3)
+    simulated("Logistic ridge CV", 3_000, 60, "binomial", alpha=0, rho=0.5)
+    simulated("Poisson lasso CV", 3_000, 60, "poisson", rho=0.3)
+    first_calls()
+
+
+if __name__ == "__main__":
+    main()
