@@ -18,7 +18,7 @@ def _mark_best(ax: Axes, values: pd.Series, highest: bool, unit: str) -> None:
     finite = values[np.isfinite(values)]
     if len(finite):
         best = finite.idxmax() if highest else finite.idxmin()
-        where = f"{best} {unit}{'s' * (best != 1)}"
+        where = f"{best} {unit}{'' if best == 1 else 's'}"
         _ring(ax, best, finite[best], f"{'Highest' if highest else 'Lowest'}: {where}")
         ax.legend(frameon=False)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))

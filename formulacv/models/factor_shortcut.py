@@ -1,0 +1,78 @@
+"""All the splits of a plan at once, for a model that needs only its rows' cross-products."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from formulacv.engine import irls
+from formulacv.engine.irls import Estimate, Problem
+from formulacv.engine.replicates import Replicator
+from formulacv.resampling.model import Shortcut
+from formulacv.resampling.plans import Plan
+
+_CELLS_IN_A_BLOCK = 2**19
+
+# From a stack of factors, and the independent columns, to (splits, columns, candidates).
+Learner = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+class FactorShortcut(Shortcut):
+    """Hands a learner each training set's factor of [x, y]: triangular, but for aliased columns.
+
+    The cross-products are taken in the full fit's orthonormal basis, where they lose no digits.
+    `columns` says where the problem's columns stand in a design matrix of `width` columns.
+    """
+
+    name = "fold cross-products"
+
+    def __init__(
+        self,
+        problem: Problem,
+        estimate: Estimate,
+        plan: Plan,
+        learn: Learner,
+        columns: np.ndarray,
+        width: int,
+    ) -> None:
+        self._replicator, self._plan, self._learn = Replicator(problem, estimate), plan, learn
+        self._columns, self._width = columns, width
+        solution, rank = estimate.solution, estimate.solution.rank
+        self._from_basis = np.zeros((rank + 1, len(columns) + 1))
+        self._from_basis[:rank, solution.kept] = solution.triangle
+        if solution.dependencies is not None:
+            self._from_basis[:rank, solution.aliased] = solution.triangle @ solution.dependencies
+        self._from_basis[:, -1] = *solution.triangle @ solution.coefficients[solution.kept], 1
+        self.block_size = max(_CELLS_IN_A_BLOCK // (len(columns) + 1) ** 2, 1)
+
+    @classmethod
+    def of(
+        cls, problem: Problem, plan: Plan, learn: Learner, columns: np.ndarray, width: int
+    ) -> "FactorShortcut | None":
+        """The shortcut for a least-squares problem, unless its folds would lose rank."""
+        if len(plan) == 1 or len(columns) >= len(plan.train(len(plan) - 1)):
+            return None
+        estimate = irls.fit(problem)
+        suits = Replicator.suits(problem, estimate)
+        return cls(problem, estimate, plan, learn, columns, width) if suits else None
+
+    def fit(self, block: range) -> tuple[np.ndarray, np.ndarray]:
+        replicator = self._replicator
+        grams = self._plan.training_grams(replicator, block, lambda: replicator.total)
+        exact = replicator.step_from_grams(grams).exact
+        grams[~exact] = np.eye(grams.shape[1])
+        # Padding the response's square keeps a perfect fit from stopping the factorisation.
+        padding = np.abs(grams[:, -1, -1]) + replicator.total[-1, -1] + 1e-300
+        grams[:, -1, -1] += padding
+        factors = np.linalg.cholesky(grams).transpose(0, 2, 1)
+        factors[:, -1, -1] = np.sqrt(np.maximum(factors[:, -1, -1] ** 2 - padding, 0))
+        learned = self._learn(factors @ self._from_basis, replicator.solution.kept)
+        coefficients = np.zeros((len(block), self._width, learned.shape[2]))
+        coefficients[:, self._columns] = learned
+        return coefficients, exact
+
+    def squared_errors(self, coefficients: np.ndarray) -> np.ndarray | None:
+        if self._replicator.problem.weights is not None:
+            return None
+        basis = self._from_basis
+        errors = basis[:, -1:] - basis[:, :-1] @ coefficients[:, self._columns]
+        return (errors * (self._replicator.total @ errors)).sum(axis=1)
