@@ -55,7 +55,7 @@ class Screened(Model):
     def correlations(self) -> pd.Series:
         """Each kept column's correlation with the response, strongest first."""
         kept = pd.Series(self._correlations, self.frame.design.names).iloc[self._columns]
-        return kept.iloc[self.frame.formula.intercept :].sort_values(key=abs, ascending=False)
+        return kept.iloc[int(self.frame.formula.intercept) :].sort_values(key=abs, ascending=False)
 
     @property
     def selected(self) -> list[str]:
