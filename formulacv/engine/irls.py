@@ -7,6 +7,7 @@ import numpy as np
 
 from formulacv.engine.families import Family
 from formulacv.engine.least_squares import GLM_TOLERANCE, Solution, refined, solve
+from formulacv.engine.threads import threads_for
 from formulacv.errors import FitError
 
 MOST_STEPS = 25
@@ -65,14 +66,19 @@ def has_settled(deviance: np.ndarray | float, earlier: np.ndarray | float) -> np
 
 def fit(problem: Problem, start: np.ndarray | None = None) -> Estimate:
     """Fit by iteratively reweighted least squares, from R's start or a linear predictor."""
-    if problem.family.is_least_squares:
-        x, y, weights = problem.x, problem.without_offset(problem.y), problem.weights
-        solution = solve(x, y, weights, problem.tolerance)
-        if (polished := refined(solution, x, y, weights)) is not solution.coefficients:
-            solution = replace(solution, coefficients=polished)
-        return Estimate(solution, weights)
-    with np.errstate(all="ignore"):
-        return _iterate(problem, problem.start() if start is None else start)
+    with threads_for(*problem.x.shape):
+        if problem.family.is_least_squares:
+            return _least_squares(problem)
+        with np.errstate(all="ignore"):
+            return _iterate(problem, problem.start() if start is None else start)
+
+
+def _least_squares(problem: Problem) -> Estimate:
+    x, y, weights = problem.x, problem.without_offset(problem.y), problem.weights
+    solution = solve(x, y, weights, problem.tolerance)
+    if (polished := refined(solution, x, y, weights)) is not solution.coefficients:
+        solution = replace(solution, coefficients=polished)
+    return Estimate(solution, weights)
 
 
 def _iterate(problem: Problem, eta: np.ndarray) -> Estimate:

@@ -43,6 +43,8 @@ class Estimator(Model):
     _classes: tuple[Any, ...] | None
     _by_name: bool
 
+    is_foreign = True
+
     @property
     def y(self) -> np.ndarray:
         return self._y

@@ -1,11 +1,13 @@
 """Runs a model over a plan, by its shortcut where that is exact and by refitting elsewhere."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from formulacv.engine.least_squares import row_blocks
+from formulacv.engine.threads import threads_for
 from formulacv.errors import FitError, FormulaError
 from formulacv.formula.frame import Rows
 from formulacv.formula.transforms import Stability
@@ -81,10 +83,20 @@ def predict_held_out(
 
 
 def _run_block(job: _Job, block: range) -> tuple[np.ndarray, np.ndarray | None, int]:
-    if job.shortcut is None:
+    (n, width), family = job.model.frame.matrix.shape, job.model.family
+    # Iterated fits carry every split of the block through all the rows.
+    rows = n if family and family.is_least_squares else n * len(block)
+    with nullcontext() if job.model.is_foreign else threads_for(rows, width):
+        if job.shortcut is not None:
+            return _run_shortcut(job, job.shortcut, block)
         parts, costs = zip(*(_refit(job, k) for k in block))
         return np.concatenate(parts), np.array(costs) if job.cost else None, len(block)
-    coefficients, exact = job.shortcut.fit(block)
+
+
+def _run_shortcut(
+    job: _Job, shortcut: Shortcut, block: range
+) -> tuple[np.ndarray, np.ndarray | None, int]:
+    coefficients, exact = shortcut.fit(block)
     if job.must_refit is not None:
         exact = exact & ~job.must_refit[block]
     flagged = (~exact).nonzero()[0]
@@ -101,20 +113,20 @@ def _run_block(job: _Job, block: range) -> tuple[np.ndarray, np.ndarray | None, 
 
 
 def _refit(job: _Job, k: int) -> tuple[np.ndarray, np.ndarray | None]:
-    whole, test = job.model.frame, job.plan.test(k)
+    whole, train, test = job.model.frame, job.plan.train(k), job.plan.test(k)
     try:
-        training = whole.relearn(job.plan.train(k), keep_levels=job.unseen == "keep")
-        rows = training.held_out(whole, test, job.unseen)
-        fitted = job.model.refit(training)
+        fitted = job.model.refit(whole.relearn(train, keep_levels=job.unseen == "keep"))
     except (FitError, FormulaError) as error:
         raise type(error)(f"on the training rows of fold {k}, {error}") from None
-    predictions = fitted.predict_rows(rows)
+    # Selection may have given the fit a formula of its own.
+    training = fitted.frame
+    predictions = fitted.predict_rows(training.held_out(whole, test, job.unseen))
     if job.cost is None:
         return predictions, None
-    if training.n + len(test) == whole.n and job.plan.trains_on_the_rest:
+    if training.n == len(train) and job.plan.trains_on_the_rest:
         # The training rows are built already.
         everywhere = np.empty((whole.n, predictions.shape[1]))
-        everywhere[job.plan.train(k)] = fitted.predict_rows(Rows(training.matrix, training.offset))
+        everywhere[train] = fitted.predict_rows(Rows(training.matrix, training.offset))
         everywhere[test] = predictions
     else:
         everywhere = fitted.predict_rows(training.held_out(whole, np.arange(whole.n), job.unseen))

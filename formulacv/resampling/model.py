@@ -43,6 +43,8 @@ class Model(Result):
     """
 
     frame: ModelFrame
+    # Whether another library fits it, and so should choose its own threads.
+    is_foreign = False
 
     @property
     def formula(self) -> str:
@@ -86,7 +88,10 @@ class Model(Result):
 
     @abstractmethod
     def refit(self, frame: ModelFrame) -> "Model":
-        """The whole recipe, selection and tuning included, run on another frame's rows."""
+        """The whole recipe, selection and tuning included, run on another frame's rows.
+
+        The result's own frame builds the rows that it predicts, and may have another formula.
+        """
 
     @abstractmethod
     def predict_rows(self, rows: Rows) -> np.ndarray:

@@ -1,0 +1,137 @@
+"""Changing one held-out row changes no other prediction of its fold."""
+
+import numpy as np
+import pytest
+from simulated import FAMILIES, LEARNED_TERMS, TERMS, random_right_side, simulated_data
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.model_selection import ShuffleSplit
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from formulacv import (
+    FormulaError,
+    cv,
+    cv_glmnet,
+    estimator,
+    glm,
+    glmnet,
+    lm,
+    pcr,
+    plsr,
+    regsubsets,
+    rolling_origin,
+    screen,
+    step,
+)
+from formulacv.errors import gathering_warnings
+from formulacv.models.tuned import Tuned
+from formulacv.resampling.costs import cost_for
+from formulacv.resampling.folds import make_plan
+from formulacv.resampling.held_out import predict_held_out
+from formulacv.rng.stream import Stream
+
+N = 60
+PENALTIES = [0.3, 0.1, 0.01]
+
+
+def tuned(fit):
+    return Tuned.of(fit, cost_for(fit), seed=1)
+
+
+LEARNERS = {
+    "lm": lambda right, data: lm(f"y ~ {right}", data),
+    "logit": lambda right, data: glm(f"yes ~ {right}", data, "binomial"),
+    "step": lambda right, data: step(lm(f"y ~ {right}", data)),
+    "regsubsets": lambda right, data: regsubsets(f"y ~ {right}", data, nvmax=3),
+    "tuned regsubsets": lambda right, data: tuned(regsubsets(f"y ~ {right}", data, nvmax=3)),
+    "lasso": lambda right, data: glmnet(f"y ~ {right}", data, lambda_=PENALTIES),
+    "ridge": lambda right, data: glmnet(f"y ~ {right}", data, alpha=0, lambda_=PENALTIES),
+    "logistic lasso": lambda right, data: glmnet(
+        f"yes ~ {right}", data, family="binomial", lambda_=PENALTIES
+    ),
+    "cv_glmnet": lambda right, data: cv_glmnet(f"y ~ {right}", data, nfolds=3, nlambda=10, seed=1),
+    "pcr": lambda right, data: pcr(f"y ~ {right}", data, ncomp=2, scale=True),
+    "plsr": lambda right, data: plsr(
+        f"y ~ {right}", data, ncomp=2, validation="CV", segments=3, seed=1
+    ),
+    "screen": lambda right, data: screen(f"y ~ {right}", data, keep=2),
+    "knn": lambda right, data: estimator(
+        f"y ~ {right}", data, make_pipeline(StandardScaler(), KNeighborsRegressor())
+    ),
+    "forest": lambda right, data: estimator(f"y ~ {right}", data, RandomForestRegressor(2), seed=1),
+    "lda": lambda right, data: estimator(f"g ~ {right}", data, LinearDiscriminantAnalysis()),
+}
+FOLDS = {
+    "k-fold": {"K": 3},
+    "repeated": {"K": 2, "repeats": 2},
+    "stratified": {"K": 3, "strata": "h"},
+    "grouped": {"K": 3, "groups": "team"},
+    "labels": {"K": None, "folds": np.arange(N) % 3},
+    "splits": {"K": None, "folds": [(range(0, N, 2), range(1, N // 2, 2))]},
+    "splitter": {"K": None, "folds": ShuffleSplit(2, test_size=0.3, random_state=0)},
+    "rolling": {"K": None, "folds": rolling_origin(40, horizon=8, step=12, window=35)},
+}
+RESPONSES = ["y", "positive", "share", "count"]
+
+
+def with_row_changed(data, row, predictors=True):
+    changed = data.copy()
+    changed.loc[row, RESPONSES] = [25, 40, 0.99, 30]
+    changed.loc[row, "yes"] = not data.yes[row]
+    if predictors:
+        changed.loc[row, ["a", "b", "c"]] = [4, -5, 15]
+    return changed
+
+
+def first_fold(fit, plan):
+    return predict_held_out(fit, plan).predictions[: plan.sizes[0]]
+
+
+def assert_no_leak(learner, data, folds, rtol=1e-6):
+    with gathering_warnings():
+        fit = learner(data)
+        plan = make_plan(Stream(1), fit.frame, fit.y, **folds)
+        before = first_fold(fit, plan)
+        after = first_fold(learner(with_row_changed(data, plan.test(0)[0])), plan)
+    np.testing.assert_allclose(after[1:], before[1:], rtol=rtol, atol=rtol)
+
+
+@pytest.mark.parametrize("folds", FOLDS)
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_every_learner_on_every_kind_of_fold(learner, folds):
+    data = simulated_data(np.random.default_rng(list(FOLDS).index(folds)), N)
+    for right in ("a + b + c + h", "ns(a, 2) + scale(b) + poly(c, 2)"):
+        assert_no_leak(lambda d, right=right: LEARNERS[learner](right, d), data, FOLDS[folds])
+
+
+@pytest.mark.parametrize("learner", [name for name in LEARNERS if name != "lda"])
+def test_leave_one_out_never_sees_the_rows_own_response(learner):
+    data = simulated_data(np.random.default_rng(0), 24)
+    with gathering_warnings():
+        before, after = (
+            np.asarray(cv(LEARNERS[learner]("a + scale(b) + c", each), "loo").predictions)[3]
+            for each in (data, with_row_changed(data, 3, predictors=False))
+        )
+    np.testing.assert_allclose(after, before, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize(("family", "link", "response"), FAMILIES)
+def test_random_formulas_and_families(family, link, response):
+    rng = np.random.default_rng(FAMILIES.index((family, link, response)))
+    for _ in range(5):
+        formula = f"{response} ~ {random_right_side(rng, LEARNED_TERMS * 2 + TERMS)}"
+        assert_no_leak(
+            lambda d, formula=formula: glm(formula, d, family, link), simulated_data(rng), {"K": 3}
+        )
+
+
+def test_a_function_that_looks_across_rows_is_refused_by_name():
+    def winsorised(x):
+        return x.clip(upper=x.quantile(0.99))
+
+    data = simulated_data(np.random.default_rng(0))
+    for formula, name in [("y ~ winsorised(a)", "winsorised"), ("y ~ np.cumsum(a)", "cumsum")]:
+        with pytest.raises(FormulaError, match=f"{name}.*looks across rows"):
+            cv(lm(formula, data))
