@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from formulacv.engine import subsets_stepwise as stepwise
-from formulacv.engine.least_squares import LM_TOLERANCE, solve
+from formulacv.engine.least_squares import LM_TOLERANCE, solve, triangular_factor
 from formulacv.engine.subsets_exhaustive import best_subsets
 from formulacv.engine.subsets_stepwise import Advance
 
@@ -127,7 +127,7 @@ def _fit(
             continue
         size, run = len(order), slice(start, stop)
         first = size - (stop - start) + 1
-        triangle = np.linalg.qr(factor[:, [*order, -1]], mode="r")
+        triangle = triangular_factor(factor[:, order], factor[:, -1], None)
         effects, columns = np.append(triangle[:, -1], 0.0), kept[order]
         growing = np.zeros((size + 1, size))
         (np.linalg.inv(triangle[:size, :size]) * effects[:size]).T.cumsum(axis=0, out=growing[1:])

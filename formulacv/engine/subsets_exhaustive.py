@@ -16,7 +16,8 @@ import numpy as np
 
 from formulacv.compiled import compiled
 
-# Some hundredths of a second: Ctrl-C and the progress bar are served between two batches.
+# Ctrl-C and the progress bar are served between batches. With 40 columns, one of this many nodes
+# takes some hundredths of a second.
 _NODES_PER_BATCH = 10_000
 # A node that has only this many columns left to choose is quicker to list than to branch.
 _MOST_LISTED = 3
@@ -51,8 +52,9 @@ def best_subsets(
     tree = (nodes, columns, inverses, np.zeros((p, 3, p + 1)), np.zeros(p, dtype=np.int64))
     scratch = (np.empty((listed + 1, p + 1, p + 1)), np.empty(listed + 1, dtype=np.int64))
     search, depth = compiled(_search), 0
-    while (depth := search(*tree, *scratch, records, holders, depth, _NODES_PER_BATCH)) >= 0:
-        advance(_NODES_PER_BATCH)
+    batch = math.ceil(_NODES_PER_BATCH * min(40 / p, 1) ** 3)
+    while (depth := search(*tree, *scratch, records, holders, depth, batch)) >= 0:
+        advance(batch)
     return [holders[size, rank, :size].tolist() for size, rank in np.argwhere(records < np.inf)]
 
 

@@ -10,6 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from formulacv.engine.least_squares import triangular_factor
+
 Advance = Callable[[int], None]
 
 # Gains this close are ties, which the earlier column wins whatever the rounding.
@@ -93,7 +95,7 @@ def sequential_replacement(
     Each size starts from forward selection's model if that is better, so it is never worse.
     """
     greedy = [subset[-1] for subset in forward(residuals, floors, largest, 1, lambda _: None)]
-    effects = np.linalg.qr(residuals[:, [*greedy, -1]], mode="r")[:, -1]
+    effects = triangular_factor(residuals[:, greedy], residuals[:, -1], None)[:, -1]
     greedy_rss = np.append(np.cumsum(effects[::-1] ** 2)[::-1], 0.0)
     noise = 1e-24 * greedy_rss[0]
     subsets, chosen, rss = [], greedy[:1], np.inf

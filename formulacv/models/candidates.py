@@ -7,6 +7,7 @@ import pandas as pd
 
 from formulacv.arguments import shown
 from formulacv.engine.families import GAUSSIAN
+from formulacv.engine.threads import threads_for
 from formulacv.errors import ArgumentError, DataError, listing
 from formulacv.formula.columns import read_matrix
 from formulacv.formula.frame import ModelFrame, Rows, matrix_frame, model_frame
@@ -42,7 +43,8 @@ def less_offset(frame: ModelFrame, y: np.ndarray) -> np.ndarray:
 
 def linear_predictions(rows: Rows, coefficients: np.ndarray) -> np.ndarray:
     """A column of predictions for each row of `coefficients`."""
-    predictions = rows.matrix @ coefficients.T
+    with threads_for(*rows.matrix.shape):
+        predictions = rows.matrix @ coefficients.T
     return predictions if rows.offset is None else predictions + rows.offset[:, None]
 
 

@@ -12,6 +12,7 @@ from formulacv.engine.components import partial_least_squares, principal_compone
 from formulacv.engine.families import GAUSSIAN
 from formulacv.engine.irls import Problem
 from formulacv.engine.least_squares import triangular_factor
+from formulacv.engine.threads import threads_for
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.transforms import Stability
 from formulacv.models.candidates import (
@@ -85,15 +86,20 @@ def fit_frame(frame: ModelFrame, recipe: Recipe) -> tuple[np.ndarray, Fits]:
     """The response, and the fit to all of a frame's rows as a stack of one."""
     y = numeric_response(frame, recipe.method)
     x, target = _with_ones(frame), less_offset(frame, y)
-    if frame.n > x.shape[1]:
-        factor = triangular_factor(x, target, None)
-    else:
-        factor = np.empty((frame.n + 1, x.shape[1] + 1))
-        factor[1:, :-1], factor[1:, -1] = x, target
-        factor[0] = factor[1:].mean(axis=0)
-        factor[1:] -= factor[0]
-        factor[0] *= np.sqrt(frame.n)
-    return y, fit_factors(recipe, factor[None])
+    with threads_for(max(x.shape), min(x.shape)):
+        return y, fit_factors(recipe, _factor(x, target)[None])
+
+
+def _factor(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    if len(x) > x.shape[1]:
+        return triangular_factor(x, y, None)
+    # With no more rows than columns, the centred rows are as small a factor as any.
+    factor = np.empty((len(x) + 1, x.shape[1] + 1))
+    factor[1:, :-1], factor[1:, -1] = x, y
+    factor[0] = factor[1:].mean(axis=0)
+    factor[1:] -= factor[0]
+    factor[0] *= np.sqrt(len(x))
+    return factor
 
 
 def _fit_folds(recipe: Recipe, factors: np.ndarray, kept: np.ndarray) -> np.ndarray:
@@ -145,7 +151,7 @@ class ComponentsModel(Model):
     def _coefficients(self) -> np.ndarray:
         """A row for each count from 0: the intercept, then the raw predictors' slopes."""
         coefficients = np.pad(self._fits.coefficients[0], ((1, 0), (0, 0)))
-        coefficients[0, 0] = less_offset(self.frame, self.y).mean()
+        coefficients[0, 0] = self._fits.means[0, -1]
         return coefficients
 
     def _predicted(self, rows: Rows, counts: Any) -> np.ndarray:

@@ -83,7 +83,7 @@ class ComponentsFit(ComponentsModel):
         projections = self._fits.projections[0]
         if self._recipe.method == "plsr":
             # The weights are the projections, made orthogonal in turn.
-            return reciprocal(np.abs(np.linalg.qr(projections.T, mode="r").diagonal()))
+            return reciprocal(np.abs(np.linalg.qr(projections.T)[1].diagonal()))
         return reciprocal(np.linalg.norm(projections, axis=1))
 
     @property
@@ -170,7 +170,10 @@ class ComponentsFit(ComponentsModel):
             raise DataError(
                 "newdata has no complete row. Give it the response and every predictor."
             )
-        return np.square(errors).mean(axis=0), float(errors[:, 0].var())
+        squares, variance = np.square(errors).mean(axis=0), float(errors[:, 0].var())
+        if estimate == "train":
+            squares[0] = variance
+        return squares, variance
 
     def _heading(self) -> tuple[str, ...]:
         recipe = self._recipe
@@ -181,7 +184,7 @@ class ComponentsFit(ComponentsModel):
             f"{self.frame.row_count()}, up to {self.ncomp} component{'s' * (self.ncomp > 1)}",
         ]
         if checked := self.validation:
-            folds = "Leave-one-out" if checked.K == checked.n else f"{checked.K}-fold"
+            folds = "Leave-one-out" if checked.n == checked.K else f"{checked.K}-fold"
             lines.append(
                 f"{folds} cross-validation: least error with ncomp={checked.best}; "
                 f"simplest within 1 SE, ncomp={checked.best_1se}"

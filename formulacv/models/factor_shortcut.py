@@ -42,6 +42,7 @@ class FactorShortcut(Shortcut):
         if solution.dependencies is not None:
             self._from_basis[:rank, solution.aliased] = solution.triangle @ solution.dependencies
         self._from_basis[:, -1] = *solution.triangle @ solution.coefficients[solution.kept], 1
+        self._rss = self._replicator.squared_errors(solution.coefficients[None])[0]
         self.block_size = max(_CELLS_IN_A_BLOCK // (len(columns) + 1) ** 2, 1)
 
     @classmethod
@@ -61,7 +62,7 @@ class FactorShortcut(Shortcut):
         exact = replicator.step_from_grams(grams).exact
         grams[~exact] = np.eye(grams.shape[1])
         # Padding the response's square keeps a perfect fit from stopping the factorisation.
-        padding = np.abs(grams[:, -1, -1]) + replicator.total[-1, -1] + 1e-300
+        padding = np.abs(grams[:, -1, -1]) + self._rss + 1e-300
         grams[:, -1, -1] += padding
         factors = np.linalg.cholesky(grams).transpose(0, 2, 1)
         factors[:, -1, -1] = np.sqrt(np.maximum(factors[:, -1, -1] ** 2 - padding, 0))
@@ -73,6 +74,6 @@ class FactorShortcut(Shortcut):
     def squared_errors(self, coefficients: np.ndarray) -> np.ndarray | None:
         if self._replicator.problem.weights is not None:
             return None
-        basis = self._from_basis
+        basis = self._from_basis[:-1]
         errors = basis[:, -1:] - basis[:, :-1] @ coefficients[:, self._columns]
-        return (errors * (self._replicator.total @ errors)).sum(axis=1)
+        return self._rss + np.square(errors).sum(axis=1)

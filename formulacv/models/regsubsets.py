@@ -55,7 +55,7 @@ def regsubsets(
     intercept : bool
         Whether the models have an intercept, if the formula has one.
     really_big : bool
-        Allow an exhaustive search of 50 predictors or more, which may never finish.
+        Allow an exhaustive search of 50 to 300 predictors, which may never finish.
     progress : bool, optional
         Whether to show a bar. By default it appears after two seconds.
 

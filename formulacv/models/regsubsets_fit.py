@@ -13,6 +13,7 @@ from formulacv.engine.families import GAUSSIAN
 from formulacv.engine.irls import Problem
 from formulacv.engine.least_squares import LM_TOLERANCE, solve
 from formulacv.engine.subsets import WIDE_METHODS, Search, Subsets, search_factor, search_rows
+from formulacv.engine.threads import threads_for
 from formulacv.errors import ArgumentError, DataError
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.transforms import Stability
@@ -33,7 +34,8 @@ from formulacv.results import Report, labels
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-TOO_MANY_FOR_EXHAUSTIVE = 50
+MOST_EXHAUSTIVE = 49
+MOST_REALLY_BIG = 300
 # Beyond this many predictors, one fold's search is worth a worker and a tick of the bar.
 _QUICK_SEARCH = 25
 
@@ -213,14 +215,11 @@ class SubsetsFit(Model):
         figures = criteria(found.rss, self._sizes, self.frame.n, intercept, null_rss, variance)
         which = np.zeros((len(found.rss), len(self._columns)), dtype=bool)
         which[:, : found.which.shape[1]] = found.which
-        return SubsetsSummary(
-            pd.DataFrame(which, self._ids, labels(self._names)),
-            *(
-                pd.Series(values, self._ids, name=name, copy=True)
-                for name, values in figures.items()
-            ),
-            self._heading(),
-        )
+        series = {
+            name: pd.Series(v, self._ids, name=name, copy=True) for name, v in figures.items()
+        }
+        table = pd.DataFrame(which, self._ids, labels(self._names))
+        return SubsetsSummary(table, **series, _heading=self._heading())
 
     def _heading(self) -> tuple[str, ...]:
         recipe = self._recipe
@@ -304,22 +303,24 @@ def fit_subsets(frame: ModelFrame, recipe: Recipe, progress: bool | None) -> Sub
     """Run a recipe's search on a frame."""
     y, weights = numeric_response(frame, "regsubsets"), frame.weights
     order, searched, search = recipe.arrange(frame)
-    rows = frame.n if weights is None else np.count_nonzero(weights)
+    rows = frame.n if weights is None else int(np.count_nonzero(weights))
     if searched > rows and recipe.method not in WIDE_METHODS:
         raise DataError(
             f"the {recipe.method} search starts from the model with all {searched:,} coefficients, "
             f"which {rows:,} rows cannot fit. Use method='forward'."
         )
     free, exhaustive = searched - search.forced, recipe.method == "exhaustive"
-    if exhaustive and free >= TOO_MANY_FOR_EXHAUSTIVE and not recipe.really_big:
+    most = MOST_REALLY_BIG if recipe.really_big else MOST_EXHAUSTIVE
+    if exhaustive and free > most:
+        insist = " If nvmax is small or you can wait, really_big=True allows it."
         raise ArgumentError(
-            f"an exhaustive search takes up to {TOO_MANY_FOR_EXHAUSTIVE - 1} predictors, and this "
-            f"one has {free:,}. Use method='forward'; or, if nvmax is small or you can wait, pass "
-            "really_big=True."
+            f"an exhaustive search takes up to {most} predictors, and this one has {free:,}. "
+            f"Use method='forward'.{insist if free <= MOST_REALLY_BIG else ''}"
         )
     x = _columns_of(frame.matrix, order)
     steps = min(search.largest, searched, rows) - search.forced
     total = None if exhaustive else free - 1 if recipe.method == "backward" else steps
-    with Progress(total, "branches" if exhaustive else "steps", progress) as bar:
+    unit = "branches" if exhaustive else "steps"
+    with threads_for(*x.shape), Progress(total, unit, progress) as bar:
         found = search_rows(x, less_offset(frame, y), weights, searched, search, bar.advance)
     return SubsetsFit(frame, y, recipe, order, found)

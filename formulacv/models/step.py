@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice, number, shown, whole_number
+from formulacv.engine.threads import threads_for
 from formulacv.errors import ArgumentError, ArgumentTypeError, warn
 from formulacv.formula.frame import ModelFrame
 from formulacv.models.linear_model import LinearModel, fit_linear
@@ -166,7 +167,8 @@ def step(
 
 
 def _stepped(widest: ModelFrame, recipe: Recipe, trace: bool, progress: bool | None) -> StepModel:
-    terms, stops = Search(widest, recipe).run(trace, progress)
+    with threads_for(*widest.matrix.shape):
+        terms, stops = Search(widest, recipe).run(trace, progress)
     frame = recipe.scope.frame_for(widest, widest.formula.written_with(map(label, terms)))
     chosen = fit_linear(frame, recipe.family, recipe.is_lm)
     parts = (getattr(chosen, field.name) for field in fields(LinearModel))
