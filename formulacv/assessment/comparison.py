@@ -14,6 +14,7 @@ from formulacv.results import Report, Result, Table
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_LONGEST_NAME = 14
 _CRITERIA = {
     "cv": "Cross-validation",
     "train": "Training error",
@@ -109,9 +110,15 @@ class Comparison(Result):
             notes.append("Cp is (RSS + 2 d s²) / n; AIC and BIC are on R's scale.")
         if first.single_splits:
             notes.append("se is the standard deviation of a single split's error.")
+        key = []
+        # Long names would wrap the table, so they move to a key above it.
+        if max(len(str(name)) for name in self.results) > _LONGEST_NAME:
+            key = [f"Model {k}: {name}" for k, name in enumerate(self.results, 1)]
+            cells.index = pd.RangeIndex(1, len(cells) + 1)
         return [
-            f"{first.title} of {len(self.results)} models",
+            f"{first.title}: {len(self.results)} model{'s' * (len(self.results) > 1)}",
             f"{first.cost_title}, {self._rows}",
+            *key,
             Table(cells),
             *notes,
             f"Best: {self.best}",

@@ -9,6 +9,7 @@ import numpy as np
 from formulacv.assessment.inputs import model_from
 from formulacv.errors import ArgumentError, ArgumentTypeError
 from formulacv.formula.values import Factor, array_of, as_factor
+from formulacv.models.linear_model import LinearModel
 from formulacv.models.tuned import Tuned
 from formulacv.resampling.costs import Cost, cost_for
 from formulacv.resampling.held_out import learned_on_its_rows
@@ -44,7 +45,9 @@ def _names(items: list[Any], models: list[Model]) -> list[str]:
     names = [item if isinstance(item, str) else m.formula for item, m in zip(items, models)]
     if len({model.description for model in models}) > 1:
         names = [
-            f"{name} ({model.description})" if names.count(name) > 1 else name
+            name
+            if type(model) is LinearModel and names.count(name) == 1
+            else f"{name} ({model.description})"
             for name, model in zip(names, models)
         ]
     return [f"{name} #{k}" if names.count(name) > 1 else name for k, name in enumerate(names)]

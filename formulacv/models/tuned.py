@@ -53,7 +53,7 @@ class Tuned(Model):
 
     @property
     def description(self) -> str:
-        return f"{self.model.description}, tuned"
+        return f"{self.model.description}, tuned inside each fold"
 
     def refit(self, frame: ModelFrame) -> "Tuned":
         return self.of(self.model.refit(frame), self.cost, self.seed)

@@ -1,5 +1,6 @@
 """Drawings of cross-validation: curves, repeats, and the folds themselves."""
 
+import textwrap
 from collections.abc import Callable
 from typing import Any
 
@@ -22,17 +23,24 @@ def _positions(ax: Axes, candidates: pd.Index) -> np.ndarray:
     name = str(candidates.name or "")
     ax.set_xlabel(literal({"lambda_": "λ", "lambda": "λ"}.get(name, name.capitalize())))
     if not pd.api.types.is_numeric_dtype(candidates):
-        names = [
-            literal(each if len(each) <= 40 else f"{each[:37]}...") for each in map(str, candidates)
+        width = max(70 // len(candidates), 8)
+        lines = [
+            textwrap.wrap(str(each), width, max_lines=4, placeholder="...") for each in candidates
         ]
-        slanted: Any = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 60 else {}
-        ax.set_xticks(range(len(names)), names, **slanted)
+        names = [literal("\n".join(each)) for each in lines]
+        ax.set_xticks(range(len(names)), names, size="small", rotation=90 * (len(names) > 9))
+        ax.margins(x=0.5 / len(names))
         return np.arange(len(names))
     if pd.api.types.is_integer_dtype(candidates):
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     elif name.startswith("lambda") and candidates.min() > 0:
         ax.set_xscale("log")
     return candidates.to_numpy()
+
+
+def _legend(ax: Axes, **options: Any) -> None:
+    """A legend in the emptiest place, on a backing so that error bars do not run through it."""
+    ax.legend(fontsize="small", framealpha=0.9, edgecolor="none", **options)
 
 
 def cv_curve(
@@ -62,7 +70,7 @@ def cv_curve(
         ax.axhline(y[least] + se.iloc[least], color=INK, ls="--", lw=1, label="Minimum + 1 SE")
         ax.plot(x[simplest], y[simplest], "s", color=INK, label="Simplest within 1 SE", **_RING)
     ax.set_ylabel(literal(cost))
-    ax.legend(frameon=False)
+    _legend(ax)
     return ax
 
 
@@ -73,7 +81,7 @@ def criterion(ax: Axes | None, values: pd.Series, best: Any, name: str) -> Axes:
     ax.plot(x, values.to_numpy(), "o-", ms=4, lw=1, color=BLUE)
     ax.plot(x[chosen], values.iloc[chosen], "o", color=VERMILION, label="Best", **_RING)
     ax.set_ylabel(literal(name))
-    ax.legend(frameon=False)
+    _legend(ax)
     return ax
 
 
@@ -90,7 +98,7 @@ def overlaid_repeats(ax: Axes | None, errors: pd.DataFrame, cost: str) -> Axes:
     ax.plot(x[lowest], errors.min(axis=1), "x", color=VERMILION, label="Its minimum")
     ax.plot(x, errors.mean(), color=INK, lw=2.2, ls="--", label="Mean")
     ax.set_ylabel(literal(cost))
-    ax.legend(frameon=False)
+    _legend(ax)
     return ax
 
 
@@ -110,7 +118,7 @@ def _points(
         )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel=unit, ylabel=literal(cost))
-    ax.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1))
+    _legend(ax)
     return ax
 
 
@@ -137,5 +145,5 @@ def fold_diagram(
     ax.set_yticks(ticks, map(str, shown[ticks]))
     ax.set(xlabel="Row", ylabel="Fold")
     keys = [Patch(color=PALE, label="Training"), Patch(color=BLUE, label="Held out")]
-    ax.legend(handles=keys, frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1))
+    _legend(ax, handles=keys, ncols=2, loc="lower right", bbox_to_anchor=(1, 1))
     return ax

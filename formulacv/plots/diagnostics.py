@@ -49,6 +49,7 @@ def _panel(ax: Axes, table: pd.DataFrame, which: int, rank: int, fitted: str) ->
         x, notable = table.leverage, table.cook
         ax.set(title="Residuals against leverage", xlabel="Leverage")
     ax.plot(x, y, "o", ms=3, mfc="none", color=BLUE, alpha=0.6, rasterized=len(x) > 5000)
+    ax.margins(0.09)
     if which in (1, 5):
         ax.axhline(0, color=GREY, ls=":", lw=1)
     if which != 2 and len(x) > 3 and np.ptp(x) > 1e-9 * x.abs().max():
@@ -56,9 +57,11 @@ def _panel(ax: Axes, table: pd.DataFrame, which: int, rank: int, fitted: str) ->
         with np.errstate(all="ignore"):
             smooth = lowess(y.iloc[thinned], x.iloc[thinned], delta=0.01 * np.ptp(x))
         ax.plot(*smooth.T, color=VERMILION, lw=1.8)
-    for row in np.argsort(-notable.to_numpy())[:3]:
+    # A different side for each label, since the three points are often neighbours.
+    for row, shift in zip(np.argsort(-notable.to_numpy()), [(4, -3), (-4, 3), (3, -11)]):
+        side: Any = {"ha": "left" if shift[0] > 0 else "right", "textcoords": "offset points"}
         place = (x.iloc[row], y.iloc[row])
-        ax.annotate(literal(table.index[row]), place, (3, 2), textcoords="offset points", size=8)
+        ax.annotate(literal(table.index[row]), place, shift, size=8, **side)
     if which == 5:
         _cooks_contour(ax, rank)
     return ax

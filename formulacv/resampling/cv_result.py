@@ -325,7 +325,7 @@ class CVResult(Result):
             return curves.fold_diagram(
                 ax, self._plan.train, self._plan.test, len(self._plan), self.n
             )
-        if kind == "repeats":
+        if kind == "repeats" or self.single_splits:
             return curves.overlaid_repeats(ax, pd.DataFrame(self.repeat_errors), self._cost.title)
         if self._candidates is None:
             return curves.fold_errors(ax, self.fold_errors, self.error, self.se, self._cost.title)
