@@ -24,18 +24,18 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_REGRESSED = 3000  # the regression's cost grows as the cube of the number of units
-MOST_JACKKNIFED = 20_000  # past this, BCa leaves out groups of units
 _GROUPS = 1000
 _STEP = 0.001
 
 
-def by_omission(statistic: Statistic, units: Units, groups: np.ndarray | None = None) -> np.ndarray:
-    """Jackknife influence values of the units, or of groups of them; one statistic a column."""
-    if groups is not None:
-        return statistic.layout.t0 - _recomputed(statistic, groups)
+def by_omission(
+    statistic: Statistic, units: Units, left_out: np.ndarray | None = None
+) -> np.ndarray:
+    """Jackknife influence values, one statistic a column; `left_out` may be known already."""
     others = units.stratum_sizes[units.strata][:, None] - 1
-    change = statistic.layout.t0 - _recomputed(statistic, np.arange(units.count))
-    return np.where(others > 0, others * change, 0)
+    left_out = statistic.without_each() if left_out is None else left_out
+    left_out = _recomputed(statistic, np.arange(units.count)) if left_out is None else left_out
+    return np.where(others > 0, others * (statistic.layout.t0 - left_out), 0)
 
 
 def _recomputed(statistic: Statistic, draws: np.ndarray | Draws) -> np.ndarray:
@@ -148,14 +148,16 @@ def accelerations(b: Bootstrap, places: list[int]) -> np.ndarray:
         influence = b.source.resamples.influence[:, None]
     elif method == "reg":
         influence = by_regression(t, b.source.resamples)
-    elif units.count > MOST_JACKKNIFED:
+    elif (left_out := statistic.without_each()) is not None:
+        influence = by_omission(statistic, units, left_out)[:, places]
+    elif units.count > statistic.most_omissions:
         _check_unchanged(statistic, units)
         # Third and second moments add up over groups. Dealing keeps each stratum's share.
         shuffled = np.random.default_rng(0).permutation(units.count)
         groups = np.empty(units.count, dtype=np.intp)
         dealt = shuffled[np.argsort(units.strata[shuffled], kind="stable")]
         groups[dealt] = np.arange(units.count) % _GROUPS
-        influence = by_omission(statistic, units, groups)[:, places]
+        influence = (statistic.layout.t0 - _recomputed(statistic, groups))[:, places]
     else:
         _check_unchanged(statistic, units)
         influence = (by_derivative if method == "inf" else by_omission)(statistic, units)[:, places]

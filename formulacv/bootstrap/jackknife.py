@@ -89,7 +89,10 @@ def leaving_out(statistic: Statistic, groups: np.ndarray, **options: Any) -> Rep
     """The statistic without each group of units in turn; `groups` numbers them from 0."""
     everyone, count = np.arange(len(groups)), int(groups.max()) + 1
     kept = (everyone[groups != group] for group in range(count))
-    return run_replicates(statistic, Draws(count, one_by_one=kept), unit="omissions", **options)
+    # Groups leave draws of different lengths, which make no block.
+    size = None if count == len(groups) else 1
+    draws = Draws(count, one_by_one=kept)
+    return run_replicates(statistic, draws, unit="omissions", size=size, **options)
 
 
 def jackknife(

@@ -50,7 +50,10 @@ class Statistic(ABC):
     n: int
     layout: Layout
     variables: Mapping[str, Any] = {}  # those that its formulas name
-    batched = False  # whether `values` wants a block as one array
+    batched = False  # whether `values` computes a block at once, rather than draw by draw
+    compact = False  # whether positions may come in any integer type and memory order
+    block: int | None = None  # how many replicates it wants at a time
+    most_omissions = 20_000  # past this many units, BCa leaves out groups of them
     seconds = 0.0  # how long one replicate takes
     _warned_of_its_fit = False
 
@@ -68,6 +71,14 @@ class Statistic(ABC):
         self._warned_of_its_fit = any(_spoils(category) for category, _ in raised)
         for category, message in raised:
             warn(message, category)
+
+    def prepared(self, draws: Iterable[Any]) -> Iterable[Any]:
+        """A block of draws after any work that is best done for all of them at once."""
+        return draws
+
+    def without_each(self) -> np.ndarray | None:
+        """The values with each unit left out in turn, if there is a quick way to them."""
+        return None
 
     def quickest(self) -> Callable[[Any], Any]:
         """A callable that equals this one, for the replicates of one block."""
@@ -133,8 +144,9 @@ def run_replicates(
     n_jobs: int | None = None,
     progress: bool | None = None,
     unit: str = "replicates",
+    size: int | None = None,
 ) -> Replicates:
-    """The statistic of every draw."""
+    """The statistic of every draw, in blocks of `size`."""
     R, k = draws.R, len(statistic.layout.t0)
     if R * k > MOST_VALUES:
         raise ArgumentError(
@@ -142,13 +154,8 @@ def run_replicates(
             "Lower R, or return fewer values from the statistic."
         )
     workers = worker_count(n_jobs)
-    size = block_size(statistic.n, BLOCK_INDICES if workers == 1 else _WORKER_BLOCK_INDICES)
-    if not statistic.batched:
-        # Slow statistics go in small blocks, for the progress bar. The first call may be untypical.
-        size = min(size, max(1, R // 200, int(_SECONDS_PER_BLOCK / (statistic.seconds + 1e-6))))
-    if workers > 1:
-        size = min(size, -(-R // (2 * workers)))
-    pairs = draws.arrays(size) if statistic.batched else draws.blocks(size)
+    size = size or _block_size(statistic, R, workers)
+    pairs = draws.blocks(size, statistic.compact)
     blocks: Iterator[tuple[int, Any]]
     if workers == 1:
         work, blocks = _alone, ((count, (block, count)) for count, block in pairs)
@@ -161,8 +168,20 @@ def run_replicates(
     return Replicates(np.vstack([outcome.t for outcome in outcomes]), first.reason, first.suspect)
 
 
+def _block_size(statistic: Statistic, R: int, workers: int) -> int:
+    if statistic.block or statistic.batched:
+        # Arithmetic on a block may round by its size, so that must not depend on the workers.
+        return statistic.block or block_size(statistic.n)
+    # Slow statistics go in small blocks, for the progress bar. The first call may be untypical.
+    size = max(1, R // 200, int(_SECONDS_PER_BLOCK / (statistic.seconds + 1e-6)))
+    if workers == 1:
+        return min(size, block_size(statistic.n))
+    return min(size, block_size(statistic.n, _WORKER_BLOCK_INDICES), -(-R // (2 * workers)))
+
+
 def _alone(statistic: Statistic, block: Any) -> Replicates:
-    return statistic.values(*block)
+    draws, count = block
+    return statistic.values(statistic.prepared(draws), count)
 
 
 def _with_seeds(pairs: Iterable[tuple[int, Any]], stream: Stream) -> Iterator[tuple[int, Any]]:
@@ -179,7 +198,7 @@ def _on_a_worker(statistic: Statistic, block: Any) -> Replicates:
     stream = _StreamOnDemand(seeds[0], kind)
 
     def reseeding() -> Iterator[Any]:
-        for seed, draw in zip(seeds, draws):
+        for seed, draw in zip(seeds, statistic.prepared(draws)):
             stream.__init__(seed, kind)  # type: ignore[misc]
             yield draw
 

@@ -1,7 +1,7 @@
 """Which units each replicate uses, drawn in the order that R's boot draws them."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -19,7 +19,7 @@ MOST_INDICES = 10**8  # drawn in advance; past this, replicates are drawn one at
 MOST_BALANCED_INDICES = 5 * 10**7
 BLOCK_INDICES = 2**17  # a block of this many indices stays in cache
 
-_DRAWS_AT_ONCE = 2**16
+_DRAWS_AT_ONCE = 14_000
 
 
 def replicate_count(R: Any) -> int:
@@ -122,23 +122,31 @@ def column_by_column(stream: Stream, n: int, rows: int, columns: int, dtype: Any
 
 
 class Draws:
-    """What `R` replicates are given, from a table with one a row or made one by one."""
+    """What `R` replicates are given: rows of a table, or made one by one or a block at a time."""
 
     def __init__(
         self,
         R: int,
         table: np.ndarray | None = None,
         one_by_one: Iterator[Any] | None = None,
+        in_blocks: Callable[[int], np.ndarray] | None = None,
         expand: Callable[[np.ndarray], np.ndarray] = lambda rows: rows.astype(np.intp, order="C"),
     ) -> None:
         self.R, self._table, self._one_by_one, self._expand = R, table, one_by_one, expand
+        self._in_blocks = in_blocks
 
-    def blocks(self, size: int) -> Iterator[tuple[int, Any]]:
-        """Counts and blocks. A block made one by one is lazy: use it up before the next."""
+    def blocks(self, size: int, compact: bool = False) -> Iterator[tuple[int, Any]]:
+        """Counts and blocks. A block made one by one is lazy: use it up before the next.
+
+        With `compact`, rows of a table come as they are stored.
+        """
         for start in range(0, self.R, size):
             count = min(size, self.R - start)
             if self._table is not None:
-                yield count, self._expand(self._table[start : start + size])
+                rows = self._table[start : start + size]
+                yield count, rows if compact else self._expand(rows)
+            elif self._in_blocks is not None:
+                yield count, self._in_blocks(count)
             else:
                 assert self._one_by_one is not None
                 yield count, islice(self._one_by_one, count)
@@ -146,7 +154,12 @@ class Draws:
     def arrays(self, size: int) -> Iterator[tuple[int, np.ndarray]]:
         """Counts and blocks, each an array with one replicate a row."""
         for count, block in self.blocks(size):
-            yield count, block if isinstance(block, np.ndarray) else np.array(list(block))
+            yield count, as_block(block)
+
+
+def as_block(draws: Iterable[Any]) -> np.ndarray:
+    """Draws of one length, as the rows of an array."""
+    return draws if isinstance(draws, np.ndarray) else np.array(list(draws))
 
 
 def block_size(n: int, indices: int = BLOCK_INDICES) -> int:

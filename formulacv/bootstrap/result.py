@@ -116,8 +116,18 @@ class Bootstrap(Result):
             columns = {"p_less": less, "p_greater": greater, "p_value": both}
         return pd.DataFrame({"original": t0, **columns}, index=self.t0.index)
 
-    def vcov(self) -> pd.DataFrame:
+    def summary(self) -> Result:
+        """The result itself, whose printout is its summary."""
+        return self
+
+    def coef(self) -> pd.Series:
+        """The original values."""
+        return self.t0.copy()
+
+    def vcov(self, type: str = "const", cluster: Any = None) -> pd.DataFrame:
         """The covariance matrix of the replicates, from those that have each pair of values."""
+        if type != "const" or cluster is not None:
+            raise ArgumentError("type= and cluster= apply to a fitted model, not to its bootstrap.")
         return pd.DataFrame(self.t, columns=self.t0.index).cov()
 
     def confint(self, type: str = "bca", level: float = 0.95) -> pd.DataFrame:
@@ -198,10 +208,9 @@ def position_of(t0: pd.Series, index: Any, argument: str = "index") -> int:
             f"{argument} must be one position or name, not {shown(index)}. Name a variance "
             "with var_index=; for every statistic at once, use the result's confint()."
         )
-    known: list[Any]
-    for known in (labels, printed_names(t0)):
+    for known in (labels, [*printed_names(t0)]):
         if index in known:
-            return known.index(index)
+            return next(place for place, label in enumerate(known) if label == index)
     raise ArgumentError(
         f"{argument}={index!r} is none of the statistics, which are {listing(printed_names(t0))}."
         + did_you_mean(str(index), printed_names(t0))

@@ -14,9 +14,11 @@ from formulacv.bootstrap.blockwise import of_block, without_side_effects
 from formulacv.bootstrap.data import copy_of, group_codes, own_data, row_count, same_data, take_rows
 from formulacv.bootstrap.formula_variables import formula_variables
 from formulacv.bootstrap.replicates import Replicates, Statistic
+from formulacv.bootstrap.resamples import as_block
 from formulacv.bootstrap.units import Units
 from formulacv.bootstrap.values import Mismatch, block_values
 from formulacv.errors import ArgumentError, ArgumentTypeError, did_you_mean, warn
+from formulacv.frames import check_alignment
 from formulacv.resampling.loop import silenced
 from formulacv.rng.stream import seeded
 
@@ -129,7 +131,7 @@ class RowStatistic(UserStatistic):
     def values(self, draws: Iterable[Any], count: int) -> Replicates:
         if not self.batched:
             if self._summary is not None:
-                draws = np.array(list(draws)) if not isinstance(draws, np.ndarray) else draws
+                draws = as_block(draws)
                 # Whatever goes wrong here, the loop below defines the answer.
                 with suppress(Exception):
                     value = of_block(self._summary, self.data, self.takes_index, draws)
@@ -137,7 +139,7 @@ class RowStatistic(UserStatistic):
                 self._summary = None
             return super().values(draws, count)
         try:
-            return Replicates(self._lined_up(*self._block(np.asarray(draws))))
+            return Replicates(self._lined_up(*self._block(as_block(draws))))
         except Mismatch as error:
             return Replicates(np.full((count, len(self.layout.t0)), np.nan), str(error), error)
 
@@ -214,6 +216,10 @@ def statistic_of_rows(
     vectorized: bool = False,
 ) -> RowStatistic:
     """The statistic and its units, from the arguments of a public call."""
+    if isinstance(data, (pd.DataFrame, pd.Series)):
+        for name, value in (("strata", strata), ("cluster", cluster)):
+            if isinstance(value, pd.Series):
+                check_alignment(value, data.index, name)
     data = own_data(data)
     clusters = None if cluster is None else group_codes("cluster", cluster, data)
     layers = None if strata is None else group_codes("strata", strata, data)

@@ -6,6 +6,8 @@ import numpy as np
 
 from formulacv.errors import DataError
 
+_CELLS_AT_ONCE = 2**13
+
 
 class Units:
     """The `count` units that a resample draws from, given each row's stratum and cluster codes."""
@@ -55,12 +57,20 @@ class Units:
         sizes = self.sizes(drawn)
         return order[np.arange(sizes.sum()) + np.repeat(ends[drawn] - np.cumsum(sizes), sizes)]
 
-    def counts(self, drawn: np.ndarray) -> np.ndarray:
+    def counts(self, drawn: np.ndarray, dtype: type = np.intp) -> np.ndarray:
         """How often each unit is drawn, in one resample or in each row of a block."""
         if drawn.ndim == 1:
-            return np.bincount(drawn, minlength=self.count)
-        cells = drawn + np.arange(len(drawn))[:, None] * self.count
-        return np.bincount(cells.ravel(), minlength=len(drawn) * self.count).reshape(len(drawn), -1)
+            return np.bincount(drawn, minlength=self.count).astype(dtype, copy=False)
+        counts: np.ndarray = np.empty((len(drawn), self.count), dtype=dtype)
+        # Small pieces stay in cache, and in memory that the allocator already holds.
+        step = max(1, _CELLS_AT_ONCE // self.count)
+        starts = np.arange(step)[:, None] * self.count
+        for first in range(0, len(drawn), step):
+            part = counts[first : first + step]
+            cells = drawn[first : first + step].astype(np.intp, order="C")
+            cells += starts[: len(part)]
+            part.ravel()[:] = np.bincount(cells.ravel(), minlength=part.size)
+        return counts
 
     def by_row(self, values: np.ndarray) -> np.ndarray:
         """Give each row its unit's value, along the last axis."""

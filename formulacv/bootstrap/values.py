@@ -20,6 +20,7 @@ class Layout:
     def __init__(self, value: Any) -> None:
         self.labels, t0 = _labelled(value)
         self.t0 = t0.copy()
+        self._index = value.index if isinstance(value, pd.Series) else None
         if not len(t0):
             raise ArgumentTypeError("the statistic returned no values. It must return numbers.")
 
@@ -29,6 +30,8 @@ class Layout:
 
     def read(self, value: Any) -> np.ndarray:
         """A replicate's values, in the original's order."""
+        if isinstance(value, pd.Series) and value.index.is_(self._index):
+            return _numbers(value.values)
         labels, values = _labelled(value)
         if labels is None or self.labels is None or labels == self.labels:
             if len(values) != len(self.t0):

@@ -132,6 +132,9 @@ class Replicator:
         weights = self.problem.weights
         return counts[:, rows] if weights is None else counts[:, rows] * weights[rows]
 
+    def _responses(self, counts: np.ndarray, rows: slice) -> np.ndarray:
+        return self.problem.y[rows]
+
     def _newton(self, counts: np.ndarray, first: Batch) -> Batch:
         """Carry on to the optimum. Curvature is dear, so it is reused while steps shrink fast."""
         coefficients, exact, inverses = first.coefficients, first.exact, first.inverses
@@ -161,20 +164,20 @@ class Replicator:
     def _derivatives(
         self, coefficients: np.ndarray, counts: np.ndarray, with_curvature: bool
     ) -> tuple[np.ndarray, Any]:
-        x, y, family = self.problem.x, self.problem.y, self.problem.family
+        x, family = self.problem.x, self.problem.family
         gradients, curvatures = np.zeros(coefficients.shape), 0
         for rows in self._chunks(len(counts)):
             weights = self._prior_weights(counts, rows)
             mu = family.link.mean(self._linear_predictors(coefficients, rows))
             if with_curvature:
                 curvatures += weighted_grams(x[rows] @ self.whitener, family.variance(mu) * weights)  # type: ignore[assignment]
-            residuals = np.subtract(y[rows], mu, out=mu)
+            residuals = np.subtract(self._responses(counts, rows), mu, out=mu)
             residuals *= weights
             gradients += residuals @ x[rows]
         return gradients @ self.whitener, curvatures
 
-    def _score_from_rs_start(self, counts: np.ndarray) -> Batch:
-        """R's own iterations. They stop short of the optimum, so only they give its digits."""
+    def _first_step(self, counts: np.ndarray) -> tuple[Batch, np.ndarray]:
+        """One step from R's start, and the deviances at that start."""
         problem, family = self.problem, self.problem.family
         eta = problem.start()
         mu = family.link.mean(eta)
@@ -183,10 +186,13 @@ class Replicator:
         target -= problem.x @ self.solution.coefficients
         first_rows = np.column_stack([problem.x @ self.whitener, target])
         first_rows *= np.sqrt(problem.weighted(unit_weights))[:, None]
-        coefficients, exact, inverses = self.step_from_grams(weighted_grams(first_rows, counts))
-        assert inverses is not None
-        del first_rows
         deviances = counts @ problem.weighted(family.unit_deviance(problem.y, mu))
+        return self.step_from_grams(weighted_grams(first_rows, counts)), deviances
+
+    def _score_from_rs_start(self, counts: np.ndarray) -> Batch:
+        """R's own iterations. They stop short of the optimum, so only they give its digits."""
+        (coefficients, exact, inverses), deviances = self._first_step(counts)
+        assert inverses is not None
         active, earlier = np.flatnonzero(exact), None
         for _ in range(MOST_STEPS):
             if not len(active):
@@ -210,28 +216,29 @@ class Replicator:
 
     def _scores(self, coefficients: np.ndarray, counts: np.ndarray) -> tuple[Any, Any, Any]:
         """Each replicate's deviance (NaN if a mean is invalid), gradient and curvature."""
-        x, y, family = self.problem.x, self.problem.y, self.problem.family
+        x, family = self.problem.x, self.problem.family
         sums: list[Any] = [0, 0, 0]
         for rows in self._chunks(len(counts)):
-            weights = self._prior_weights(counts, rows)
+            y, weights = self._responses(counts, rows), self._prior_weights(counts, rows)
             eta = self._linear_predictors(coefficients, rows)
             mu = family.link.mean(eta)
             slope, working = family.working(eta, mu)
             working = working * weights
-            deviance = (family.unit_deviance(y[rows], mu) * weights).sum(axis=1)
+            deviance = (family.unit_deviance(y, mu) * weights).sum(axis=1)
             basis = x[rows] @ self.whitener
             sums[0] += np.where(family.allows(eta, mu).all(axis=1), deviance, np.nan)
-            sums[1] += (working * (y[rows] - mu) / slope) @ basis
+            sums[1] += (working * (y - mu) / slope) @ basis
             sums[2] += weighted_grams(basis, working)
         return sums[0], sums[1], sums[2]
 
     def _separates(self, last: np.ndarray, earlier: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        y, family = self.problem.y, self.problem.family
+        family = self.problem.family
         found = np.zeros(len(counts), dtype=bool)
-        if np.isin(y, family.limits).any():
+        if np.isin(self._responses(counts, slice(None)), family.limits).any():
             for rows in self._chunks(len(counts)):
                 means = (
                     family.link.mean(self._linear_predictors(c, rows)) for c in (last, earlier)
                 )
-                found |= (family.runs_off(y[rows], *means) & (counts[:, rows] > 0)).any(axis=1)
+                racing = family.runs_off(self._responses(counts, rows), *means)
+                found |= (racing & (self._prior_weights(counts, rows) > 0)).any(axis=1)
         return found

@@ -97,9 +97,9 @@ def test_bca_of_clusters_is_that_of_their_totals(R):
 
 
 def test_a_grouped_jackknife_gives_nearly_the_same_acceleration(monkeypatch):
-    b = boot(np.exp(rnorm(5000)), np.mean, 10)
+    b = boot(np.exp(rnorm(5001)), np.mean, 10)
     exact = influence.accelerations(b, [0])
-    monkeypatch.setattr(influence, "MOST_JACKKNIFED", 100)
+    monkeypatch.setattr(b.source.statistic, "most_omissions", 100)
     np.testing.assert_allclose(influence.accelerations(b, [0]), exact, atol=0.002)
 
 

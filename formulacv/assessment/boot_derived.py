@@ -1,0 +1,102 @@
+"""A user's `statistic(fit)`, on the model of each replicate."""
+
+import copy
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulacv.arguments import shown
+from formulacv.assessment.boot_refits import PairsRefits, Refits, inestimable
+from formulacv.bootstrap.formula_variables import formula_variables
+from formulacv.bootstrap.replicates import Statistic
+from formulacv.bootstrap.statistic import positional_room
+from formulacv.engine.irls import Estimate
+from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.models.linear_model import LinearModel
+
+
+class Derived(Statistic):
+    """A function of the fitted model, under the resampling of `refits`."""
+
+    def __init__(self, function: Callable[[LinearModel], Any], refits: Refits) -> None:
+        if not callable(function) or not positional_room(function):
+            raise ArgumentTypeError(
+                "statistic must be a function of the fitted model, such as "
+                f"lambda fit: coef(fit).iloc[1], not {shown(function)}."
+            )
+        self.function, self.refits = function, refits
+        self.n, self.block, self.most_omissions = refits.n, refits.block, refits.most_omissions
+        self.variables = formula_variables(function, refits.model.frame.source.names)
+
+    def prepared(self, draws: Iterable[Any]) -> Iterable[Any]:
+        """Each replicate, with its coefficients if the batched fit can vouch for them."""
+        refits = self.refits
+        block = refits.read(draws)
+        if refits.problem is not refits.model.problem:
+            return ((replicate, None) for replicate in block)
+        coefficients, exact, _ = refits.batch(block)
+        return ((r, c if known else None) for r, c, known in zip(block, coefficients, exact))
+
+    def __call__(self, draw: Any) -> Any:
+        (replicate, coefficients), refits, model = draw, self.refits, self.refits.model
+        problem, trials = refits.problem_of(replicate, model.problem), model.response.trials
+        if isinstance(refits, PairsRefits):
+            rows = refits.rows_of(replicate)
+            frame, trials = model.frame.restricted(rows), None if trials is None else trials[rows]
+            # This keeps update() on the resample.
+            frame.options = frame.options._replace(subset=frame.rows)
+        else:
+            frame = copy.copy(model.frame)
+            frame.response = problem.y
+        if coefficients is None:
+            estimate = refits.checked(problem)
+        else:
+            estimate = _deferred_estimate(coefficients, lambda: refits.refit(problem))
+        response = model.response._replace(y=problem.y, weights=problem.weights, trials=trials)
+        simulated = not isinstance(refits, PairsRefits)
+        return self.function(
+            ReplicateModel(frame, model.is_lm, response, problem, estimate, model, simulated)
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ReplicateModel(LinearModel):
+    """The model of one replicate. A coefficient whose meaning has changed is NaN."""
+
+    original: LinearModel
+    simulated: bool
+
+    @property
+    def coefficients(self) -> pd.Series:
+        coefficients, solution = super().coefficients, self.estimate.solution
+        if solution.rank == self.original.rank:
+            return coefficients
+        return coefficients.mask(inestimable(solution))
+
+    def update(self, formula: str | None = None, **changes: Any) -> LinearModel:
+        if self.simulated:
+            raise ArgumentError('update() cannot refit a simulated response. Use method="pairs".')
+        return super().update(formula, **changes)
+
+
+class _Deferred:
+    """An object of which some attributes are known; asking for any other computes the real one."""
+
+    def __init__(self, real: Callable[[], Any], **known: Any) -> None:
+        self.__dict__.update(known, _real=real)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._real(), name)
+
+
+def _deferred_estimate(coefficients: np.ndarray, refit: Callable[[], Estimate]) -> Any:
+    """An estimate of full rank. Most statistics need only its coefficients, and so no refit."""
+    whole = cache(refit)
+    known = {"coefficients": coefficients, "rank": len(coefficients), "dependencies": None}
+    return _Deferred(whole, solution=_Deferred(lambda: whole().solution, **known))
