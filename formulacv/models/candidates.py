@@ -8,7 +8,7 @@ import pandas as pd
 from formulacv.arguments import shown
 from formulacv.engine.families import GAUSSIAN
 from formulacv.engine.threads import threads_for
-from formulacv.errors import ArgumentError, DataError, listing
+from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing
 from formulacv.formula.columns import read_matrix
 from formulacv.formula.frame import ModelFrame, Rows, matrix_frame, model_frame
 from formulacv.formula.values import Factor
@@ -19,6 +19,8 @@ def frame_of(formula: Any, data: Any, **options: Any) -> ModelFrame:
     """The frame of a formula and its data, or of a matrix and its response."""
     if isinstance(formula, str):
         frame = model_frame(formula, data, **options)
+    elif isinstance(data, str):
+        raise ArgumentTypeError("the formula comes first, and the data second. Swap them.")
     else:
         frame = matrix_frame(formula, data, **options)
     if not frame.formula.terms:

@@ -302,7 +302,7 @@ def validationplot(
     fit : ComponentsFit
     val_type : {"RMSEP", "MSEP", "R2"}
     estimate, newdata : optional
-        Which curves to draw, as in `RMSEP`. The best point of the first is ringed.
+        Which curves to draw, as in `RMSEP`.
     ax : matplotlib.axes.Axes, optional
         Where to draw.
 

@@ -8,7 +8,12 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import whole_number
-from formulacv.engine.components import partial_least_squares, principal_components, reciprocal
+from formulacv.engine.components import (
+    Components,
+    partial_least_squares,
+    principal_components,
+    reciprocal,
+)
 from formulacv.engine.families import GAUSSIAN
 from formulacv.engine.irls import Problem
 from formulacv.engine.least_squares import triangular_factor
@@ -68,7 +73,10 @@ def fit_factors(recipe: Recipe, factors: np.ndarray) -> Fits:
     means = top[:, 1:] / top[:, :1] * recipe.center
     x = z[:, :, :-1] * shrinks[:, None, :]
     extract = principal_components if recipe.method == "pcr" else partial_least_squares
-    found = extract(x, z[:, :, -1], min(recipe.ncomp, *x.shape[1:]))
+    if count := min(recipe.ncomp, *x.shape[1:]):
+        found = extract(x, z[:, :, -1], count)
+    else:  # a fold in which the only predictor is a factor with one level
+        found = Components(np.zeros((len(x), 1, 0)), np.zeros((len(x), 1)))
     # A fold too small for the last components repeats its largest model.
     slopes = found.slopes()[:, np.minimum(np.arange(recipe.ncomp), found.effects.shape[1] - 1)]
     raw = slopes * shrinks[:, None, :]

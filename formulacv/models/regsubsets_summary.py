@@ -105,7 +105,7 @@ class SubsetsSummary(Result):
     def report(self, stars: bool) -> Report:
         report: Report = [*self._heading]
         if stars:
-            table = self.outmat
+            table = self.outmat.replace(" ", ".")
             if table.shape[1] > _MOST_STAR_COLUMNS:
                 table = table.loc[:, self._predictors.any().to_numpy()]
                 report.append("Predictors that no model has are not shown.")

@@ -60,12 +60,14 @@ def subset_grid(
 def validation_curves(
     curves: pd.DataFrame, name: str, highest: bool, title: str, ax: Axes | None
 ) -> Axes:
-    """Estimates of error against the number of components; the first one's best is ringed."""
+    """Estimates of error against the number of components, with a ring at the best."""
     ax = axes_for(ax)
     for position, (label, curve) in enumerate(curves.items()):
         style = line_style(position, markers=position == 0)
         ax.plot(curve.index, curve.to_numpy(), label=label, **style)
-    _mark_best(ax, curves.iloc[:, 0], highest, "component")
+    # Training error always favours the most components, so any other estimate decides.
+    honest = [label for label in curves if label != "train"] or ["train"]
+    _mark_best(ax, curves[honest[0]], highest, "component")
     ax.set(xlabel="Number of components", ylabel=name, title=literal(title))
     return ax
 

@@ -199,6 +199,8 @@ def test_constant_columns_and_rare_levels(regress):
     same = regress("mpg ~ weight + year + rare", data, scale=True, **CV)
     assert coef(fit)["flat"] == 0
     np.testing.assert_allclose(fit.rmsep[:4], same.rmsep)
+    alone = cv(regress("mpg ~ rare", data), K="loo", unseen="average")
+    assert alone.predictions.loc[7, 1] == pytest.approx(Auto.mpg.drop(7).mean())
 
 
 @pytest.mark.parametrize(
@@ -209,6 +211,7 @@ def test_constant_columns_and_rare_levels(regress):
         (lambda: pcr("Salary ~ .", Hitters, scale="yes"), ArgumentError, "True or False"),
         (lambda: pcr("Salary ~ .", Hitters, segments=1, **CV), ArgumentError, "from 2 to 263"),
         (lambda: pcr("mpg ~ year", Auto, segments=[[1], [2]], **CV), ArgumentError, "0 to 391"),
+        (lambda: pcr(Hitters, "Salary ~ ."), ArgumentTypeError, "formula comes first"),
         (lambda: plsr("League ~ Hits", Hitters), DataError, "labels"),
         (lambda: plsr("cbind(Hits, Runs) ~ Years", Hitters), DataError, "one response"),
         (lambda: plsr("Salary ~ I(0 * Hits)", Hitters), DataError, "constant"),
