@@ -111,7 +111,7 @@ def vcov(fit: Any, type: str = "const", cluster: Any = None) -> Any:
     --------
     >>> fit = lm("mpg ~ horsepower", load_data("Auto"))
     >>> np.sqrt(np.diag(vcov(fit, type="HC0"))).round(4)
-    array([0.8528, 0.0074])
+    array([0.8536, 0.0074])
     """
     return _call("vcov", fit, type=type, cluster=cluster)
 

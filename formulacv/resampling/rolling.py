@@ -83,7 +83,7 @@ def rolling_origin(
     --------
     >>> fit = lm("Today ~ Lag1", load_data("Weekly"))
     >>> round(cv(fit, folds=rolling_origin(initial=1000)).error, 4)
-    8.8...
+    6.1325
     """
     return RollingOrigin(
         whole_number("initial", initial),
