@@ -23,6 +23,7 @@ from formulacv.engine.elastic_net_state import (
     NEEDS_HESSIAN,
     NEEDS_ROOM,
     PAUSED,
+    RUN,
     STUCK,
     Columns,
     Factor,
@@ -39,13 +40,14 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "error_model": "numpy",
     "_nrt": False,
+    "no_cfunc_wrapper": True,
 }
 _inner = register_jitable(**_OPTIONS)
 _inner(path_ends)
 
 _ROUNDING = 1e-14  # of a gradient, on standardised data
 _WORK_PER_CALL = 3e8  # multiplications, after which Python gets a chance to see Ctrl-C
-_WORK_WORTH_BLAS = 3e5
+_WORK_WORTH_BLAS = 1e6
 _MOST_NEWTON_STEPS = 200
 
 
@@ -76,8 +78,9 @@ def _update_factor(q: Quadratic, f: Factor, state: Any) -> None:
         if not f.missing[order[gone]]:
             size -= 1
             for i in range(size + 1):
-                for c in range(gone if gone >= i else i - 1, size):
-                    root[i, c] = root[i, c + 1]
+                row = root[i, gone if gone >= i else i - 1 : size + 1]
+                for c in range(len(row) - 1):
+                    row[c] = row[c + 1]
             for i in range(gone, size):
                 order[i] = order[i + 1]
                 top, bottom = root[i], root[i + 1]
@@ -144,7 +147,7 @@ def _minimise(q: Quadratic, f: Factor, state: Any, slack: float) -> int:
             left = q.gradient[j] - q.l2[j] * q.beta[j] - math.copysign(q.l1[j], q.beta[j])
             f.unmet[i] = solved[i] = left
             largest = abs(left) if abs(left) > largest else largest
-        settled = largest < _ROUNDING
+        settled = largest < _ROUNDING * (1 + size / 16)
         if not settled:
             product, largest = 0.0, 0.0
             for i in range(size):
@@ -196,29 +199,29 @@ def _minimise(q: Quadratic, f: Factor, state: Any, slack: float) -> int:
 @_inner
 def _evaluate(rows: Rows, q: Quadratic, state: Any) -> None:
     """Compute the linear predictor, means, weighted residuals and exact gradient from the rows."""
-    eta, mean, n = rows.eta, rows.mean, len(rows.y)
-    for i in range(n):
-        eta[i] = rows.offset[i]
+    eta, mean, n, logistic = rows.eta, rows.mean, len(rows.y), state.family == BINOMIAL
     for j in range(state.working):
-        if q.beta[j] != 0:
-            _add(eta, q.beta[j], rows.columns[q.column[j]], 0, n)
-    if state.family == GAUSSIAN:
-        for i in range(n):
-            mean[i] = eta[i]
-    else:
-        logistic = state.family == BINOMIAL
-        for i in range(n):
+        q.exact[j] = 0.0
+    for start in range(0, n, RUN):
+        stop = start + RUN if start + RUN < n else n
+        run = range(np.uint64(start), np.uint64(stop))
+        for i in run:
+            eta[i] = rows.offset[i]
+        for j in range(state.working):
+            if q.beta[j] != 0:
+                _add(eta, q.beta[j], rows.columns[q.column[j]], start, stop)
+        for i in run:
             # exp(eta) as a power of a short series, which unlike math.exp is vectorised.
             t = (-100.0 if eta[i] < -100 else 100.0 if eta[i] > 100 else eta[i]) / 256
-            e = 1 / 720 + t * (1 / 5040 + t * (1 / 40320 + t * (1 / 362880 + t / 3628800)))
+            e = 1 / 720 + t * (1 / 5040 + t * (1 / 40320 + t * (1 / 362880 + t * (1 / 3628800))))
             e = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * e)))))
             for _ in range(8):
                 e *= e
-            mean[i] = e / (1 + e) if logistic else e
-    for i in range(n):
-        rows.residual[i] = rows.weights[i] * (rows.y[i] - mean[i])
-    for j in range(state.working):
-        q.exact[j] = _dot(rows.columns[q.column[j]], rows.residual, 0, n)
+            mean[i] = eta[i] if state.family == GAUSSIAN else e / (1 + e * logistic)
+        for i in run:
+            rows.residual[i] = rows.weights[i] * (rows.y[i] - mean[i])
+        for j in range(state.working):
+            q.exact[j] += _dot(rows.columns[q.column[j]], rows.residual, start, stop)
     state.work += 2 * n * (state.working + 8)
 
 
@@ -281,17 +284,34 @@ def _admit(rows: Rows, columns: Columns, q: Quadratic, state: Any, level: float)
 
 @_inner
 def _complete_hessian(rows: Rows, q: Quadratic, state: Any) -> None:
-    n = len(rows.y)
-    for j in range(state.known, state.working):
-        for i in range(n):
-            rows.scratch[i] = rows.curvature[i] * rows.columns[q.column[j], i]
+    """Compute the missing rows, four at a time so that each column is read less often."""
+    n, working, weighted = len(rows.y), state.working, rows.scratch
+    for j in range(state.known, working):
         for k in range(j + 1):
-            entry = _dot(rows.scratch, rows.columns[q.column[k]], 0, n)
-            q.hessian[j, k] = q.hessian[k, j] = entry
-    state.known = state.working
+            q.hessian[j, k] = 0.0
+    for start in range(0, n, RUN):
+        size, curvature = RUN if start + RUN < n else n - start, rows.curvature[start:]
+        for first in range(state.known, working, 4):
+            count = 4 if first + 4 < working else working - first
+            for j in range(count):
+                column = rows.columns[q.column[first + j], start:]
+                for i in range(size):
+                    weighted[j, i] = curvature[i] * column[i]
+            for k in range(first + count):
+                column, a, b, c, d = rows.columns[q.column[k], start:], 0.0, 0.0, 0.0, 0.0
+                for i in range(size):
+                    a, b = a + weighted[0, i] * column[i], b + weighted[1, i] * column[i]
+                    c, d = c + weighted[2, i] * column[i], d + weighted[3, i] * column[i]
+                for j in range(count):
+                    q.hessian[first + j, k] += a if j == 0 else b if j == 1 else c if j == 2 else d
+    for j in range(state.known, working):
+        for k in range(j):
+            q.hessian[k, j] = q.hessian[j, k]
+    state.work += n * (working - state.known) * working
+    state.known = working
 
 
-@numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+@numba.njit(cache=True, nogil=True, **_OPTIONS)
 def follow_path(
     rows: Rows, columns: Columns, q: Quadratic, f: Factor, track: Track, states: Array
 ) -> int:
@@ -302,7 +322,8 @@ def follow_path(
     while state.point < state.stop:
         point, working, n = state.point, state.working, len(rows.y)
         if state.known < working:
-            if n * (working - state.known) * working > 2 * _WORK_WORTH_BLAS:
+            missing = working - state.known
+            if missing > 16 and n * missing * working > _WORK_WORTH_BLAS:
                 return NEEDS_HESSIAN
             _complete_hessian(rows, q, state)
         state.ridge = track.l2[point]

@@ -23,7 +23,7 @@ Arrays = TypeVar("Arrays", Quadratic, Factor)
 
 PROHIBITIVE = 1e30  # a lasso penalty that leaves only the unpenalised columns
 _FIRST_ROOM = 160
-_NO_ROWS = Rows(np.zeros((0, 0)), *np.zeros((9, 0)))
+_NO_ROWS = Rows(*np.zeros((2, 0, 0)), *np.zeros((8, 0)))
 
 
 class Walk(NamedTuple):
@@ -84,7 +84,7 @@ class Solver:
     def gradient(self) -> np.ndarray:
         """The loss's downhill gradient in every column, where the last walk ended."""
         if self.state["family"] != CROSS_PRODUCTS:
-            return self.rows.columns @ self.rows.residual
+            return np.einsum("ij,j->i", self.rows.columns, self.rows.residual)
         gradient = np.zeros(len(self.columns.due))
         gradient[self.used] = self.quadratic.gradient
         return gradient

@@ -8,12 +8,14 @@ import numpy as np
 GAUSSIAN, BINOMIAL, POISSON, CROSS_PRODUCTS = range(4)
 # Why the loops returned.
 FINISHED, PAUSED, NEEDS_ROOM, NEEDS_HESSIAN, STUCK = range(5)
+RUN = 512  # rows taken at a time, so that they stay in the processor's cache
 
 
 class Rows(NamedTuple):
     """The data, and vectors with a value for each row."""
 
     columns: np.ndarray  # one column of the data in each row of the array
+    scratch: np.ndarray  # four runs of rows
     y: np.ndarray
     weights: np.ndarray  # sum to one
     offset: np.ndarray
@@ -22,7 +24,6 @@ class Rows(NamedTuple):
     mean: np.ndarray
     residual: np.ndarray
     screened: np.ndarray  # the residual over the penalty, when columns were last screened
-    scratch: np.ndarray
 
 
 class Columns(NamedTuple):

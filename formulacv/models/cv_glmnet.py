@@ -67,10 +67,11 @@ class _OwnPaths(Glmnet):
     problem: Problem
 
     def _fold_recipe(self) -> Recipe:
-        return self.recipe
+        # Folds only feed a mean over rows, which still comes out to six figures or more.
+        return self.recipe.but(tolerance=100 * self.recipe.settings.tolerance)
 
     def _fold_problem(self) -> Problem:
-        return self.problem
+        return self.problem.to_within(self._fold_recipe().settings.tolerance)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -235,7 +236,9 @@ def _tune(
     problem = recipe.problem(frame, response)
     path = problem.path()
     parts = frame, recipe, response, path, path.lambdas
-    means = predict_held_out(_OwnPaths(*parts, problem), plan, unseen="keep", **running).predictions
+    with problem.data.threads():
+        folds = _OwnPaths(*parts, problem)
+        means = predict_held_out(folds, plan, unseen="keep", **running).predictions
     cvm, cvsd = measure.curve(response.y[plan.tests], problem.weights[plan.tests], means, plan)
 
     losses = -cvm if measure.name == "auc" else cvm

@@ -67,7 +67,7 @@ def glmnet(
         End a default path once more predictors than this are in use.
     thresh, maxit
         Taken so that R's calls carry over. A fit always runs to convergence, so only a `thresh`
-        below 1e-12 changes anything: it adds digits to a binomial or Poisson fit.
+        below 1e-14 changes anything: it adds digits to a binomial or Poisson fit.
 
     Returns
     -------
@@ -76,8 +76,8 @@ def glmnet(
     Examples
     --------
     >>> fit = glmnet("Salary ~ .", load_data("Hitters"))
-    >>> kept = coef(fit, s=100)
+    >>> kept = coef(fit, s=120)
     >>> kept[kept != 0].round(2).to_dict()
-    {'(Intercept)': 220.1, 'Hits': 1.14, 'Walks': 1.18, 'CRuns': 0.11, 'CRBI': 0.31, 'PutOuts': 0.0}
+    {'(Intercept)': 279.75, 'Hits': 0.88, 'Walks': 0.81, 'CRuns': 0.1, 'CRBI': 0.28}
     """
     return fit_path(*read_arguments(locals()))

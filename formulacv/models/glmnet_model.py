@@ -111,7 +111,7 @@ class Glmnet(Model):
             )
         values, fit = penalties("s", s), self
         if flag("exact", exact):
-            fit = fit_path(self.frame, self.recipe.at(np.unique(values)[::-1]))
+            fit = fit_path(self.frame, self.recipe.but(lambdas=np.unique(values)[::-1]))
         return fit, values, np.ndim(s) == 0
 
     def _coefficients(self, s: np.ndarray) -> pd.DataFrame:
@@ -241,10 +241,13 @@ class Glmnet(Model):
         return self.fitted(s).rsub(self.y, axis=0)
 
     def _fold_recipe(self) -> Recipe:
-        return self.recipe.at(self._grid)
+        return self.recipe.but(lambdas=self._grid)
 
     def refit(self, frame: ModelFrame) -> "Glmnet":
-        return fit_path(frame, self._fold_recipe(), self._grid)
+        try:
+            return fit_path(frame, self._fold_recipe(), self._grid)
+        except DataError as error:  # the whole data could be fitted, so these rows are at fault
+            raise FitError(str(error)) from None
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
         return self.means(rows, self._grid)

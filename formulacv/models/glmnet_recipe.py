@@ -74,9 +74,9 @@ class Recipe:
         settings = settings._replace(factors=factors, lower=lower, upper=upper)
         return Problem(x, response.y, response.weights, frame.offset, settings)
 
-    def at(self, lambdas: np.ndarray) -> "Recipe":
-        """The same recipe for the given decreasing penalties."""
-        return Recipe(self.family, self.settings._replace(lambdas=lambdas), self.names)
+    def but(self, **changes: Any) -> "Recipe":
+        """The same recipe with other settings."""
+        return Recipe(self.family, self.settings._replace(**changes), self.names)
 
 
 def read_arguments(given: Mapping[str, Any]) -> tuple[ModelFrame, Recipe]:
@@ -111,7 +111,7 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[ModelFrame, Recipe]:
         standardize=flag("standardize", given["standardize"]),
         intercept=flag("intercept", intercept),
         dfmax=None if dfmax is None else whole_number("dfmax", dfmax, 0),
-        tolerance=float(np.clip(number("thresh", given["thresh"], 0) ** 0.5, 1e-10, 1e-6)),
+        tolerance=float(np.clip(number("thresh", given["thresh"], 0) ** 0.5, 1e-10, 1e-7)),
     )
     return frame, Recipe(family, settings, names)
 
