@@ -16,7 +16,8 @@ TOPICS = {
     "logLik AIC BIC anova update plot",
     "Cross-validation": "cv_glm cv validation_set rolling_origin compare screen estimator",
     "Bootstrap": "boot boot_glm tsboot boot_ci boot_array jackknife empinf jack_after_boot",
-    "Selection and shrinkage": "regsubsets step glmnet cv_glmnet pcr plsr validationplot",
+    "Selection and shrinkage": "regsubsets step glmnet cv_glmnet pcr plsr RMSEP MSEP R2 explvar "
+    "validationplot",
 }
 # What cross-validation asks of a model, and results that no public call returns.
 INTERNAL_MEMBERS = {*vars(Model), "frame"} - {"formula", "classes", "family", "y"}

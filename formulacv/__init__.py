@@ -38,7 +38,7 @@ from formulacv.generics import (
     vcov,
 )
 from formulacv.models.anova import anova
-from formulacv.models.components import pcr, plsr, validationplot
+from formulacv.models.components import MSEP, R2, RMSEP, explvar, pcr, plsr, validationplot
 from formulacv.models.cv_glmnet import cv_glmnet
 from formulacv.models.estimator import estimator
 from formulacv.models.glmnet import glmnet
@@ -62,7 +62,10 @@ __all__ = [
     "FormulaCVError",
     "FormulaCVWarning",
     "FormulaError",
+    "MSEP",
     "MissingExtraError",
+    "R2",
+    "RMSEP",
     "anova",
     "boot",
     "boot_array",
@@ -76,6 +79,7 @@ __all__ = [
     "cv_glmnet",
     "empinf",
     "estimator",
+    "explvar",
     "fitted",
     "glm",
     "glmnet",

@@ -91,7 +91,7 @@ def summary(fit: Any, *arguments: Any, **options: Any) -> Any:
     return _call("summary", fit, *arguments, **options)
 
 
-def vcov(fit: Any, type: str = "const", cluster: Any = None) -> Any:
+def vcov(fit: Any, *arguments: Any, **options: Any) -> Any:
     """The covariance matrix of a model's coefficients.
 
     Parameters
@@ -113,7 +113,7 @@ def vcov(fit: Any, type: str = "const", cluster: Any = None) -> Any:
     >>> np.sqrt(np.diag(vcov(fit, type="HC0"))).round(4)
     array([0.8536, 0.0074])
     """
-    return _call("vcov", fit, type=type, cluster=cluster)
+    return _call("vcov", fit, *arguments, **options)
 
 
 def confint(fit: Any, *arguments: Any, **options: Any) -> Any:

@@ -42,5 +42,5 @@ _ONE_THREAD = _OneThread()
 
 def threads_for(rows: int, columns: int) -> AbstractContextManager[None]:
     """The BLAS setting that suits work on a matrix of this shape."""
-    suits_one = rows * columns >= _FEWEST_CELLS and columns <= _MOST_COLUMNS
+    suits_one = rows * columns >= _FEWEST_CELLS and min(rows, columns) <= _MOST_COLUMNS
     return _ONE_THREAD if suits_one else nullcontext()
