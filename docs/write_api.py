@@ -20,7 +20,7 @@ TOPICS = {
     "validationplot",
 }
 # What cross-validation asks of a model, and results that no public call returns.
-INTERNAL_MEMBERS = {*vars(Model), "frame"} - {"formula", "classes", "family", "y"}
+INTERNAL_MEMBERS = {*vars(Model), "frame"} - {"formula", "data", "classes", "family", "y"}
 INTERNAL_RESULTS = {"Tuned", "ReplicateModel", "ComponentsModel"}
 
 
@@ -91,7 +91,7 @@ def page():
         for function in (getattr(formulacv, name) for name in names.split()):
             heading = f"### {function.__name__}\n\n`{signature(function)}`"
             parts += [heading, markdown(function.__doc__)]
-    parts.append("## Results")
+    parts += ["## Results", "Every fitted model has `formula`, and `data`: the rows that it used."]
     for result in sorted(set(result_classes()), key=lambda each: each.__name__):
         parts += [f"### {result.__name__}", markdown(result.__doc__)]
         if rows := list(members(result)):

@@ -103,7 +103,8 @@ class Comparison(Result):
         shown = self.table.dropna(axis=1, how="all").drop(columns="df", errors="ignore")
         cells = Table(shown, digits=5, missing="").cells().rename_axis(None)
         for name, chosen in self.choices.items():
-            marks = ["*" if model == chosen else " " for model in self.results]
+            contested = shown[name].count() > 1
+            marks = ["*" if contested and model == chosen else " " for model in self.results]
             cells[name] = [cell + mark for cell, mark in zip(cells[name], marks)]
         notes = ["* marks each criterion's choice; diff is cv less the best, paired by fold."]
         if "cp" in shown:
@@ -115,6 +116,7 @@ class Comparison(Result):
         if max(len(str(name)) for name in self.results) > _LONGEST_NAME:
             key = [f"Model {k}: {name}" for k, name in enumerate(self.results, 1)]
             cells.index = pd.RangeIndex(1, len(cells) + 1)
+        simplest = "First listed" if self.table["df"].hasnans else "Simplest"
         return [
             f"{first.title}: {len(self.results)} model{'s' * (len(self.results) > 1)}",
             f"{first.cost_title}, {self._rows}",
@@ -122,7 +124,7 @@ class Comparison(Result):
             Table(cells),
             *notes,
             f"Best: {self.best}",
-            *([f"Simplest within 1 SE: {self.best_1se}"] if "se" in shown else []),
+            *([f"{simplest} within 1 SE: {self.best_1se}"] if "se" in shown else []),
         ]
 
     def plot(self, ax: "Axes | None" = None, kind: str | None = None) -> "Axes":

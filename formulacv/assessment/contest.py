@@ -71,7 +71,8 @@ def _on_common_rows(models: list[Model]) -> list[Model]:
     for model, frame in zip(models, frames):
         rows, first_places = np.unique(frame.rows, return_index=True)
         part = frame.relearn(first_places[np.isin(rows, common)])
-        part.dropped += frame.n - part.n
+        if all(each.options.subset is None for each in frames):
+            part.dropped += frame.n - part.n
         refitted.append(model.refit(part))
     return refitted
 

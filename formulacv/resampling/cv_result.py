@@ -289,6 +289,8 @@ class CVResult(Result):
         if self._candidates is not None:
             table = self.to_frame().rename(columns={"error": self._cost.title})
             choices = {"Best": self.best, "Simplest within 1 SE": self.best_1se}
+            if len(self._plan) == 1:  # a single split has no standard error
+                table, choices = table.drop(columns="se"), {"Best": self.best}
             return [*lines, Table(table), Table.of_figures(choices)]
         figures = {self._cost.title: self.error}
         if not callable(self._adjustment):

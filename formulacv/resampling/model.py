@@ -52,6 +52,16 @@ class Model(Result):
         return self.frame.formula.text
 
     @property
+    def data(self) -> pd.DataFrame:
+        """The rows of the data that the model was fitted to, repeats included."""
+        source = self.frame.source
+        return (
+            source.frame.take(self.frame.rows)
+            if source.names
+            else pd.DataFrame(index=self.frame.index)
+        )
+
+    @property
     def recipe_formula(self) -> str:
         """The formula from which `refit` starts, which selection may have shortened."""
         return self.frame.formula.text

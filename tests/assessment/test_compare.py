@@ -54,6 +54,13 @@ def test_rows_that_any_model_lacks_are_left_out_for_all():
     assert "263 rows (59 incomplete left out)" in repr(result)
 
 
+def test_a_fit_to_a_subset_limits_the_rows_of_all():
+    part = lm(MODELS[0], Auto, subset=Auto.year < 76)
+    result = compare([part, MODELS[1]], Auto, seed=1)
+    np.testing.assert_allclose(result.table, compare(MODELS[:2], part.data, seed=1).table)
+    assert "incomplete" not in repr(result)
+
+
 def test_a_criterion_that_does_not_apply_is_blank():
     knn = estimator("mpg ~ weight", Auto, KNeighborsRegressor(20))
     gamma = glm("mpg ~ weight", Auto, "Gamma")
