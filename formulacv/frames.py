@@ -1,6 +1,7 @@
 """Users' tables and per-row arguments, as pandas objects."""
 
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,14 @@ from formulacv.arguments import shown
 from formulacv.errors import ArgumentError, ArgumentTypeError
 
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+_REMEDIES = {
+    "str": "Read the file first, with pandas.read_csv.",
+    "Series": "Double the brackets: data.iloc[[0]] is one row, and data[['x']] one column.",
+    "ndarray": "Name its columns, with pd.DataFrame(array, columns=[...]).",
+    "list": "Make it a frame, with pd.DataFrame(rows).",
+    "LazyFrame": "Call its collect() first.",
+    "Table": "Call its to_pandas() first.",
+}
 
 
 def is_polars(data: Any) -> bool:
@@ -31,7 +40,8 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
             raise ArgumentError(
                 f"{name} must hold one-dimensional columns of one length ({error})."
             ) from None
-    remedy = " Read the file first, with pandas.read_csv." if isinstance(data, str) else ""
+    kind = "str" if isinstance(data, PurePath) else type(data).__name__
+    remedy = f" {_REMEDIES[kind]}" if kind in _REMEDIES else ""
     raise ArgumentTypeError(
         f"{name} must be a pandas or Polars frame or a dict of columns, not {shown(data)}.{remedy}"
     )
@@ -78,6 +88,12 @@ def as_positions(value: Any, index: pd.Index, name: str) -> np.ndarray:
     n = len(index)
     if isinstance(value, slice):
         return np.arange(n)[value]
+    if isinstance(value, str):
+        raise ArgumentTypeError(
+            f"{name} takes positions or a mask, not text. Compute it first, as in data['x'] > 2."
+        )
+    if isinstance(value, tuple) and len(value) == 1 and np.ndim(value[0]) == 1:
+        value = value[0]  # as np.where gives it
     positions = value
     if not (isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind == "i"):
         series = as_series(value, name)
@@ -87,7 +103,7 @@ def as_positions(value: Any, index: pd.Index, name: str) -> np.ndarray:
         numeric = pd.api.types.is_numeric_dtype(series)
         if len(series) and not (numeric and series.notna().all() and (series % 1 == 0).all()):
             raise ArgumentTypeError(f"{name} must hold row positions, or True and False.")
-        positions = series.to_numpy()
+        positions = series.to_numpy(float).clip(-1, 2**53)
         if isinstance(value, pd.Index) and not index.equals(pd.RangeIndex(n)):
             raise ArgumentError(
                 f"{name} takes positions, but was given row labels. Pass data.index.isin(labels)."

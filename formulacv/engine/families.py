@@ -16,7 +16,7 @@ from formulacv.errors import ArgumentError, ArgumentTypeError
 
 def _log_ratio(y: np.ndarray, mu: np.ndarray) -> np.ndarray:
     """y log(y / mu), which is 0 where y is."""
-    return y * np.log(np.where(y > 0, y, 1) / mu)
+    return y * np.log(np.where(y > 0, y / mu, 1))
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,26 @@
 """Resolves a formula's names: to columns, to the caller's values, or to our functions."""
 
+import builtins
+from functools import partial
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from formulacv.arguments import shown
 from formulacv.errors import DataError, FormulaError, did_you_mean
-from formulacv.formula import functions, hints
+from formulacv.formula import dates, functions, hints, operators
 from formulacv.formula.columns import Source, read_object
 from formulacv.formula.expressions import Call, Column, Constant, Expression, UserFunction
 from formulacv.formula.functions import Function
+from formulacv.formula.limits import MOST_CONSTANTS
 from formulacv.formula.scope import MISSING, Scope
 from formulacv.formula.syntax import Node, pointing
 from formulacv.formula.values import Factor, Unusable, Value, array_of, text_factor
+from formulacv.frames import is_polars
 
-_LONGEST_CALCULATION = 200
+_MOST_NESTED_OPERATORS = 20
 
 
 class Binder:
@@ -25,7 +30,7 @@ class Binder:
         self._text, self._source, self._scope = text, source, scope
         self.columns: dict[str, Value] = {}
         self.frozen: dict[str, Any] = {}
-        self._depth = 0
+        self._depth = self._constants = 0
 
     def _error(self, message: str, node: Node) -> FormulaError:
         return FormulaError(pointing(message, self._text, node))
@@ -87,7 +92,10 @@ class Binder:
             if setting and (original is None or isinstance(original, dict)):
                 self.frozen[name] = original and dict(original)
                 return Constant(self.frozen[name])
-            raise self._error(hints.missing_column(name, self._source.frame), node)
+            complaint = hints.missing_column(name, self._source.frame)
+            if original is not MISSING:
+                complaint += f" The variable {name} is {shown(original)}, not a vector or a number."
+            raise self._error(complaint, node)
         self.frozen[name] = original.copy() if hasattr(original, "copy") else original
         if setting or len(array_of(value)) == 1:
             return Constant(value)
@@ -103,7 +111,7 @@ class Binder:
         if value is not MISSING or not column:
             return value
         table = self._scope.get(owner)
-        if isinstance(table, pd.DataFrame):
+        if isinstance(table, pd.DataFrame) or is_polars(table) and hasattr(table, "columns"):
             return Source(table).series(column)
         if isinstance(table, dict):
             return table.get(column, MISSING)
@@ -112,28 +120,46 @@ class Binder:
         return MISSING
 
     def _chain(self, node: Node, setting: bool) -> Expression:
-        # A run of operators nests when evaluated, though it is flat in the syntax.
-        self._depth += len(node.value)
-        if self._depth > _LONGEST_CALCULATION:
-            raise self._error(
-                f"one calculation may hold {_LONGEST_CALCULATION} operators. "
-                "Compute this one as a column first.",
-                node,
-            )
-        texts = any(child.kind == "text" for part in node.children for child in part.walk())
-        any_text = texts and node.value[0] in ("==", "!=", "%in%")
-        left = self._bind(node.children[0], setting, any_text)
-        for sign, child in zip(node.value, node.children[1:]):
-            function = functions.INFIX[sign]
-            right = self._bind(child, setting or function.data is not None, any_text)
-            if function.data is None:
-                left = self._apply(function, [left, right], {}, node)
-            elif function.data:
-                left = self._apply(function, [left], {"table": right}, node)
+        steps = [functions.INFIX[sign] for sign in node.value]
+        is_flat = all(step.data is None for step in steps)
+        nesting = 0 if is_flat else len(steps)
+        self._depth += nesting
+        if self._depth > _MOST_NESTED_OPERATORS:
+            raise self._error("too many of : and %in% in a row. Compute this part first.", node)
+        texts = node.value[0] in ("==", "!=", "%in%") and any(
+            part.kind == "text" for part in node.walk()
+        )
+        operands = [
+            self._bind(child, setting or step.data is not None and position > 0, texts)
+            for position, (step, child) in enumerate(zip([steps[0], *steps], node.children))
+        ]
+        self._depth -= nesting
+        if len(operands) == 2:
+            operands = [self._matched(operands[0], operands[1], node), operands[1]]
+            operands[1] = self._matched(operands[1], operands[0], node)
+        if is_flat and len(steps) > 1:
+            # One call for the whole run, so that a sum of hundreds of columns needs no recursion.
+            run = partial(operators.in_turn, tuple(step.call for step in steps))
+            return self._apply(Function("rowwise", run, None), operands, {}, node)
+        left = operands[0]
+        for step, right in zip(steps, operands[1:]):
+            if step.data is None:
+                left = self._apply(step, [left, right], {}, node)
+            elif step.data:
+                left = self._apply(step, [left], {"table": right}, node)
             else:
-                left = self._apply(function, [], {"start": left, "to": right}, node)
-        self._depth -= len(node.value)
+                left = self._apply(step, [], {"start": left, "to": right}, node)
         return left
+
+    def _matched(self, operand: Expression, other: Expression, node: Node) -> Expression:
+        """Quoted text, read in the light of the column that it is compared with."""
+        if not (isinstance(operand, Constant) and isinstance(operand.value, Factor)):
+            return operand
+        if self._holds_dates(other):
+            return self._apply(functions.TEXT_TO_DAYS, [operand], {}, node)
+        if isinstance(other, Column) and isinstance(column := self.columns[other.name], Factor):
+            hints.refuse_near_misses(other.name, column, operand.value.labels)
+        return operand
 
     def _call(self, node: Node, setting: bool) -> Expression:
         function, node = self._function(node)
@@ -153,6 +179,8 @@ class Binder:
             elif parameter in takes_data:
                 passed_on = function.role == "setting" or setting and function.role == "rowwise"
                 bound = self._bind(child, passed_on, function.reads_text)
+                if function.reads_text and (function.role == "transform" or "char" in node.value):
+                    bound = self._dates_as_labels(bound, child)
                 data.append((takes_data.index(parameter), bound))
             else:
                 settings[parameter] = self._bind(child, setting=True)
@@ -163,7 +191,7 @@ class Binder:
     @staticmethod
     def _add_implied_settings(node: Node, data: list[Expression], settings: dict[str, Any]) -> None:
         """Settings that R reads off the form of a call rather than its values."""
-        if node.value == "poly" and len(data) > 1 and not data[-1].per_row:
+        if node.value in ("poly", "polym") and len(data) > 1 and not data[-1].per_row:
             settings["degree"] = data.pop()
         if node.value == "cut":
             settings["learned_breaks"] = Constant(not isinstance(settings["breaks"], Constant))
@@ -179,6 +207,7 @@ class Binder:
             size = len(value) if isinstance(value, (list, tuple)) else getattr(value, "size", 1)
             sized = size == len(self._source.index) or size > 1 and not self._source.has_rows
             bound = self._bind(child, setting=child.kind == "name" and not sized, any_text=True)
+            bound = self._dates_as_labels(bound, child)
             if keyword:
                 settings[keyword] = bound
             else:
@@ -199,13 +228,36 @@ class Binder:
         per_row = function.role != "summary" and any(argument.per_row for argument in arguments)
         call = Call(function, data, settings, per_row, node, self._text)
         if all(isinstance(argument, Constant) for argument in arguments):
-            return Constant(call.evaluate({}, {}))
+            value = call.evaluate({}, {})
+            self._constants += array_of(value).size if isinstance(value, Value) else 1
+            if self._constants > MOST_CONSTANTS:
+                message = f"a formula may spell out {MOST_CONSTANTS:,} numbers. Use fewer of them."
+                raise self._error(message, node)
+            return Constant(value)
         return call
+
+    def _holds_dates(self, expression: Expression) -> bool:
+        if not isinstance(expression, Column) or isinstance(self.columns[expression.name], Factor):
+            return False
+        if expression.name in self._source:
+            return dates.holds_dates(self._source.array(expression.name))
+        original = self.frozen[expression.name]
+        return isinstance(original, (pd.Series, pd.Index)) and dates.holds_dates(original)
+
+    def _dates_as_labels(self, expression: Expression, node: Node) -> Expression:
+        if not self._holds_dates(expression):
+            return expression
+        return self._apply(functions.DAYS_TO_LABELS, [expression], {}, node)
 
     def _function(self, node: Node) -> tuple[Function, Node]:
         name = node.value
         owner, _, attribute = name.rpartition(".")
         if node.kind == "method":
+            wanted = str(node.children[-1].value).rstrip("0123468")
+            if name == "astype" and len(node.children) == 2 and wanted in functions.CONVERSIONS:
+                name = functions.CONVERSIONS[wanted]
+                call = node._replace(value=name, children=node.children[:1], keywords=("",))
+                return functions.FUNCTIONS[name], call
             known = functions.METHODS
         elif owner in ("np", "numpy") or owner and self._scope.get(owner) is np:
             if attribute in functions.OPAQUE_NUMPY:
@@ -214,18 +266,22 @@ class Binder:
         else:
             known = functions.FUNCTIONS
             # As in R, the caller's own function hides ours; an imported namesake does not.
-            theirs = self._scope.own_function(name) if name in known else self._scope.get(name)
+            # Nor do the stand-ins that a notebook has for builtins such as open and exit count.
+            taken = name in known or hasattr(builtins, name)
+            theirs = self._scope.own_function(name) if taken else self._scope.get(name)
             if callable(theirs) and not isinstance(theirs, (type, BuiltinFunctionType, ModuleType)):
                 wrapped = theirs if isinstance(theirs, UserFunction) else UserFunction(theirs)
                 self.frozen[name] = wrapped
                 return Function("opaque", wrapped), node
-            if name not in known and owner and attribute in functions.METHODS:
+            if name not in known and owner and attribute in (*functions.METHODS, "astype"):
                 receiver = Node("name", owner, owner, node.start, node.start + len(owner))
                 children, keywords = (receiver, *node.children), ("", *node.keywords)
                 method = node._replace(kind="method", children=children, keywords=keywords)
                 return self._function(method._replace(value=attribute))
         if name in known:
             return known[name], node
-        hint = did_you_mean(name, known) or " Define it in Python, or compute the column first."
+        hint = (
+            did_you_mean(attribute, known) or " Define it in Python, or compute the column first."
+        )
         place = node._replace(end=node.start + len(node.value)) if node.kind == "call" else node
         raise self._error(f"no function named {node.value!r} is available here.{hint}", place)

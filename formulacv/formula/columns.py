@@ -1,16 +1,19 @@
 """Reads users' columns and variables as formula values, whatever their dtype."""
 
+import datetime
 from functools import cached_property
 from numbers import Real
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from formulacv.errors import DataError
+from formulacv.formula import dates
 from formulacv.formula.hints import missing_column
 from formulacv.formula.values import Factor, Logical, Matrix, Value, label, text_factor
-from formulacv.frames import as_frame, as_series, check_alignment
+from formulacv.frames import as_frame, as_series, check_alignment, is_polars
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DAY = pd.Timedelta(days=1)
@@ -54,9 +57,12 @@ class Source:
     def series(self, name: str) -> pd.Series:
         return self.frame.iloc[:, self._position(name)]
 
-    def column(self, name: str) -> Value:
+    def array(self, name: str) -> Any:
         # Making a Series takes longer than all the arithmetic on a small column.
-        array = self.frame._get_column_array(self._position(name))
+        return self.frame._get_column_array(self._position(name))
+
+    def column(self, name: str) -> Value:
+        array = self.array(name)
         if isinstance(array, np.ndarray) and array.dtype.kind in "fiu":
             return array.astype(float, copy=False)
         return read_series(self.series(name), name)
@@ -79,6 +85,17 @@ class Source:
 
 def read_series(series: pd.Series, name: str) -> Value:
     """A column as numbers, logicals or a factor. Dates count days since 1970, as in R."""
+    try:
+        return _read_series(series, name)
+    except DataError:
+        raise
+    except (OverflowError, ValueError) as error:
+        raise DataError(
+            f"column {name!r} cannot be read ({error}). Convert it to plain numbers or dates."
+        ) from None
+
+
+def _read_series(series: pd.Series, name: str) -> Value:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         codes = series.array.codes.astype(np.intp)
@@ -88,8 +105,7 @@ def read_series(series: pd.Series, name: str) -> Value:
         values = series.to_numpy(dtype=float, na_value=np.nan)
         return Logical(values) if dtype.kind == "b" or held == "boolean" else values
     if dtype.kind == "M" or held in ("date", "datetime", "datetime64"):
-        moments = pd.to_datetime(series.astype(object) if held is None else series, utc=True)
-        return ((moments - pd.Timestamp(0, tz="UTC")) / _DAY).to_numpy(float, na_value=np.nan)
+        return dates.days_since_1970(series)
     if dtype.kind == "m" or held == "timedelta":
         return (pd.to_timedelta(series) / _DAY).to_numpy(float, na_value=np.nan)
     try:
@@ -111,8 +127,16 @@ def read_object(value: Any, name: str) -> Value | None:
     """A copy of a Python value as a formula value, or `None` if it is no vector or matrix."""
     if type(value) in (int, float) and not abs(value) > 1e308:
         return np.array([value], dtype=float)
-    if np.isscalar(value) or isinstance(value, (pd.Timestamp, pd.Timedelta)):
+    if isinstance(value, (type, ModuleType)):
+        return None
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value[()]
+    if np.isscalar(value) or isinstance(value, (datetime.date, datetime.timedelta)):
         value = [value]
+    if isinstance(value, (set, frozenset)):
+        value = sorted(value, key=str)
+    if is_polars(value) and hasattr(value, "columns"):
+        value = as_frame(value, name)
     if isinstance(value, pd.DataFrame) or getattr(value, "ndim", None) == 2:
         return read_matrix(value, name)
     if isinstance(value, (list, tuple, range)) or len(getattr(value, "shape", ())) == 1:
@@ -122,6 +146,8 @@ def read_object(value: Any, name: str) -> Value | None:
 
 def read_matrix(value: Any, name: str) -> Matrix:
     """A copy of a table of numbers."""
+    if type(value).__module__.startswith("scipy.sparse"):
+        raise DataError(f"{name} is a sparse matrix. Make it dense, with {name}.toarray().")
     labelled = isinstance(value, pd.DataFrame)
     try:
         values = value.to_numpy(float, na_value=np.nan) if labelled else value
@@ -140,7 +166,10 @@ def to_python(value: Any, per_row: bool) -> Any:
         return value.values.copy()
     if isinstance(value, Factor):
         series = pd.Series(pd.Categorical.from_codes(value.values, value.levels, value.ordered))
-        series = series.astype(object) if value.text or not per_row else series
+        if value.levels and isinstance(value.levels[0], pd.Timestamp):
+            series = series.astype(series.cat.categories.dtype)
+        elif value.text or not per_row:
+            series = series.astype(object)
     elif isinstance(value, Logical):
         series = pd.Series(value.values).astype("boolean" if np.isnan(value.values).any() else bool)
     elif isinstance(value, np.ndarray):

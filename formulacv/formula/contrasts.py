@@ -1,13 +1,23 @@
 """How one variable becomes columns, and what they are called."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from formulacv.errors import DataError
 from formulacv.formula.transforms import OrthogonalPolynomials
-from formulacv.formula.values import Factor, Logical, Matrix, Unusable, Value, items, label
+from formulacv.formula.values import (
+    Factor,
+    Logical,
+    Matrix,
+    Unusable,
+    Value,
+    as_factor,
+    items,
+    label,
+)
 
 _MOST_ORDERED_LEVELS = 95
 
@@ -27,16 +37,20 @@ class Contrast:
             return replace(self, reference=labels[self.reference])
         raise Unusable(f"{self.reference!r} is not one of the levels, {list(labels[:8])}")
 
-    def matrix(self, k: int) -> tuple[np.ndarray, list[str]]:
-        """A row for each of `k` levels, and a suffix for each column."""
-        numbered = [str(column) for column in range(1, k)]
+    def suffixes(self, k: int) -> list[str]:
+        """A suffix for each column of `matrix`."""
+        if self.scheme == "poly":
+            return [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, k))][: k - 1]
+        return [str(column) for column in range(1, k)]
+
+    def matrix(self, k: int) -> np.ndarray:
+        """A row for each of `k` levels."""
         if self.scheme == "sum":
-            return np.vstack([np.eye(k - 1), -np.ones(k - 1)]), numbered
+            return np.vstack([np.eye(k - 1), -np.ones(k - 1)])
         if self.scheme == "helmert":
-            return (np.diag(np.arange(k)) - np.triu(np.ones((k, k)), 1))[:, 1:], numbered
-        names = [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, k))]
+            return (np.diag(np.arange(k)) - np.triu(np.ones((k, k)), 1))[:, 1:]
         scores = np.arange(float(k))
-        return OrthogonalPolynomials(scores, k - 1)(scores), names[: k - 1]
+        return OrthogonalPolynomials(scores, k - 1)(scores)
 
 
 def treatment(reference: Any = None) -> Contrast:
@@ -79,7 +93,7 @@ class FactorCoding:
         self.labels = value.labels if everything else tuple(value.labels[i] for i in present)
         self.shares = counts[present] / counts.sum()
         contrast = value.contrast or Contrast("poly" if value.ordered else "treatment")
-        self._matrix, self._reference = None, 0
+        self._contrast, self._reference = contrast, 0
         if contrast.scheme == "treatment":
             if contrast.reference in self.labels:
                 self._reference = self.labels.index(contrast.reference)
@@ -90,19 +104,26 @@ class FactorCoding:
                 f"{_MOST_ORDERED_LEVELS}. Write factor({name}, ordered = FALSE)."
             )
         else:
-            self._matrix, self._suffixes = contrast.matrix(len(present))
+            self._suffixes = contrast.suffixes(len(present))
+
+    @cached_property
+    def _matrix(self) -> np.ndarray | None:
+        # Made late, once the design is known to be within the limits.
+        plain = self._contrast.scheme == "treatment"
+        return None if plain else self._contrast.matrix(len(self.labels))
 
     def suffixes(self, dummies: bool) -> list[str]:
         return list(self.labels) if dummies else self._suffixes
 
-    def unseen_level(self, value: Factor) -> str | None:
+    def unseen_level(self, rows: Value) -> str | None:
         """A level in these rows that the training rows lack, if there is one."""
+        value = as_factor(rows)
         strays = value.values[value.codes_in(self.labels, absent=-2) == -2]
         return value.labels[strays[0]] if len(strays) else None
 
     def columns(self, value: Any, dummies: bool) -> np.ndarray:
         """A missing value gives NaN; an unseen level, the average of the training rows."""
-        codes = value.codes_in(self.labels, absent=-2)
+        codes = as_factor(value).codes_in(self.labels, absent=-2)
         levels = np.arange(len(self.labels))
         if not dummies and self._matrix is None:
             levels = levels[:-1] + (levels[:-1] >= self._reference)

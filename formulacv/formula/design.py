@@ -7,16 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from formulacv.errors import DataError
 from formulacv.formula.contrasts import Coding, FactorCoding
 from formulacv.formula.expressions import Learned
+from formulacv.formula.limits import size_error, too_large
 from formulacv.formula.patsy_bridge import Values, already_learned, build, learn, patsy_shape
 from formulacv.formula.terms import Term, full_dummies
 from formulacv.formula.transforms import Stability
 from formulacv.formula.values import Factor, Logical
-
-MOST_CELLS = 2**30
-MOST_COLUMNS = 50_000
 
 
 class Layout:
@@ -94,13 +91,9 @@ class Design:
 
     def _check_size(self, n: int) -> None:
         widths = self._widths()
-        if sum(widths) > MOST_COLUMNS or n * sum(widths) > MOST_CELLS:
+        if too_large(n, sum(widths)):
             widest = self.formula.term_labels()[widths.index(max(widths), 1) - 1]
-            raise DataError(
-                f"the model has {sum(widths):,} columns for {n:,} rows; the limits are "
-                f"{MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells. Its widest term is {widest}, "
-                f"with {max(widths):,}. Remove terms, or merge levels."
-            )
+            raise size_error(n, sum(widths), widest, max(widths))
 
     @cached_property
     def names(self) -> list[str]:

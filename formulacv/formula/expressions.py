@@ -1,5 +1,6 @@
 """Expressions whose names are resolved, and their evaluation on any rows."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +12,10 @@ from formulacv.errors import FormulaError
 from formulacv.formula import operators
 from formulacv.formula.columns import read_object, to_python
 from formulacv.formula.functions import Function
+from formulacv.formula.limits import HIGHEST_DEGREE, MOST_PIECES
 from formulacv.formula.syntax import Node, pointing
 from formulacv.formula.transforms import Stability
-from formulacv.formula.values import Factor, Unusable, Value, array_of, take
+from formulacv.formula.values import Factor, Unusable, Value, array_of, is_missing, take
 
 # What the training rows taught each transform and summary, by its text.
 Learned = dict[str, Any]
@@ -104,6 +106,8 @@ class Call:
         named = {key: to_python(settings[key], e.per_row) for key, e in self.settings.items()}
         try:
             result = read_object(self.function.call(*given, **named), self.node.text)
+        except MemoryError:
+            raise
         except Exception as problem:
             raise self._error(f"it raised {type(problem).__name__}: {problem}") from problem
         values = [*data, *settings.values()]
@@ -130,6 +134,29 @@ class Call:
 
 
 Expression = Constant | Column | Call
+
+
+def width_of(expression: Expression) -> int:
+    """About how many columns computing it holds at once, judging by its constant settings."""
+    if not isinstance(expression, Call):
+        return int(expression.per_row)
+    widths = [width_of(argument) for argument in expression.data]
+    name, own = expression.node.value, sum(widths)
+    sizes = {
+        key: given.value
+        for key, given in expression.settings.items()
+        if isinstance(given, Constant) and isinstance(given.value, np.ndarray) and given.value.size
+    }
+    if name in ("poly", "polym") and 1 <= (degree := sizes.get("degree", [1])[0]) <= HIGHEST_DEGREE:
+        return math.comb(own + int(degree), own) - 1 if own < 100 else own * int(degree)
+    if name in ("bs", "ns", "cr", "cc"):
+        pieces = max(sizes.get("df", [0])[0], len(sizes.get("knots", ())))
+        return max(own, int(pieces) if 0 < pieces <= MOST_PIECES else 0)
+    if name == "cbind":
+        return own + widths.count(0)
+    # A column that is merely read takes no room of its own.
+    computed = [width for width, e in zip(widths, expression.data) if isinstance(e, Call)]
+    return max(sum(computed), 1) if expression.function.data is None else max(widths, default=0)
 
 
 class UserFunction:
@@ -172,8 +199,11 @@ def refuse_looking_across_rows(
         # Clipping at a quantile shows only in the extreme rows.
         first = array_of(whole).reshape(n, -1)[:, 0]
         extremes = np.array([[first.argmin()], [first.argmax()]])
+        # Filling gaps with a median may show only in a row that has one.
+        inputs = [part.name for part in call.walk() if isinstance(part, Column)]
+        gaps = [np.flatnonzero(is_missing(take(columns[name], rows)))[:1] for name in inputs]
         halves = [np.arange(n)[::-2], np.arange(n // 2, n)]
-        for part in [*halves, *singles, *extremes]:
+        for part in [*halves, *singles, *extremes, *filter(len, gaps)]:
             try:
                 alone = call.evaluate(RowsOf(columns, rows[part]), learned)
             except FormulaError:

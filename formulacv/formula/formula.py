@@ -11,7 +11,8 @@ from formulacv.errors import ArgumentTypeError, FormulaError, warn
 from formulacv.formula import hints
 from formulacv.formula.binding import Binder
 from formulacv.formula.columns import Source
-from formulacv.formula.expressions import Column, Expression
+from formulacv.formula.expressions import Column, Expression, width_of
+from formulacv.formula.limits import size_error, too_large
 from formulacv.formula.scope import Scope
 from formulacv.formula.syntax import Node, parse, pointing, spelled
 from formulacv.formula.terms import Term, Terms, expand
@@ -58,7 +59,7 @@ def _written(left: str, labels: list[str], intercept: bool) -> str:
     return f"{left} ~ {' + '.join(labels) or '1'}{'' if intercept else ' - 1'}".lstrip()
 
 
-def _parsed(text: Any) -> tuple[Node | None, Node]:
+def parsed(text: Any) -> tuple[Node | None, Node]:
     if not isinstance(text, str):
         raise ArgumentTypeError(
             f"the formula must be text such as 'y ~ x', not {shown(text)}. "
@@ -68,7 +69,7 @@ def _parsed(text: Any) -> tuple[Node | None, Node]:
 
 
 def _expanded(text: str, source: Source) -> Terms:
-    left, right = _parsed(text)
+    left, right = parsed(text)
 
     def dot(node: Node) -> list[str]:
         if not source.names:
@@ -87,7 +88,7 @@ def _expanded(text: str, source: Source) -> Terms:
 
 def bind(text: str, source: Source, scope: Scope) -> Formula:
     """Parse and expand a formula, and resolve its names."""
-    left, right = _parsed(text)
+    left, right = parsed(text)
     binder = Binder(text, source, scope)
     with np.errstate(all="ignore"):
         response = None if left is None else Variable(left.text, binder.variable(left))
@@ -99,34 +100,48 @@ def bind(text: str, source: Source, scope: Scope) -> Formula:
             binder.check_exists(node)
     for node in found.variables if found.swept else ():
         if node.text != text[node.start : node.end] and node.value in found.swept:
-            _mention_row_numbers(node.value, columns[node.value])
+            _mention_row_labels(node.value, columns[node.value])
+    _check_size([*variables, *offsets, *filter(None, [response])], len(source.index))
     spelling = f"{left.text} ~ {right.text}" if left else f"~{right.text}"
     return Formula(
         spelling, response, variables, found.terms, found.intercept, offsets, columns, binder.frozen
     )
 
 
-def _mention_row_numbers(name: str, column: Value) -> None:
-    if hints.numbers_the_rows(name, column):
+def _check_size(variables: list[Variable], n: int) -> None:
+    """Refuse, before any is computed, variables that are too wide even without their levels."""
+    widths = [width_of(variable.expression) for variable in variables]
+    if too_large(n, sum(widths) - 1):
+        raise size_error(n, sum(widths), variables[widths.index(max(widths))].name, max(widths))
+
+
+def _mention_row_labels(name: str, column: Value) -> None:
+    if kind := hints.row_label_kind(name, column):
         warn(
-            f"the dot takes in {name!r}, which looks like a row number. Write "
+            f"the dot takes in {name!r}, which looks like a row {kind}. Write "
             f"'. - {spelled(name)}' to leave it out, or name it before the dot to keep it."
         )
 
 
 def updated(formula: Formula, change: str, source: Source) -> str:
     """The text of `formula` after R's `update`: each dot in `change` is the old side."""
-    left, right = _parsed(change)
+    left, right = parsed(change)
     old_left = formula.response.name if formula.response else ""
     old_right = formula.written_with(formula.term_labels()).removeprefix(old_left).lstrip(" ~")
 
     def filled(side: Node, old: str) -> str:
         text = change[side.start : side.end]
+        is_single = old == "" or parse(f"~{old}")[1].kind not in ("chain", "prefix")
+        operators = (part for part in side.walk() if part.kind in ("chain", "prefix"))
+        operands = {
+            child.start for part in operators for child in part.children if child.text == "."
+        }
         for dot in reversed([part for part in side.walk() if part.text == "."]):
-            text = text[: dot.start - side.start] + old + text[dot.end - side.start :]
+            filling = old if is_single or dot.start not in operands else f"({old})"
+            text = text[: dot.start - side.start] + filling + text[dot.end - side.start :]
         return text
 
-    text = f"{filled(left, old_left) if left else old_left} ~ {filled(right, f'({old_right})')}"
+    text = f"{filled(left, old_left) if left else old_left} ~ {filled(right, old_right)}"
     found, response = _expanded(text, source), parse(text)[0]
     labels = [":".join(found.variables[i].text for i in term) for term in found.terms]
     binder = Binder(text, source, Scope(formula.frozen))

@@ -9,18 +9,20 @@ import numpy as np
 import pandas as pd
 
 from formulacv.errors import ArgumentError, DataError
-from formulacv.formula import hints
-from formulacv.formula.columns import Source, read_matrix, read_object, read_series
+from formulacv.formula.columns import Source
 from formulacv.formula.design import Design, Layout
-from formulacv.formula.expressions import Column, Learned, RowsOf, refuse_looking_across_rows
-from formulacv.formula.formula import Formula, Variable, bind, updated
-from formulacv.formula.gaps import complete_rows, incomplete, numeric_argument
-from formulacv.formula.new_data import OFFSET, new_columns
+from formulacv.formula.expressions import Learned, RowsOf, refuse_looking_across_rows
+from formulacv.formula.formula import Formula, bind, parsed, updated
+from formulacv.formula.gaps import complete_rows, incomplete
+from formulacv.formula.limits import within_memory
+from formulacv.formula.new_data import new_columns
+from formulacv.formula.options import Options, add_offset, offset_of, weights_of
 from formulacv.formula.patsy_bridge import Values
+from formulacv.formula.ready_matrix import matrix_formula
 from formulacv.formula.scope import Scope
 from formulacv.formula.transforms import Stability
 from formulacv.formula.values import Factor, Value, take
-from formulacv.frames import as_positions, as_series, check_alignment, is_polars
+from formulacv.frames import as_series, check_alignment
 
 
 class Rows(NamedTuple):
@@ -28,14 +30,6 @@ class Rows(NamedTuple):
 
     matrix: np.ndarray
     offset: np.ndarray | None
-
-
-class Options(NamedTuple):
-    """The per-row arguments of a fit, each a column's name or our own copy of a vector."""
-
-    subset: np.ndarray | None = None
-    weights: Any = None
-    offset: Any = None
 
 
 class ModelFrame:
@@ -54,14 +48,17 @@ class ModelFrame:
     def __init__(self, formula: Formula, source: Source, options: Options) -> None:
         self.formula, self.source, self.options = formula, source, options
         self._learned_alone = False
+        if not len(source.index) or options.subset is not None and not len(options.subset):
+            empty = "subset" if len(source.index) else "the data"
+            raise DataError(f"no rows to fit: {empty} is empty.")
         with np.errstate(all="ignore"):
             # As in R, terms are learned on every row, whatever the subset. The response is
             # never learned again, so that it is the same target in every fold.
             values = Values(formula, formula.columns, len(source.index), {})
             self._response_learned: Learned = {}
             response = self._evaluate_response(values.columns)
-            weights = _weights(source, options.weights)
-            offset = _offset(values)
+            weights = weights_of(source, options.weights)
+            offset = offset_of(values)
             rows, self.dropped = complete_rows(values, response, weights, offset, options.subset)
             self._layout = Layout(values)
             kept = None if response is None else take(response, rows)
@@ -108,7 +105,7 @@ class ModelFrame:
     def row_count(self) -> str:
         """How many rows are used, for a printout."""
         left_out = f" ({self.dropped:,} incomplete left out)" if self.dropped else ""
-        return f"{self.n:,} rows{left_out}"
+        return f"{self.n:,} row{'s' * (self.n != 1)}{left_out}"
 
     def factor_codes(self) -> list[np.ndarray]:
         """For each factor among the predictors, every row's level."""
@@ -175,7 +172,7 @@ class ModelFrame:
         with np.errstate(all="ignore"):
             values = self._values(part.rows, {})
             part._learn(values, self._fixed_codings() if keep_levels else {})
-            part.offset = _offset(values)
+            part.offset = offset_of(values)
             gaps = incomplete(values, part.offset) if self.stability else None
         if gaps is not None and gaps.all():
             raise DataError("a learned term is undefined on every training row of a fold.")
@@ -198,6 +195,7 @@ class ModelFrame:
     def _values(self, rows: np.ndarray, learned: dict[str, Any]) -> Values:
         return Values(self.formula, RowsOf(self.formula.columns, rows), len(rows), learned)
 
+    @within_memory
     def with_formula(self, text: str) -> "ModelFrame":
         """Another formula on these rows, less any that it finds incomplete."""
         formula = _bound(text, self.source, self.options.offset, self.formula.frozen)
@@ -255,6 +253,7 @@ class ModelFrame:
             )
         return rows
 
+    @within_memory
     def new_rows(self, newdata: Any, unseen: str = "error") -> tuple[Rows, pd.Index]:
         """The rows of other data, and their labels. An incomplete row is NaN."""
         bare = isinstance(newdata, np.ndarray) and newdata.dtype.names is None
@@ -290,46 +289,24 @@ class ModelFrame:
     def _build(self, values: Values, unseen: str, problem: str, remedy: str) -> Rows:
         with np.errstate(all="ignore"):
             for variable, coding in self.design.factors().items():
-                level = coding.unseen_level(values[variable])  # type: ignore[arg-type]
+                level = coding.unseen_level(values[variable])
                 if level is not None and unseen == "error":
                     raise DataError(
                         f"the level {level!r} of {coding.name} {problem}, so its rows cannot be "
                         f"predicted. {remedy}"
                     )
-            return Rows(self.design.matrix(values), _offset(values))
-
-
-def _offset(values: Values) -> np.ndarray | None:
-    parts = [
-        numeric_argument(offset.name, offset.expression.evaluate(values.columns, values.learned))
-        for offset in values.formula.offsets
-    ]
-    return sum(parts[1:], parts[0]) if parts else None
-
-
-def _weights(source: Source, given: Any) -> np.ndarray | None:
-    if given is None:
-        return None
-    weights = numeric_argument("weights", read_series(source.per_row(given, "weights"), "weights"))
-    if (weights < 0).any():
-        raise DataError(f"weights must not be negative, but one is {np.nanmin(weights):g}.")
-    return weights
+            return Rows(self.design.matrix(values), offset_of(values))
 
 
 def _bound(text: str, source: Source, offset: Any, frozen: Mapping[str, Any] | None) -> Formula:
     formula = bind(text, source, Scope(frozen))
     if not source.has_rows:
         raise ArgumentError(f"{text!r} names no column, so it needs data= to count the rows.")
-    _add_offset(formula, source, offset)
+    add_offset(formula, source, offset)
     return formula
 
 
-def _add_offset(formula: Formula, source: Source, offset: Any) -> None:
-    if offset is not None:
-        formula.columns[OFFSET] = read_series(source.per_row(offset, "offset"), "offset")
-        formula.offsets.append(Variable("offset", Column(OFFSET)))
-
-
+@within_memory
 def model_frame(
     formula: str,
     data: Any,
@@ -341,41 +318,20 @@ def model_frame(
     needs_response: bool = True,
 ) -> ModelFrame:
     """Bind a formula to data. `frozen` holds values that an earlier fit took from its caller."""
+    parsed(formula)  # first, in case the formula and the data were swapped
     source = data if isinstance(data, Source) else Source(data)
     bound = _bound(formula, source, offset, frozen)
     if needs_response and bound.response is None:
         raise ArgumentError(f"{formula!r} has no response. Write one to the left of the ~.")
-    return ModelFrame(bound, source, _options(source, subset, weights, offset))
+    return ModelFrame(bound, source, Options.read(source, subset, weights, offset))
 
 
-def _options(source: Source, subset: Any, weights: Any, offset: Any) -> Options:
-    def kept(value: Any, name: str) -> Any:
-        plain = value is None or isinstance(value, str)
-        return value if plain else source.per_row(value, name).array
-
-    positions = None if subset is None else as_positions(subset, source.index, "subset")
-    return Options(positions, kept(weights, "weights"), kept(offset, "offset"))
-
-
+@within_memory
 def matrix_frame(
     x: Any, y: Any, *, subset: Any = None, weights: Any = None, offset: Any = None
 ) -> ModelFrame:
     """The frame of `y ~ x` for a ready matrix, whose columns keep their names or get V1, V2, ..."""
     source = Source(None)
-    x = np.asarray(x) if isinstance(x, list) else Source(x).frame if is_polars(x) else x
-    if getattr(x, "ndim", None) != 2:
-        raise ArgumentError("x must be a formula, or a matrix with a column for each predictor.")
-    matrix, response = read_matrix(x, "x"), read_object(y, "y")
-    if response is None:
-        raise ArgumentError("y must be a vector with the response for each row of x.")
-    if not isinstance(x, pd.DataFrame):
-        matrix.suffixes = [f"V{suffix}" for suffix in matrix.suffixes]
-    source.check_rows(x, "x")
-    source.check_rows(y, "y")
-    hints.refuse_numbers_held_as_text("y", response)
-    columns: dict[str, Value] = {"x": matrix, "y": response}
-    name = matrix.suffixes[0] if len(matrix.suffixes) == 1 else ""
-    variables = [Variable(name, Column("x"))]
-    formula = Formula("y ~ x", Variable("y", Column("y")), variables, [(0,)], True, [], columns, {})
-    _add_offset(formula, source, offset)
-    return ModelFrame(formula, source, _options(source, subset, weights, offset))
+    formula = matrix_formula(x, y, source)
+    add_offset(formula, source, offset)
+    return ModelFrame(formula, source, Options.read(source, subset, weights, offset))

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from formulacv.formula import dates, factors, splines, transforms
 from formulacv.formula import operators as op
-from formulacv.formula import splines, transforms
 from formulacv.formula.contrasts import Contrast, treatment
-from formulacv.formula.values import Logical, Unusable, numbers, observed, scalar, vector
+from formulacv.formula.values import Logical, Unusable, count, is_missing, observed, scalar, vector
 
 
 @dataclass(frozen=True)
@@ -120,6 +120,14 @@ def _interquartile_range(values: np.ndarray) -> float:
     return float(np.diff(transforms.quantiles(values, np.array([0.25, 0.75])))[0])
 
 
+def _median_deviation(values: np.ndarray) -> float:
+    return 1.4826 * float(np.median(np.abs(values - np.median(values))))
+
+
+def _length(x: Any) -> np.ndarray:
+    return np.array([len(is_missing(x))], dtype=float)
+
+
 def _range(x: Any, na_rm: Any = None) -> np.ndarray:
     return transforms.quantiles(observed(x), np.array([0.0, 1.0]))
 
@@ -134,7 +142,7 @@ def _fill_missing(x: Any, value: Any) -> Any:
 
 
 def _numpy_round(x: Any, decimals: Any = 0) -> np.ndarray:
-    return np.round(numbers(x), int(scalar(decimals, "decimals")))
+    return np.round(vector(x), count(decimals, "decimals", -15, 15))
 
 
 def _summary(call: Callable[..., Any], *bound: Any) -> Function:
@@ -173,8 +181,8 @@ _SHARED_SUMMARIES = {
     "max": _summary(_extreme, np.max),
     "quantile": _summary(_quantile, 1),
 }
-_FACTOR = Function("transform", transforms.MakeFactor, reads_text=True)
-_ORDERED = Function("transform", transforms.MakeOrdered, reads_text=True)
+_FACTOR = Function("transform", factors.MakeFactor, reads_text=True)
+_ORDERED = Function("transform", factors.MakeOrdered, reads_text=True)
 _AS_NUMERIC = Function("rowwise", op.as_numeric, reads_text=True)
 
 FUNCTIONS = {
@@ -185,6 +193,10 @@ FUNCTIONS = {
     "atan2": _rowwise(_binary, np.arctan2),
     "log": _rowwise(op.log, data=1),
     "round": _rowwise(op.round_half_even, data=1),
+    "signif": _rowwise(op.round_to_figures, data=1),
+    "dnorm": _rowwise(op.normal_density),
+    "factorial": _rowwise(op.factorial),
+    "xor": _rowwise(op.exactly_one),
     "I": _rowwise(op.identity),
     "offset": _rowwise(op.identity),
     "ifelse": _rowwise(op.if_else),
@@ -193,20 +205,23 @@ FUNCTIONS = {
     "cbind": _rowwise(op.bind_columns),
     "is.na": _rowwise(op.is_na),
     "as.logical": _rowwise(op.as_logical),
-    "as.character": _rowwise(op.as_character),
+    "as.character": Function("rowwise", op.as_character, reads_text=True),
     "as.numeric": _AS_NUMERIC,
     "as.double": _AS_NUMERIC,
     "as.integer": Function("rowwise", op.as_integer, reads_text=True),
-    "as.Date": Function("rowwise", op.as_date, reads_text=True),
+    "as.Date": Function("rowwise", dates.as_date, reads_text=True),
     "c": Function("setting", op.concatenate, data=0),
     "seq": Function("setting", op.sequence, data=0),
+    "diff": Function("setting", op.differences),
     "Treatment": Function("setting", treatment, data=0),
     **_SHARED_SUMMARIES,
     "sd": _summary(_spread, True, 1),
     "var": _summary(_spread, False, 1),
     "IQR": _summary(_reduced, _interquartile_range),
+    "mad": _summary(_reduced, _median_deviation),
     "range": _summary(_range),
-    "poly": Function("transform", transforms.Poly, data=None),
+    "length": _summary(_length),
+    **dict.fromkeys(["poly", "polym"], Function("transform", transforms.Poly, data=None)),
     "scale": Function("transform", transforms.Scale),
     "center": Function("transform", transforms.Center),
     "standardize": Function("transform", transforms.Standardize),
@@ -219,9 +234,16 @@ FUNCTIONS = {
     "as.factor": _FACTOR,
     "ordered": _ORDERED,
     "as.ordered": _ORDERED,
-    "relevel": Function("transform", transforms.Relevel, reads_text=True),
-    "C": Function("transform", transforms.Contrasted, reads_text=True),
+    "relevel": Function("transform", factors.Relevel, reads_text=True),
+    "C": Function("transform", factors.Contrasted, reads_text=True),
+    "interaction": Function("transform", factors.Interaction, data=None, reads_text=True),
 }
+
+# What x.astype(type) stands for.
+CONVERSIONS = {"int": "as.integer", "float": "as.numeric", "bool": "as.logical"}
+CONVERSIONS |= {"str": "as.character", "category": "factor"}
+TEXT_TO_DAYS = _rowwise(dates.from_text)
+DAYS_TO_LABELS = _rowwise(dates.as_labels)
 
 # As in pandas, x.std() divides by n - 1, while np.std(x) divides by n.
 METHODS = {
@@ -255,23 +277,25 @@ NUMPY = {
     "where": FUNCTIONS["ifelse"],
     "isin": METHODS["isin"],
     "clip": METHODS["clip"],
-    "round": METHODS["round"],
+    **dict.fromkeys(["round", "around"], METHODS["round"]),
+    "amin": FUNCTIONS["min"],
+    "amax": FUNCTIONS["max"],
+    "fix": FUNCTIONS["trunc"],
     "array": FUNCTIONS["I"],
     "asarray": FUNCTIONS["I"],
 }
 # Pure functions of arrays, which are called as a user's function is. Nothing else in numpy can
 # be reached: it also reads files and allocates at will.
 OPAQUE_NUMPY = {
-    *("amax", "amin", "argsort", "around", "average", "column_stack", "cumprod", "cumsum"),
-    *("digitize", "fix", "flip", "gradient", "interp", "nan_to_num", "ones_like", "ptp", "roll"),
-    *("searchsorted", "sinc", "sort", "zeros_like"),
+    *("argsort", "average", "cumprod", "cumsum", "digitize", "flip", "gradient", "interp"),
+    *("nan_to_num", "ptp", "roll", "searchsorted", "sinc", "sort"),
 }
 
 _CONTRASTS = {scheme: Contrast(scheme) for scheme in ("treatment", "sum", "helmert", "poly")}
 CONTRASTS = {
     spelling: contrast
     for scheme, contrast in _CONTRASTS.items()
-    for spelling in (scheme, scheme.title(), f"contr.{scheme}")
+    for spelling in (scheme, scheme.title(), f"{scheme.title()}()", f"contr.{scheme}")
 }
 CONSTANTS = {
     **dict.fromkeys(["TRUE", "True", "T"], Logical(np.ones(1))),

@@ -6,21 +6,10 @@ from typing import Any
 import numpy as np
 
 from formulacv.errors import DataError, listing, warn
-from formulacv.formula import hints
 from formulacv.formula.expressions import Column
 from formulacv.formula.formula import Variable
 from formulacv.formula.patsy_bridge import Values
-from formulacv.formula.values import Factor, Matrix, Value, array_of, is_missing, take
-
-
-def numeric_argument(name: str, value: Value) -> np.ndarray:
-    """Weights or an offset, which must be one column of numbers."""
-    if isinstance(value, Factor):
-        doubt = hints.numbers_held_as_text(name, value)
-        raise DataError(doubt or f"{name} must hold numbers, not labels.")
-    if isinstance(value, Matrix) and len(value.suffixes) != 1:
-        raise DataError(f"{name} must be a single column of numbers.")
-    return array_of(value).ravel()
+from formulacv.formula.values import Factor, Value, array_of, is_missing, take
 
 
 def _is_clean(value: Value) -> bool:
@@ -73,14 +62,12 @@ def complete_rows(
         others[formula.response.name] = response
     suspects = [(name, take(value, subset)) for name, value in _suspects(values, others)]
     gaps = _gaps(suspects)
-    if not (values.n if subset is None else len(subset)):
-        raise DataError(f"no rows to fit: {'the data' if subset is None else 'subset'} is empty.")
     if gaps is None:
         return subset, 0
     if gaps.all():
         empty = [name for name, value in suspects if is_missing(value).all()]
         cause = "is missing in every row" if empty else "have gaps that together cover every row"
-        names = listing(empty[:1] or [name for name, _ in suspects])
+        names = listing(name.strip("`")[:80] for name in empty[:1] or dict(suspects))
         raise DataError(
             f"no rows are left: {names} {cause}. Remove it from the formula or fill it."
         )

@@ -1,27 +1,45 @@
 """Recognises the ways in which data goes wrong on its way in, and words the remedy."""
 
 import re
+import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from formulacv.errors import DataError, did_you_mean, listing
+from formulacv.formula.limits import MOST_COLUMNS
 from formulacv.formula.syntax import spelled
 from formulacv.formula.values import Factor, Value
 
 _PLAIN_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
-_DRESSED_NUMBER = re.compile(r"\s*\(?[-+−]?[$€£¥]?\s*[-+−]?[.,]?\d[\d.,' \xa0\u202f]*[%$€£]?\)?\s*")
-_DATE = re.compile(r"\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([T ]\d.*)?\s*")
+_DRESSED_NUMBER = re.compile(
+    r"""\s*['(]?[-+−]?[$€£¥]?\s*[-+−]?[.,]?\d[\d.,'’ \xa0\u202f]*([eE][-+]?\d+)?[-%$€£]?\)?\s*"""
+)
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"""\s*(\d{{4}}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/.]\d\d?[-/.]\d{{2,4}}
+    | (\d\d?[- ]{_MONTH}[- ] | {_MONTH}[ ]\d\d?,[ ])\d{{2,4}}) ([T ]\d.*)?\s*""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_MOST_LEVELS_READ = 5000
+_ROW_NUMBERS = {"unnamed: 0", "", "...1", "rownames", "level_0", "index", "id", "obs", "row"}
 _PLACEHOLDERS = {"", ".", "..", "?", "-", "--", "na", "n/a", "#n/a", "nan", "null", "missing"}
 
 
 def _folded(text: object) -> str:
-    return " ".join(str(text).replace("\ufeff", "").split()).casefold()
+    plain = unicodedata.normalize("NFKC", str(text)).replace("\ufeff", "").replace("\u200b", "")
+    return " ".join(plain.split()).casefold()
 
 
 def missing_column(name: str, frame: pd.DataFrame) -> str:
     """Why `name` is not a column of `frame`."""
-    opening = f"no column named {name!r}."
+    opening = f"no column named {name[:80]!r}."
+    if frame.columns.nlevels > 1:
+        return (
+            f"{opening} The data has {frame.columns.nlevels} rows of headers; make them one, as "
+            "with data.columns = data.columns.map('_'.join)."
+        )
     headers = list(map(str, frame.columns))
     for header in headers:
         if _folded(header) == _folded(name):
@@ -57,9 +75,10 @@ def _fields(text: str, separator: str) -> list[str]:
 
 def numbers_held_as_text(name: str, column: Factor) -> str | None:
     """The complaint, if a text column is really one of numbers or dates."""
+    sample = slice(None, None, 1 + len(column.labels) // _MOST_LEVELS_READ)
     rows = {
         text: count
-        for text, count in zip(column.labels, column.counts().tolist())
+        for text, count in zip(column.labels[sample], column.counts()[sample].tolist())
         if count and _folded(text) not in _PLACEHOLDERS
     }
     half = sum(rows.values()) / 2
@@ -100,6 +119,8 @@ def refuse_numbers_held_as_text(name: str, column: object) -> None:
 
 def doubtful_levels(name: str, column: Factor) -> str | None:
     """The complaint, if some levels look like slips of the keyboard."""
+    if len(column.labels) > MOST_COLUMNS:  # it is about to be refused as too wide
+        return None
     seen: dict[str, str] = {}
     for text, count in zip(column.labels, column.counts().tolist()):
         key = _folded(text)
@@ -117,11 +138,29 @@ def doubtful_levels(name: str, column: Factor) -> str | None:
     return None
 
 
-def numbers_the_rows(name: str, column: Value) -> bool:
-    """Whether a column is just the row number that a file was saved with."""
+def refuse_near_misses(name: str, column: Factor, wanted: Sequence[str]) -> None:
+    """Refuse a comparison that would pass over a level for its case or spaces alone."""
+    meant = {_folded(text): text for text in wanted}
+    for text, count in zip(column.labels, column.counts().tolist()):
+        if count and _folded(text) in meant and text not in wanted:
+            raise DataError(
+                f"column {name!r} has the level {text!r}, which differs from "
+                f"{meant[_folded(text)]!r} only in case or spaces. Make them agree; if they "
+                f"really differ, compare factor({spelled(name)}) instead."
+            )
+
+
+def row_label_kind(name: str, column: Value) -> str | None:
+    """Whether a column is just the row "number" or "name" that a file was saved with."""
+    if isinstance(column, Factor):
+        return "name" if len(column.labels) == len(column.values) >= 5 else None
     if not isinstance(column, np.ndarray) or len(column) < 5:
-        return False
-    if name == "Unnamed: 0":
-        return True
-    counts_up = column[0] in (0, 1) and column[1] == column[0] + 1
-    return bool(counts_up and (np.diff(column[~np.isnan(column)]) == 1).all())
+        return None
+    if _folded(name) in _ROW_NUMBERS:
+        # Sorting or dropping rows leaves them distinct and whole.
+        known = column[~np.isnan(column)]
+        found = (known == np.round(known)).all() and len(np.unique(known)) == len(known)
+    else:
+        counts_up = column[0] in (0, 1) and column[1] == column[0] + 1
+        found = counts_up and (np.diff(column[~np.isnan(column)]) == 1).all()
+    return "number" if found else None

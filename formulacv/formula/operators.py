@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulacv.formula.limits import LONGEST_SEQUENCE
 from formulacv.formula.values import (
     Factor,
     Logical,
@@ -27,8 +28,6 @@ from formulacv.formula.values import (
     vector,
 )
 
-_LONGEST_SEQUENCE = 100_000
-
 
 def elementwise(function: Callable[..., Any], *values: Any) -> Any:
     """Apply a numpy function; a matrix stays a matrix, and a true-or-false answer is logical."""
@@ -44,6 +43,14 @@ def elementwise(function: Callable[..., Any], *values: Any) -> Any:
 
 def _logical(truth: np.ndarray, *inputs: np.ndarray) -> Logical:
     return Logical(np.where(reduce(operator.or_, map(np.isnan, inputs)), np.nan, truth))
+
+
+def in_turn(operators: tuple[Callable[[Any, Any], Any], ...], *operands: Any) -> Any:
+    """A run of operators of one precedence, from left to right."""
+    result = operands[0]
+    for function, operand in zip(operators, operands[1:]):
+        result = function(result, operand)
+    return result
 
 
 def power(base: np.ndarray, exponent: np.ndarray) -> np.ndarray:
@@ -84,6 +91,10 @@ def either(left: Any, right: Any) -> Logical:
     return negation(both(negation(left), negation(right)))
 
 
+def exactly_one(left: Any, right: Any) -> Logical:
+    return elementwise(np.logical_xor, left, right)
+
+
 def among(x: Any, table: Any) -> Logical:
     if isinstance(x, Factor) or isinstance(table, Factor):
         wanted = tuple(map(label, as_factor(table).used_levels()))
@@ -98,14 +109,14 @@ def sequence(
 ) -> np.ndarray:
     first = scalar(start, "from")
     if length_out is not None:
-        steps = np.arange(count(length_out, "length.out", 1, _LONGEST_SEQUENCE), dtype=float)
+        steps = np.arange(count(length_out, "length.out", 1, LONGEST_SEQUENCE), dtype=float)
         if to is None:
             return first + steps * (1 if by is None else scalar(by, "by"))
         return np.linspace(first, scalar(to, "to"), len(steps))
     first, last = (1.0, first) if to is None else (first, scalar(to, "to"))
     step = (1 if last >= first else -1) if by is None else scalar(by, "by")
-    if not (step and 0 <= (last - first) / step < _LONGEST_SEQUENCE):
-        raise Unusable(f"a sequence must reach its end within {_LONGEST_SEQUENCE:,} steps")
+    if not (step and 0 <= (last - first) / step < LONGEST_SEQUENCE):
+        raise Unusable(f"a sequence must reach its end within {LONGEST_SEQUENCE:,} steps")
     values = first + np.arange(int((last - first) / step + 1e-10) + 1.0) * step
     return np.minimum(values, last) if step > 0 else np.maximum(values, last)
 
@@ -120,13 +131,21 @@ def concatenate(*parts: Any) -> Any:
     return Logical(joined) if all(isinstance(part, Logical) for part in parts) else joined
 
 
+def differences(x: Any) -> np.ndarray:
+    return np.diff(vector(x))
+
+
 def bind_columns(*columns: Any, suffixes: list[str]) -> Matrix:
     arrays = [numbers(column) for column in columns]
     n = max(map(len, arrays))
     blocks = [np.broadcast_to(a.reshape(len(a), -1), (n, a[:1].size)) for a in arrays]
     joined = np.hstack(blocks)
-    named = joined.shape[1] == len(suffixes) and any(suffixes)
-    return Matrix(joined, suffixes) if named else Matrix.numbered(joined)
+    names = [
+        name
+        for column, suffix in zip(columns, suffixes)
+        for name in (column.suffixes if isinstance(column, Matrix) else [suffix])
+    ]
+    return Matrix(joined, names) if any(names) else Matrix.numbered(joined)
 
 
 def if_else(test: Any, yes: Any, no: Any) -> Any:
@@ -161,6 +180,22 @@ def round_half_even(x: Any, digits: Any = 0) -> np.ndarray:
     return np.where((lean > 0) | (lean == 0) & (floor % 2 == 0), below, above)
 
 
+def round_to_figures(x: Any, digits: Any = 6) -> np.ndarray:
+    values = vector(x)
+    size = np.floor(np.log10(np.abs(np.where(np.isfinite(values) & (values != 0), values, 1))))
+    places = (count(digits, "digits", 1, 15) - 1 - size).clip(-308, 308)
+    scale = 10.0 ** np.abs(places)
+    return np.where(places < 0, np.rint(values / scale) * scale, np.rint(values * scale) / scale)
+
+
+def normal_density(x: Any) -> Any:
+    return elementwise(lambda values: np.exp(-0.5 * values**2) / np.sqrt(2 * np.pi), x)
+
+
+def factorial(x: Any) -> Any:
+    return special("gamma", elementwise(lambda values: values + 1, x))
+
+
 def as_numeric(x: Any) -> np.ndarray:
     if not isinstance(x, Factor):
         return vector(x)
@@ -186,13 +221,6 @@ def as_logical(x: Any) -> Logical:
 def as_character(x: Any) -> Factor:
     factor = as_factor(x)
     return text_factor(factor.values, factor.labels)
-
-
-def as_date(x: Any) -> np.ndarray:
-    if not isinstance(x, Factor):
-        return np.floor(vector(x))
-    days = np.array([*x.labels, "NaT"], dtype="datetime64[D]")
-    return np.where(np.isnat(days), np.nan, days.astype(float))[x.values]
 
 
 def is_na(x: Any) -> Logical:

@@ -34,6 +34,8 @@ class Scope:
         """The value of `name`, or `MISSING`."""
         if name in self._frozen:
             return self._frozen[name]
+        if name.startswith("__"):
+            return MISSING
         if self._namespaces is None:
             self._namespaces = self._find_namespaces()
         for namespace in self._namespaces:

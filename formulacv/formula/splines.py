@@ -7,7 +7,8 @@ from patsy.mgcv_cubic_splines import CC, CR
 
 from formulacv.errors import warn
 from formulacv.formula.columns import to_python
-from formulacv.formula.transforms import MOST_PIECES, Stability, quantiles
+from formulacv.formula.limits import MOST_PIECES
+from formulacv.formula.transforms import Stability, quantiles
 from formulacv.formula.values import Matrix, Unusable, count, flag, observed, scalar, vector
 
 
@@ -34,8 +35,10 @@ class _Spline:
         if len(inner) > MOST_PIECES or not np.isfinite(inner).all():
             raise Unusable(f"knots must be at most {MOST_PIECES} finite numbers")
         self._ends, self._degree = ends, degree
-        self._knots = np.sort(np.concatenate([np.repeat(ends, degree + 1), inner]))
-        self._combination = np.eye(len(inner) + degree + 1)
+        # A knot on or beyond the boundary only adds a column of zeros.
+        below, within = int((inner <= ends[0]).sum()), (inner > ends[0]) & (inner < ends[1])
+        self._knots = np.sort(np.concatenate([np.repeat(ends, degree + 1), inner[within]]))
+        self._combination = np.eye(within.sum() + degree + 1, len(inner) + degree + 1, below)
 
     def _basis(self, x: np.ndarray, derivative: int = 0) -> np.ndarray:
         from scipy.interpolate import BSpline

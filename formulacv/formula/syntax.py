@@ -6,16 +6,14 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from formulacv.errors import FormulaError
+from formulacv.formula.limits import DEEPEST_NESTING, LONGEST_FORMULA
 from formulacv.formula.values import label
-
-LONGEST_FORMULA = 500_000
-DEEPEST_NESTING = 100
 
 _TOKEN = re.compile(
     r"""(?P<space>\s+|\#[^\n]*)
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
-    |(?P<name>(?:[^\W\d]|\.)[\w.\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e]*)
-    |(?P<quoted>`[^`]+`)
+    |(?P<name>(?:(?:splines|stats|base)::)?(?:[^\W\d]|\.)[\w.\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e]*)
+    |(?P<quoted>`(?:[^`\\]|\\.)*`)
     |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
     |(?P<sign>%in%|%/%|%%|\*\*|//|::|[<>=!]=|&&|\|\||[-+*/^:~<>!&|%$()\[\],=])
     |(?P<stray>.)""",
@@ -23,6 +21,18 @@ _TOKEN = re.compile(
 )
 _PLAIN_NAME = re.compile(r"(?:[^\W\d_]|\.(?![0-9]))[\w.]*")
 _LITERALS = {"TRUE", "FALSE", "True", "False", "NA", "NaN", "Inf", "NULL", "None"}
+_HINTS = {
+    "=": "Write ~ between the response and the predictors, and == to compare.",
+    "~": "A formula has one ~.",
+    "::": "Leave out the package's name.",
+    ",": "Join terms with +.",
+    "and": "Write & for 'and'.",
+    "or": "Write | for 'or'.",
+    "if": "Write ifelse(test, yes, no).",
+}
+# What copying from a book or a word processor makes of plain signs.
+_TYPESET = {"−": "-", "–": "-", "∼": "~", "˜": "~", "∗": "*", "×": "*", "ˆ": "^"}
+_TYPESET |= {"“": '"', "”": '"', "‘": "'", "’": "'"}
 _SYNONYMS = {"**": "^", "&&": "&", "||": "|"}
 
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SPECIAL, _COLON, _SIGN, _POWER = range(1, 11)
@@ -79,7 +89,15 @@ def pointing(message: str, source: str, place: Node | _Token) -> str:
 def spelled(name: str) -> str:
     """A column's name as a formula must write it."""
     plain = _PLAIN_NAME.fullmatch(name) and name not in _LITERALS and name != "."
-    return name if plain else f"`{name}`"
+    return name if plain else _quoted(name, "`")
+
+
+def _quoted(text: str, mark: str) -> str:
+    return mark + text.replace("\\", "\\\\").replace(mark, "\\" + mark) + mark
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"\\([\\'\"`])", r"\1", text[1:-1])
 
 
 @lru_cache(maxsize=128)
@@ -95,7 +113,7 @@ def parse(source: str) -> tuple[Node | None, Node]:
 
 class _Parser:
     def __init__(self, source: str) -> None:
-        self._source, self._depth = source, 0
+        self._source, self._depth, self._calls = source, 0, 0
         self._tokens = self._tokenize()
         self._next = next(self._tokens)
         self._after = next(self._tokens)
@@ -119,18 +137,18 @@ class _Parser:
         token = self._next
         if token.kind == "end":
             return self._error(f"the formula ends where {expected} should follow.", token)
+        if token.text in _TYPESET:
+            plain = _TYPESET[token.text]
+            return self._error(f"{token.text} is a typeset sign. Type {plain} instead.", token)
         if token.kind == "stray":
             problem = "is never closed" if token.text in "'\"`" else "has no meaning in a formula"
             hint = f"{token.text!r} {problem}. Put a name with such characters in `backticks`."
             return self._error(hint, token)
-        hint = {
-            "=": " Write ~ between the response and the predictors, and == to compare.",
-            "~": " A formula has one ~.",
-            "::": " Leave out the package's name.",
-        }.get(token.text, "")
-        if token.kind in ("name", "number"):
-            hint = " Join terms with +, and put a name with spaces in `backticks`."
-        return self._error(f"expected {expected}, but found {token.text[:30]!r}.{hint}", token)
+        hint = _HINTS.get(token.text, "")
+        if token.kind in ("name", "number") and not hint:
+            hint = "Join terms with +, and put a name with spaces in `backticks`."
+        message = f"expected {expected}, but found {token.text[:30]!r}. {hint}"
+        return self._error(message.rstrip(), token)
 
     def _expect(self, sign: str, expected: str) -> _Token:
         if self._next.text != sign:
@@ -139,7 +157,7 @@ class _Parser:
 
     def formula(self) -> tuple[Node | None, Node]:
         left = None if self._next.text == "~" else self._expression(_OR)
-        self._expect("~", "a ~, as in 'y ~ x',")
+        self._expect("~", "a ~ (as in 'y ~ x')")
         right = self._expression(_OR)
         self._expect("", "an operator")
         return left, right
@@ -197,6 +215,8 @@ class _Parser:
         if token.text == "(":
             self._take()
             inner = self._expression(_OR)
+            if self._next.text == "," and self._calls:
+                return self._call(token._replace(text="c"), first=inner)
             end = self._expect(")", "a closing parenthesis").end
             return Node("group", None, f"({inner.text})", token.start, end, (inner,))
         if token.text == "[":
@@ -206,13 +226,13 @@ class _Parser:
         self._take()
         if token.kind == "number":
             number = float(token.text.rstrip("L"))
-            return Node("number", number, label(number) + "L" * ("L" in token.text), *token[2:])
+            return Node("number", number, label(number), *token[2:])
         if token.kind == "text":
-            text = re.sub(r"\\([\\'\"])", r"\1", token.text[1:-1])
-            escaped = text.replace("\\", "\\\\").replace('"', '\\"')
-            return Node("text", text, f'"{escaped}"', *token[2:])
+            text = _unquoted(token.text)
+            return Node("text", text, _quoted(text, '"'), *token[2:])
         if token.kind == "quoted":
-            return Node("name", token.text[1:-1], spelled(token.text[1:-1]), *token[2:])
+            name = _unquoted(token.text)
+            return Node("name", name, spelled(name), *token[2:])
         if self._next.text == "(":
             return self._call(token)
         kind = "literal" if token.text in _LITERALS else "name"
@@ -228,32 +248,42 @@ class _Parser:
                 sign,
             )
         column = self._take()
-        name = column.text if column.kind == "name" else column.text[1:-1]
+        name = column.text if column.kind == "name" else _unquoted(column.text)
         end = column.end if sign.text == "$" else self._expect("]", "a closing bracket").end
         return Node("member", name, f"{table.text}${spelled(name)}", table.start, end, (table,))
 
-    def _call(self, function: _Token, receiver: Node | None = None, closer: str = ")") -> Node:
-        self._take()
-        arguments: list[Node] = []
-        keywords: list[str] = []
+    def _call(
+        self,
+        function: _Token,
+        receiver: Node | None = None,
+        closer: str = ")",
+        first: Node | None = None,
+    ) -> Node:
+        """A call, a list, or a tuple whose `first` element has been read."""
+        if first is None:
+            self._take()
+        arguments, keywords = ([], []) if first is None else ([first], [""])
+        self._calls += 1
         while self._next.text != closer:
             if arguments:
                 self._expect(",", f"a comma or a closing {closer}")
+                if self._next.text == closer:
+                    break
             named = self._next.kind == "name" and self._after.text == "="
             keywords.append(self._take().text if named else "")
             if named:
                 self._take()
             arguments.append(self._expression(_OR))
         end = self._take().end
+        self._calls -= 1
         if function.text == "Q" and [argument.kind for argument in arguments] == ["text"]:
             name = arguments[0].value
             return Node("name", name, spelled(name), function.start, end)
         inside = ", ".join(f"{k} = {a.text}" if k else a.text for k, a in zip(keywords, arguments))
         text = f"{function.text}({inside})"
         if receiver is None:
-            return Node(
-                "call", function.text, text, function.start, end, (*arguments,), (*keywords,)
-            )
+            name = function.text.rpartition("::")[2]
+            return Node("call", name, text, function.start, end, (*arguments,), (*keywords,))
         children, text = (receiver, *arguments), receiver.text + text
         return Node(
             "method", function.text[1:], text, receiver.start, end, children, ("", *keywords)

@@ -1,13 +1,14 @@
 """R's algebra of terms: from the right side of a formula to an ordered list of terms."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from formulacv.errors import FormulaError, warn
+from formulacv.formula.limits import MOST_CROSSED, MOST_TERMS
 from formulacv.formula.syntax import Node, pointing, spelled
 
-MOST_TERMS = 50_000
 _MOST_PRODUCTS = 500_000  # bounds the time spent on products that mostly repeat
 
 Term = tuple[int, ...]
@@ -30,14 +31,19 @@ class Terms(NamedTuple):
 def expand(source: str, left: Node | None, right: Node, dot: Callable[[Node], list[str]]) -> Terms:
     """Expand `right`; `dot` gives the columns that a dot stands for."""
     expansion = _Expansion(source, dot)
+    # As in R, the response is the first variable, which shows in the names of interactions.
+    response = None if left is None else expansion.variable(left)
     found = expansion.of(right, adding=True)
     nodes = expansion.nodes
-    if left is not None and frozenset([expansion.positions.get(left.text)]) in found:
+    if left is not None and response in found:
         warn(
             f"the response {left.text} is also on the right of the formula, and was dropped there."
         )
-        del found[frozenset([expansion.positions[left.text]])]
+        del found[response]
     is_offset = {i for i, node in enumerate(nodes) if (node.kind, node.value) == ("call", "offset")}
+    if strays := is_offset - expansion.added - (response or set()):
+        message = "R would add this offset in spite of the minus. To subtract it, write offset(-x)."
+        raise FormulaError(pointing(message, source, nodes[min(strays)]))
     kept = sorted((term for term in found if not term & is_offset), key=len)
     used = {old: new for new, old in enumerate(sorted(set().union(*kept)))}
     return Terms(
@@ -45,7 +51,7 @@ def expand(source: str, left: Node | None, right: Node, dot: Callable[[Node], li
         terms=[tuple(sorted([used[i] for i in term])) for term in kept],
         intercept=expansion.intercept,
         offsets=[nodes[i] for i in sorted(is_offset) if any(i in term for term in found)],
-        removed=[node for i, node in enumerate(nodes) if i not in used and i not in is_offset],
+        removed=[node for i, node in enumerate(nodes) if not (i in used or node is left)],
         swept=expansion.swept,
     )
 
@@ -56,12 +62,13 @@ class _Expansion:
         self.nodes: list[Node] = []
         self.positions: dict[str, int] = {}
         self.swept: set[str] = set()
+        self.added: set[int] = set()
         self.intercept = True
 
     def _error(self, message: str, node: Node) -> FormulaError:
         return FormulaError(pointing(message, self._source, node))
 
-    def _variable(self, node: Node) -> frozenset[int]:
+    def variable(self, node: Node) -> frozenset[int]:
         if node.text not in self.positions:
             self.positions[node.text] = len(self.nodes)
             self.nodes.append(node)
@@ -81,10 +88,10 @@ class _Expansion:
             raise self._error(f"{node.text} cannot be a term. {hint}", node)
         if node.text == ".":
             names = self._dot(node)
-            self._spend(len(names), len(names), node)
+            self._spend(5 * len(names), len(names), node)
             self.swept.update(names)
             columns = (Node("name", name, spelled(name), node.start, node.end) for name in names)
-            return dict.fromkeys(map(self._variable, columns))
+            return dict.fromkeys(map(self.variable, columns))
         if node.kind == "chain" and node.value[0] == "|":
             raise self._error(
                 "random and absorbed effects are not supported. Write + factor(g) for fixed "
@@ -98,7 +105,10 @@ class _Expansion:
             for sign, child in zip(node.value, node.children[1:]):
                 terms = self._combine(terms, sign, self.of(child, adding != (sign == "-")), node)
             return terms
-        return {self._variable(node): None}
+        term = self.variable(node)
+        if adding:
+            self.added |= term
+        return {term: None}
 
     def _combine(self, left: _Terms, sign: str, right: _Terms, node: Node) -> _Terms:
         if sign == ":":
@@ -117,7 +127,7 @@ class _Expansion:
 
     def _power(self, node: Node, adding: bool) -> _Terms:
         base, exponent = node.children
-        if exponent.kind != "number" or exponent.value < 1 or exponent.value % 1:
+        if exponent.kind != "number" or exponent.value < 1 or exponent.value % 1 != 0:
             raise self._error(
                 f"outside I(), ^ crosses terms and needs a whole number. Write I({node.text}) "
                 "for a power.",
@@ -129,7 +139,11 @@ class _Expansion:
                 f"{node.text} means just {base.text}, since ^ crosses terms in a formula. "
                 f"Write I({node.text}) for a power."
             )
-        for _ in range(min(int(exponent.value), len(terms)) - 1):
+        order = min(int(exponent.value), len(terms))
+        if all(len(term) == 1 for term in terms):
+            sizes = range(1, min(order, MOST_CROSSED) + 1)
+            self._spend(0, sum(math.comb(len(terms), size) for size in sizes), node)
+        for _ in range(order - 1):
             crossed = self._interactions(terms, crossed, node)
         return crossed
 
@@ -138,8 +152,12 @@ class _Expansion:
     ) -> _Terms:
         terms: _Terms = {}
         for first in left:
-            terms.update({first | second: None for second in right})
-            self._spend(len(right) * (1 + len(first) // 8), len(terms), node)
+            products = {first | second: None for second in right}
+            if max(map(len, products), default=0) > MOST_CROSSED:
+                message = f"one term may cross {MOST_CROSSED} variables. Cross fewer of them."
+                raise self._error(message, node)
+            terms |= products
+            self._spend(len(right), len(terms), node)
         return terms
 
     def _spend(self, products: int, terms: int, node: Node) -> None:
@@ -156,7 +174,7 @@ def full_dummies(terms: Sequence[Term], factors: set[int], intercept: bool) -> l
     """For each term, the factors in it that get a column for every level instead of contrasts.
 
     A factor gets contrasts when the term without it lies within an earlier term. With no
-    intercept, the first factor that would get contrasts gets dummies.
+    intercept, the first factor of all gets dummies.
     """
     earlier: defaultdict[int, set[int]] = defaultdict(set)
     chosen = []
@@ -164,11 +182,9 @@ def full_dummies(terms: Sequence[Term], factors: set[int], intercept: bool) -> l
         dummies = set()
         for factor in filter(factors.__contains__, term):
             holders = [earlier[other] for other in term if other != factor]
-            if holders and not set.intersection(*holders):
+            if not intercept or holders and not set.intersection(*holders):
                 dummies.add(factor)
-            elif not intercept:
-                dummies.add(factor)
-                intercept = True
+            intercept = True
         for variable in term:
             earlier[variable].add(position)
         chosen.append(dummies)

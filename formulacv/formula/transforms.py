@@ -1,31 +1,27 @@
 """Transforms that learn from the training rows: constructing one learns, calling it applies."""
 
 import itertools
+import math
 from collections.abc import Callable
-from dataclasses import replace
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
+from formulacv.formula.limits import HIGHEST_DEGREE, MOST_COLUMNS, MOST_PIECES
 from formulacv.formula.values import (
     Factor,
     Logical,
     Matrix,
     Unusable,
-    as_factor,
     count,
     flag,
     items,
-    label,
     numbers,
     observed,
     scalar,
     vector,
 )
-
-HIGHEST_DEGREE = 100
-MOST_PIECES = 1000
 
 
 class Stability(IntEnum):
@@ -77,12 +73,21 @@ class OrthogonalPolynomials:
         return rows[1:].T
 
 
+def _single_columns(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    parts = (value.values.T if isinstance(value, Matrix) else [value] for value in values)
+    return tuple(column for part in parts for column in part)
+
+
 class Poly:
     """R's `poly`, in one variable or several."""
 
     def __init__(self, *columns: Any, degree: Any = 1, raw: Any = False) -> None:
         self._degree = count(degree, "degree", 1, HIGHEST_DEGREE)
-        if (self._degree + 1) ** len(columns) > 100 * MOST_PIECES:
+        columns = _single_columns(columns)
+        if (
+            len(columns) > 100
+            or math.comb(len(columns) + self._degree, self._degree) > MOST_COLUMNS
+        ):
             raise Unusable("this polynomial has too many columns. Lower the degree")
         self._raw = flag(raw, "raw")
         self.stability = Stability.FIXED if self._raw else Stability.SAME_SPAN
@@ -99,14 +104,18 @@ class Poly:
         return OrthogonalPolynomials(x, self._degree)
 
     def __call__(self, *columns: Any) -> Matrix:
+        columns = _single_columns(columns)
         if self._raw:
             blocks = [vector(x)[:, None] ** np.arange(1, self._degree + 1) for x in columns]
         else:
             blocks = [basis(vector(x)) for basis, x in zip(self._bases, columns)]
         if len(blocks) == 1:
             return Matrix.numbered(blocks[0])
-        grid = itertools.product(range(self._degree + 1), repeat=len(blocks))
-        powers = [each[::-1] for each in grid if 0 < sum(each) <= self._degree]
+        # The first variable's power varies fastest.
+        powers: list[tuple[int, ...]] = [()]
+        for _ in blocks:
+            powers = [(k, *rest) for rest in powers for k in range(self._degree - sum(rest) + 1)]
+        del powers[0]
         products = [
             np.prod([block[:, k - 1] for block, k in zip(blocks, each) if k], axis=0)
             for each in powers
@@ -226,69 +235,3 @@ class Cut:
         if self._numbered:
             return np.where(inside, codes + 1.0, np.nan)
         return Factor.of(codes, self._labels, ordered=self._ordered)
-
-
-class MakeFactor:
-    """R's `factor`. It remembers its levels, so that new rows get the same labels."""
-
-    def __init__(self, x: Any, levels: Any = None, labels: Any = None, ordered: Any = None) -> None:
-        factor = as_factor(x)
-        self._closed = levels is not None
-        self._levels = tuple(items(levels)) if self._closed else factor.used_levels()
-        if len(set(map(label, self._levels))) < len(self._levels):
-            raise Unusable("levels names a level twice")
-        self._names = self._levels if labels is None else tuple(items(labels))
-        if len(self._names) == 1 < len(self._levels):
-            self._names = tuple(f"{self._names[0]}{k + 1}" for k in range(len(self._levels)))
-        # With fewer levels than labels, as in a fold that lacks one, the match would shift.
-        if len(self._names) != len(self._levels):
-            raise Unusable(
-                f"there are {len(self._names)} labels for {len(self._levels)} levels. "
-                "List the levels with levels="
-            )
-        self._ordered = factor.ordered if ordered is None else flag(ordered, "ordered")
-
-    stability = Stability.FIXED
-
-    def __call__(self, x: Any) -> Factor:
-        given, known = as_factor(x), self._levels
-        factor = given.with_levels(known) if self._closed else given.extending(known)
-        names = self._names + factor.levels[len(known) :]
-        return Factor.of(factor.values, names, ordered=self._ordered, declared=len(known))
-
-
-class MakeOrdered(MakeFactor):
-    """R's `ordered`."""
-
-    def __init__(self, x: Any, levels: Any = None, labels: Any = None) -> None:
-        super().__init__(x, levels, labels, ordered=True)
-
-
-class Contrasted(MakeFactor):
-    """`C` of Patsy and of R: a factor with a chosen coding."""
-
-    def __init__(self, x: Any, contrast: Any = None, levels: Any = None) -> None:
-        super().__init__(x, levels)
-        if contrast is not None and not hasattr(contrast, "matrix"):
-            raise Unusable("the contrast must be Treatment, Sum, Helmert or Poly")
-        self._contrast = contrast and contrast.on(tuple(map(label, self._levels)))
-
-    def __call__(self, x: Any) -> Factor:
-        return replace(super().__call__(x), contrast=self._contrast)
-
-
-class Relevel(MakeFactor):
-    """R's `relevel`; a number counts levels from 1, as in R."""
-
-    def __init__(self, x: Any, ref: Any) -> None:
-        factor = as_factor(x)
-        if isinstance(ref, Factor):
-            wanted = ref.labels[ref.values[0]]
-            if wanted not in factor.labels:
-                raise Unusable(f"{wanted!r} is not one of the levels, {list(factor.labels[:8])}")
-            first = factor.labels.index(wanted)
-        else:
-            first = count(ref, "ref, unless it is a level in quotes,", 1, len(factor.levels)) - 1
-        levels = list(factor.levels)
-        self._levels = self._names = (levels.pop(first), *levels)
-        self._closed = self._ordered = False

@@ -1,11 +1,14 @@
 """The kinds of value in a formula. Numbers are plain float arrays, with NaN for missing."""
 
+import datetime
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+
+LARGEST_EXACT = 2.0**53  # beyond this, a float cannot hold every whole number
 
 
 class Unusable(Exception):
@@ -100,7 +103,7 @@ def is_missing(value: Value) -> np.ndarray:
     """Which rows are missing."""
     if isinstance(value, Factor):
         return value.values < 0
-    gaps = np.isnan(array_of(value))
+    gaps = np.isnan(numbers(value))
     return gaps if gaps.ndim == 1 else gaps.any(axis=1)
 
 
@@ -110,11 +113,14 @@ def label(level: Any) -> str:
         return level
     if isinstance(level, (bool, np.bool_)):
         return "TRUE" if level else "FALSE"
+    if isinstance(level, datetime.datetime):
+        return str(level).removesuffix(" 00:00:00")
     if not isinstance(level, (float, np.floating)):
         return str(level)
-    if not np.isfinite(level):
-        return str(level).replace("inf", "Inf").replace("nan", "NA")
-    rounded = float(f"{level:.15g}") + 0.0
+    plain = f"{level + 0.0:.15g}"
+    if "000" not in plain and "e" not in plain:
+        return plain.replace("inf", "Inf").replace("nan", "NA")
+    rounded = float(plain)
     fixed = np.format_float_positional(rounded, trim="-")
     scientific = np.format_float_scientific(rounded, trim="-")
     return fixed if len(fixed) <= len(scientific) else scientific
@@ -149,7 +155,7 @@ def as_factor(value: Any) -> Factor:
     levels = distinct[~np.isnan(distinct)].tolist()
     if isinstance(value, Logical):
         levels = list(map(bool, levels))
-    elif all(level.is_integer() for level in levels):
+    elif all(level.is_integer() and abs(level) < LARGEST_EXACT for level in levels):
         levels = list(map(int, levels))
     return Factor.of(np.where(np.isnan(values), -1, codes), levels)
 

@@ -90,11 +90,18 @@ def _check_comparable(fits: tuple[LinearModel, ...]) -> None:
                 f"the models use different rows ({first.frame.n} and {other.frame.n}), perhaps "
                 "because of missing values. Drop incomplete rows first, with data.dropna()."
             )
-        if not np.array_equal(other.y, first.y) or other.family.name != first.family.name:
-            raise ArgumentError(
-                f"the models differ in response or family ({first.formula}; {other.formula}), "
-                "so neither is nested in the other."
-            )
+        ones = np.ones(first.frame.n)
+        agreement = {
+            "response": np.array_equal(other.y, first.y),
+            "family": other.family.name == first.family.name,
+            "weights": np.array_equal(other.problem.weighted(ones), first.problem.weighted(ones)),
+        }
+        for part, agrees in agreement.items():
+            if not agrees:
+                raise ArgumentError(
+                    f"the models differ in their {part} ({first.formula}; {other.formula}), so "
+                    "neither is nested in the other. Refit them alike, or use compare."
+                )
 
 
 def _steps(df: np.ndarray, deviance: np.ndarray, largest: LinearModel, by_f: bool) -> pd.DataFrame:

@@ -1,53 +1,77 @@
 """Covariances and confidence intervals for the coefficients of a linear model."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from formulacv.arguments import choice, share, whole_number
+from formulacv.engine.least_squares import Solution
 from formulacv.engine.profile import profile_interval
-from formulacv.engine.sandwich import ROBUST_TYPES, meat
+from formulacv.engine.sandwich import ROBUST_TYPES, scores
 from formulacv.errors import ArgumentError, DataError, warn
+from formulacv.formula.limits import within_memory
 
 if TYPE_CHECKING:
     from formulacv.models.linear_model import LinearModel
 
 
-def covariance(fit: "LinearModel", kind: str, cluster: Any) -> tuple[np.ndarray, str]:
-    """The covariance matrix, with NaN for aliased columns, and a description if it is robust."""
+class Covariance(NamedTuple):
+    """The covariance of the estimated coefficients, and a description if it is robust."""
+
+    of_kept: np.ndarray
+    solution: Solution
+    robust: str
+
+    def errors(self) -> np.ndarray:
+        """A standard error for each column, with NaN for an aliased one."""
+        errors = np.full(len(self.solution.coefficients), np.nan)
+        errors[self.solution.kept] = np.sqrt(self.of_kept.diagonal())
+        return errors
+
+    @within_memory
+    def of_all(self) -> np.ndarray:
+        matrix = np.full((len(self.solution.coefficients),) * 2, np.nan)
+        matrix[np.ix_(self.solution.kept, self.solution.kept)] = self.of_kept
+        return matrix
+
+
+@within_memory
+def covariance(fit: "LinearModel", kind: str, cluster: Any) -> Covariance:
     choice("type", kind, ("const", *ROBUST_TYPES))
-    solution, whitener = fit.estimate.solution, fit.estimate.solution.whitener
+    solution = fit.estimate.solution
+    whitener = solution.whitener[solution.kept]
     if kind == "const" and cluster is None:
-        matrix, description = fit.dispersion * whitener @ whitener.T, ""
-    else:
-        # With clusters, the default is that of R's vcovCL.
-        kind = kind if kind != "const" else "HC1" if fit.is_lm else "HC0"
-        middle, description = _robust_meat(fit, kind, cluster)
-        matrix = whitener @ middle @ whitener.T
-    matrix[solution.aliased] = matrix[:, solution.aliased] = np.nan
-    return matrix, description
+        return Covariance(fit.dispersion * whitener @ whitener.T, solution, "")
+    # With clusters, the default is that of R's vcovCL.
+    kind = kind if kind != "const" else "HC1" if fit.is_lm else "HC0"
+    on_basis, description = _robust_scores(fit, kind, cluster)
+    shifts = on_basis @ whitener.T
+    return Covariance(shifts.T @ shifts, solution, description)
 
 
-def _robust_meat(fit: "LinearModel", kind: str, cluster: Any) -> tuple[np.ndarray, str]:
-    if not fit.df_residual:
-        raise DataError("robust standard errors need more rows than coefficients.")
-    basis, residuals = fit.problem.x @ fit.estimate.solution.whitener, fit.scaled_residuals()
-    used: Any = slice(None)
-    if (weights := fit.estimate.working_weights) is not None:
-        basis *= np.sqrt(weights)[:, None]
-        used = weights > 0
+def _robust_scores(fit: "LinearModel", kind: str, cluster: Any) -> tuple[np.ndarray, str]:
+    if not (fit.rank and fit.df_residual):
+        raise DataError("robust standard errors need coefficients, and more rows than those.")
+    weights = fit.estimate.working_weights
+    weights = np.ones(fit.frame.n) if weights is None else weights
+    used = slice(None) if weights.all() else weights > 0
+    basis = fit.problem.x[used] @ fit.estimate.solution.whitener
+    parts = basis, fit.residuals("working").to_numpy()[used], weights[used]
     if cluster is None:
         if kind in ("HC2", "HC3") and fit.hatvalues().max() > 1 - 1e-10:
             raise DataError(
                 f"{kind} is undefined, because row {fit.hatvalues().idxmax()} has leverage 1. "
                 "Use type='HC1', or merge its rare level."
             )
-        return meat(basis[used], residuals[used], kind), kind
+        return scores(*parts, kind), kind
+    if isinstance(cluster, list) and len(cluster) == 2 or getattr(cluster, "shape", ())[1:] > (1,):
+        raise ArgumentError("cluster takes one column. Clustering in two ways is not supported.")
     codes, names = pd.factorize(fit.frame.per_row(cluster, "cluster")[used])
     if len(names) < 2:
         raise DataError("cluster has a single value. Clustered errors need two or more clusters.")
-    return meat(basis[used], residuals[used], kind, codes), f"{kind}, {len(names):,} clusters"
+    return scores(*parts, kind, codes), f"{kind}, {len(names):,} clusters"
 
 
 def degrees_of_freedom(fit: "LinearModel") -> float:
@@ -64,7 +88,9 @@ def critical_value(df: float, level: float) -> float:
 
 
 def interval_names(level: float) -> list[str]:
-    return [f"{50 * (1 + side * level):.4g} %" for side in (-1, 1)]
+    """As in R, both have the decimals that give the lower one three figures."""
+    lower = float(f"{50 * (1 - level):.3g}")
+    return [f"{lower:g} %", f"{100 - lower:.12g} %"]
 
 
 def confidence_intervals(
@@ -75,16 +101,16 @@ def confidence_intervals(
         raise ArgumentError(f"parm picks coefficients. For the confidence, write level={parm}.")
     level, estimates = share("level", level), fit.coefficients
     names = list(estimates.index)
-    wanted = range(len(names)) if parm is None else [parm] if np.isscalar(parm) else parm
+    wanted = range(len(names)) if parm is None else parm if is_list_like(parm) else [parm]
     chosen = [
         names.index(choice("parm", each, names))
         if isinstance(each, str)
         else whole_number("parm", each, 0, len(names) - 1)
         for each in wanted
     ]
-    matrix, robust = covariance(fit, kind, cluster)
-    errors = np.sqrt(matrix.diagonal())
-    if fit.is_lm or robust:
+    spread = covariance(fit, kind, cluster)
+    errors = spread.errors()
+    if fit.is_lm or spread.robust:
         reach = critical_value(degrees_of_freedom(fit), level) * errors[chosen, None]
         limits = estimates.to_numpy()[chosen, None] + reach * [-1, 1]
     else:
@@ -95,7 +121,9 @@ def confidence_intervals(
 def _profiled(fit: "LinearModel", column: int, error: float, level: float) -> np.ndarray:
     if not error > 0:
         return np.full(2, np.nan)
-    reach = critical_value(degrees_of_freedom(fit), 1 - (1 - level) / 4)
+    # R's grid counts rows of zero weight and aliased columns, unlike its tests.
+    df = max(np.subtract(*fit.problem.x.shape), 1) if fit.family.estimates_dispersion else np.inf
+    reach = critical_value(df, 1 - (1 - level) / 4)
     cutoff = critical_value(np.inf, level)
     limits = profile_interval(
         fit.problem, fit.estimate.solution, column, error, fit.dispersion, reach, cutoff

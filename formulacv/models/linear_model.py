@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from formulacv.arguments import choice
+from formulacv.arguments import choice, number
 from formulacv.engine import irls
 from formulacv.engine.families import Family, family_of
 from formulacv.engine.irls import Estimate, Problem
@@ -15,6 +15,7 @@ from formulacv.engine.least_squares import GLM_TOLERANCE, LM_TOLERANCE
 from formulacv.engine.replicates import Replicator
 from formulacv.errors import ArgumentError, FitWarning, warn
 from formulacv.formula.frame import ModelFrame, Rows
+from formulacv.formula.limits import within_memory
 from formulacv.formula.transforms import Stability
 from formulacv.models.inference import confidence_intervals, covariance
 from formulacv.models.linear_shortcut import LinearShortcut
@@ -92,6 +93,11 @@ class LinearModel(Model):
     def converged(self) -> bool:
         """Whether the iterations met R's stopping rule."""
         return self.estimate.converged
+
+    @property
+    def iterations(self) -> int:
+        """The steps of Fisher scoring; R takes a second one to confirm least squares."""
+        return self.estimate.steps + self.family.is_least_squares
 
     @cached_property
     def _eta(self) -> np.ndarray:
@@ -205,16 +211,19 @@ class LinearModel(Model):
 
     def AIC(self, k: float = 2) -> float:
         """Akaike's criterion on R's scale, with a penalty of `k` for each parameter."""
-        return -2 * self.logLik() + k * self.parameters
+        if isinstance(k, Model):
+            raise ArgumentError("AIC takes one model. For several, use compare([first, second]).")
+        return -2 * self.logLik() + number("k", k, 0) * self.parameters
 
     def BIC(self) -> float:
         """Schwarz's criterion on R's scale."""
-        return self.AIC(float(np.log(self.nobs)))
+        # R counts rows of zero weight for a glm, though not for an lm.
+        return self.AIC(float(np.log(self.nobs if self.is_lm else self.frame.n)))
 
     def vcov(self, type: str = "const", cluster: Any = None) -> pd.DataFrame:
         """The covariance of the coefficients; see the function `vcov`."""
         names = self.frame.design.names
-        return pd.DataFrame(covariance(self, type, cluster)[0], names, names)
+        return pd.DataFrame(covariance(self, type, cluster).of_all(), names, names, copy=False)
 
     def confint(
         self, parm: Any = None, level: float = 0.95, type: str = "const", cluster: Any = None
@@ -264,7 +273,8 @@ class LinearModel(Model):
 
     def shortcut(self, plan: Plan) -> Shortcut | None:
         learned = self.frame.stability is Stability.LEARNED
-        if learned or not Replicator.suits(self.problem, self.estimate):
+        own_start = self.response.starts_from_trials and not self.family.has_one_optimum
+        if learned or own_start or not Replicator.suits(self.problem, self.estimate):
             return None
         return LinearShortcut(self.problem, self.estimate, plan)
 
@@ -316,12 +326,16 @@ class LinearModel(Model):
         return diagnostics(ax, table, which, self.rank, fitted_label)
 
 
+@within_memory
 def fit_linear(frame: ModelFrame, family: Family, is_lm: bool) -> LinearModel:
     """Fit a family to a frame, and name any separation or failure to converge."""
     response = response_for(frame, family)
     tolerance = LM_TOLERANCE if is_lm else GLM_TOLERANCE
     problem = Problem(frame.matrix, response.y, response.weights, frame.offset, family, tolerance)
-    estimate = irls.fit(problem)
+    start = None
+    if response.starts_from_trials:
+        start = problem._replace(weights=response.trials).start()
+    estimate = irls.fit(problem, start)
     if not estimate.is_regular:
         warn(trouble(estimate), FitWarning)
     return LinearModel(frame, is_lm, response, problem, estimate)

@@ -43,7 +43,9 @@ def predictions(
     threshold: float,
 ) -> Any:
     choice("type", kind, ("link", "response", "class"))
-    interval = None if interval in (None, "none") else interval
+    if interval is not None:
+        interval = choice("interval", interval, ("none", "confidence", "prediction"))
+    interval = None if interval == "none" else interval
     rows, index = fit.frame.rows_of(newdata)
     link, eta = fit.family.link, linear_predictors(fit, rows)
     with np.errstate(all="ignore"):
@@ -72,7 +74,7 @@ def predictions(
 
 def _own_variance(fit: "LinearModel", interval: str, newdata: Any) -> Any:
     """What a new observation adds to the variance of its mean, in units of the dispersion."""
-    if choice("interval", interval, ("confidence", "prediction")) == "confidence":
+    if interval == "confidence":
         return 0.0
     if not fit.family.is_least_squares:
         raise ArgumentError("only a linear model has prediction intervals. Use 'confidence'.")

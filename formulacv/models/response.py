@@ -18,6 +18,11 @@ class Response(NamedTuple):
     classes: tuple[Any, ...] | None = None
     trials: np.ndarray | None = None
 
+    @property
+    def starts_from_trials(self) -> bool:
+        """Whether prior weights multiply the trials; R's starting values leave them out."""
+        return self.trials is not None and self.trials is not self.weights
+
 
 def response_for(frame: ModelFrame, family: Family) -> Response:
     """A frame's response, checked against the family's range and coded."""

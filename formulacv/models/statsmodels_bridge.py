@@ -5,8 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from formulacv.engine.families import STATSMODELS_FAMILIES, STATSMODELS_LINKS, Borrowed
-from formulacv.errors import ArgumentTypeError
+from formulacv.engine.families import STATSMODELS_FAMILIES, STATSMODELS_LINKS, Borrowed, family_of
+from formulacv.engine.least_squares import solve
+from formulacv.errors import ArgumentTypeError, gathering_warnings, warn
+from formulacv.formula.frame import model_frame
+from formulacv.formula.syntax import parse
+from formulacv.models.response import response_for
 
 if TYPE_CHECKING:
     from formulacv.models.linear_model import LinearModel
@@ -21,10 +25,15 @@ def to_statsmodels(fit: "LinearModel") -> Any:
     used = np.ones(fit.frame.n, dtype=bool) if problem.weights is None else problem.weights > 0
     index, names = fit.frame.index[used], np.array(fit.frame.design.names)[kept]
     x = pd.DataFrame(problem.x[np.ix_(used, kept)], index, names)
-    y = pd.Series(problem.y[used], index, name=fit.frame.response_name)
+    y: Any = pd.Series(problem.y[used], index, name=fit.frame.response_name)
     weights, offset = (None if v is None else v[used] for v in (problem.weights, problem.offset))
     if fit.is_lm and offset is None:
         return (sm.OLS(y, x) if weights is None else sm.WLS(y, x, weights)).fit(method="qr")
+    if family.name == "binomial" and fit.classes is None and weights is not None:
+        # statsmodels' likelihood knows the trials only from a response of two columns.
+        trials = weights if fit.response.trials is None else fit.response.trials[used]
+        y = pd.DataFrame(np.c_[y * trials, (1 - y) * trials], index, ["successes", "failures"])
+        weights = weights / trials
     if isinstance(family, Borrowed):
         theirs = family.original
     else:
@@ -64,7 +73,7 @@ def glm_arguments(result: Any) -> dict[str, Any]:
     if "Regularized" in type(result).__name__ or type(result).__name__.startswith("L1"):
         raise ArgumentTypeError("a penalised statsmodels fit cannot be refitted. Use glmnet.")
     data = pd.DataFrame(model.data.frame)
-    rows = np.delete(np.arange(len(data)), getattr(model.data, "missing_row_idx", []))
+    rows = np.delete(np.arange(len(data)), getattr(model.data, "missing_row_idx", None) or [])
 
     def on_all_rows(names: tuple[str, ...], combine: Any, neutral: float) -> np.ndarray | None:
         parts = [
@@ -77,8 +86,8 @@ def glm_arguments(result: Any) -> dict[str, Any]:
         return values
 
     weights = ("weights",) if kind == "WLS" else ("var_weights", "freq_weights")
-    return {
-        "formula": formula,
+    arguments = {
+        "formula": _with_cbind(formula) if kind == "GLM" else formula,
         "data": data,
         "family": families[kind][0],
         "link": families[kind][1],
@@ -86,3 +95,34 @@ def glm_arguments(result: Any) -> dict[str, Any]:
         # statsmodels keeps the exposure as its logarithm.
         "offset": on_all_rows(("offset", "exposure"), np.sum, 0),
     }
+    if not _is_same_model(model, **arguments):
+        warn(
+            f"R's rules give {formula!r} another meaning than it had in statsmodels, and the "
+            "results are for R's. Fit it with glm to see that model."
+        )
+    return arguments
+
+
+def _with_cbind(formula: str) -> str:
+    """statsmodels reads `successes + failures` on the left as two columns."""
+    left, right = parse(formula)
+    if left is None or (left.kind, left.value) != ("chain", ("+",)):
+        return formula
+    return f"cbind({left.children[0].text}, {left.children[1].text}) ~ {right.text}"
+
+
+def _is_same_model(
+    model: Any, formula: str, data: Any, family: Any, link: Any, **rows: Any
+) -> bool:
+    """Whether our reading has the same response, and columns that span the same space."""
+    with gathering_warnings():  # the fit itself will give them
+        frame, chosen = model_frame(formula, data, **rows), family_of(family, link)
+    y = response_for(frame, chosen).y
+    if len(y) != len(model.endog):
+        return False
+    # statsmodels takes the first class for success, which a symmetric link only mirrors.
+    mirrored = chosen.link.name in ("logit", "probit", "cauchit") and frame.offset is None
+    if not (np.allclose(y, model.endog) or mirrored and np.allclose(1 - y, model.endog)):
+        return False
+    matrices = frame.matrix, model.exog, np.hstack([frame.matrix, model.exog])
+    return len({solve(x, y).rank for x in matrices}) == 1

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from formulacv.models.inference import covariance, degrees_of_freedom
+from formulacv.models.inference import Covariance, covariance, degrees_of_freedom
 from formulacv.results import Report, Result, Table, format_number
 
 if TYPE_CHECKING:
@@ -72,18 +72,20 @@ class LinearSummary(Result):
         return self._all_coefficients.copy()
 
     def _report(self) -> Report:
+        if self._all_coefficients.empty:
+            return [*self._opening, "", "No coefficients", *self._closing]
         return [*self._opening, "", starred(self._all_coefficients, "NA"), STAR_KEY, *self._closing]
 
 
 def summarise(fit: "LinearModel", kind: str, cluster: Any) -> LinearSummary:
     from scipy.special import ndtr, stdtr
 
-    matrix, robust = covariance(fit, kind, cluster)
+    spread = covariance(fit, kind, cluster)
+    errors, robust = spread.errors(), spread.robust
     estimates, df = fit.coefficients, degrees_of_freedom(fit)
     with np.errstate(all="ignore"):
-        errors = np.sqrt(matrix.diagonal())
         scores = estimates.to_numpy() / errors
-        plain, adjusted, sigma, test = _least_squares_measures(fit, matrix if robust else None)
+        plain, adjusted, sigma, test = _least_squares_measures(fit, spread)
     letter, tail = ("z", ndtr(-abs(scores))) if df == np.inf else ("t", stdtr(df, -abs(scores)))
     names = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
     table = pd.DataFrame(np.c_[estimates, errors, scores, 2 * tail], estimates.index, names)
@@ -94,6 +96,8 @@ def summarise(fit: "LinearModel", kind: str, cluster: Any) -> LinearSummary:
         notes.append("Separation: some coefficients are really infinite")
     elif not fit.converged:
         notes.append("The fit did not converge")
+    elif fit.family.is_least_squares and fit.deviance <= 1e-28 * (fit.y @ fit.y):
+        notes.append("The fit is perfect, so its tests show only rounding error")
     closing = _lm_lines(fit, plain, adjusted, test) if fit.is_lm else _glm_lines(fit)
     return LinearSummary(
         table.iloc[fit.estimate.solution.kept],
@@ -125,7 +129,7 @@ def r_squared(fit: "LinearModel") -> tuple[float, float]:
     return plain, 1 - (1 - plain) * fit.df_null / (fit.df_residual or np.nan)
 
 
-def _least_squares_measures(fit: "LinearModel", robust: np.ndarray | None) -> tuple[Any, ...]:
+def _least_squares_measures(fit: "LinearModel", spread: Covariance) -> tuple[Any, ...]:
     if not fit.family.is_least_squares:
         return None, None, None, None
     solution, intercept = fit.estimate.solution, int(fit.frame.formula.intercept)
@@ -133,9 +137,9 @@ def _least_squares_measures(fit: "LinearModel", robust: np.ndarray | None) -> tu
     if not len(slopes):
         return 0.0, 0.0, sigma, None
     wald = _explained_squares(fit) / fit.dispersion
-    if robust is not None:
-        errors = np.sqrt(robust.diagonal()[slopes])
-        correlation = robust[np.ix_(slopes, slopes)] / np.outer(errors, errors)
+    if spread.robust:
+        errors = spread.errors()[slopes]
+        correlation = spread.of_kept[intercept:, intercept:] / np.outer(errors, errors)
         scores = solution.coefficients[slopes] / errors
         # With fewer clusters than slopes, they cannot be tested jointly.
         testable = np.isfinite(scores).all() and np.linalg.cond(correlation) < 1e12
@@ -175,5 +179,5 @@ def _glm_lines(fit: "LinearModel") -> list[str]:
         f"Null deviance: {format_number(fit.null_deviance)} on {fit.df_null} degrees of freedom",
         f"Residual deviance: {format_number(fit.deviance)} on {fit.df_residual} degrees of freedom",
         f"AIC: {format_number(fit.AIC())}",
-        f"Fisher scoring iterations: {fit.estimate.steps}",
+        f"Fisher scoring iterations: {fit.iterations}",
     ]

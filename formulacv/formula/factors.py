@@ -1,0 +1,115 @@
+"""Transforms that make factors. Each remembers its levels, so new rows get the same labels."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from formulacv.formula.contrasts import Contrast
+from formulacv.formula.transforms import Stability
+from formulacv.formula.values import (
+    LARGEST_EXACT,
+    Factor,
+    Unusable,
+    as_factor,
+    count,
+    flag,
+    items,
+    label,
+)
+
+
+class MakeFactor:
+    """R's `factor`."""
+
+    stability = Stability.FIXED
+
+    def __init__(self, x: Any, levels: Any = None, labels: Any = None, ordered: Any = None) -> None:
+        factor = as_factor(x)
+        if isinstance(x, np.ndarray) and (np.abs(x[np.isfinite(x)]) >= LARGEST_EXACT).any():
+            raise Unusable(
+                "numbers this long cannot all be told apart. Make the column text first, "
+                "with .astype(str)"
+            )
+        self._closed = levels is not None
+        self._levels = tuple(items(levels)) if self._closed else factor.used_levels()
+        if len(set(map(label, self._levels))) < len(self._levels):
+            raise Unusable("levels names a level twice")
+        self._names = self._levels if labels is None else tuple(items(labels))
+        if len(self._names) == 1 < len(self._levels):
+            self._names = tuple(f"{self._names[0]}{k + 1}" for k in range(len(self._levels)))
+        # With fewer levels than labels, as in a fold that lacks one, the match would shift.
+        if len(self._names) != len(self._levels):
+            raise Unusable(
+                f"there are {len(self._names)} labels for {len(self._levels)} levels. "
+                "List the levels with levels="
+            )
+        self._ordered = factor.ordered if ordered is None else flag(ordered, "ordered")
+
+    def __call__(self, x: Any) -> Factor:
+        given, known = as_factor(x), self._levels
+        factor = given.with_levels(known) if self._closed else given.extending(known)
+        names = self._names + factor.levels[len(known) :]
+        return Factor.of(factor.values, names, ordered=self._ordered, declared=len(known))
+
+
+class MakeOrdered(MakeFactor):
+    """R's `ordered`."""
+
+    def __init__(self, x: Any, levels: Any = None, labels: Any = None) -> None:
+        super().__init__(x, levels, labels, ordered=True)
+
+
+class Contrasted(MakeFactor):
+    """`C` of Patsy and of R: a factor with a chosen coding."""
+
+    def __init__(self, x: Any, contrast: Any = None, levels: Any = None, base: Any = None) -> None:
+        super().__init__(x, levels)
+        if contrast is not None and not isinstance(contrast, Contrast):
+            raise Unusable("the contrast must be Treatment, Sum, Helmert or Poly")
+        if base is not None:
+            reference = self._levels[count(base, "base", 1, len(self._levels)) - 1]
+            contrast = Contrast("treatment", reference)
+        self._contrast = contrast and contrast.on(tuple(map(label, self._levels)))
+
+    def __call__(self, x: Any) -> Factor:
+        return replace(super().__call__(x), contrast=self._contrast)
+
+
+class Relevel(MakeFactor):
+    """R's `relevel`; a number counts levels from 1, as in R."""
+
+    def __init__(self, x: Any, ref: Any) -> None:
+        factor = as_factor(x)
+        if isinstance(ref, Factor):
+            wanted = ref.labels[ref.values[0]]
+            if wanted not in factor.labels:
+                raise Unusable(f"{wanted!r} is not one of the levels, {list(factor.labels[:8])}")
+            first = factor.labels.index(wanted)
+        else:
+            first = count(ref, "ref, unless it is a level in quotes,", 1, len(factor.levels)) - 1
+        levels = list(factor.levels)
+        self._levels = self._names = (levels.pop(first), *levels)
+        self._closed = self._ordered = False
+
+
+class Interaction(MakeFactor):
+    """R's `interaction`: a level for each combination that occurs."""
+
+    def __init__(self, *factors: Any) -> None:
+        super().__init__(_crossed(factors))
+
+    def __call__(self, *factors: Any) -> Factor:
+        return super().__call__(_crossed(factors))
+
+
+def _crossed(values: tuple[Any, ...]) -> Factor:
+    factors = list(map(as_factor, values))
+    # Sorted by the last factor, so that the first varies fastest.
+    codes = np.column_stack([factor.values for factor in reversed(factors)])
+    complete = (codes >= 0).all(axis=1)
+    cells, found = np.unique(codes[complete], axis=0, return_inverse=True)
+    joined = np.full(len(codes), -1)
+    joined[complete] = found.ravel()
+    names = (".".join(f.labels[code] for f, code in zip(factors, cell[::-1])) for cell in cells)
+    return Factor.of(joined, names)
