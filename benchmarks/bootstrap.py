@@ -1,5 +1,7 @@
 """The bootstrap beside R's boot package and scipy. Run: python benchmarks/bootstrap.py"""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from harness import R, heading, race
@@ -84,14 +86,11 @@ def statistics() -> None:
         return (lambda: x.mean())()
 
     race("the same array, called once a replicate", lambda: boot(x, opaque_mean, 10000), of_mean, 2)
+    in_scipy = partial(stats.bootstrap, (x,), np.mean, n_resamples=10000, method="percentile")
     race(
         "the same, vectorized",
         lambda: boot(x, lambda x, i: x[i].mean(axis=1), 10000, vectorized=True),
-        {
-            "scipy.stats.bootstrap": lambda: stats.bootstrap(
-                (x,), np.mean, n_resamples=10000, method="percentile", batch=250
-            )
-        },
+        {"scipy.stats.bootstrap": in_scipy, "the same, batch=250": partial(in_scipy, batch=250)},
     )
     race(
         "median with intervals, R=2000",

@@ -92,8 +92,7 @@ class ModelBootstrap(Bootstrap):
             raise ArgumentError(
                 "a derived statistic has no standard errors unless it returns them."
             )
-        refits = copy.copy(self.recipe.refits)
-        refits.error_type = self.se_type
+        refits = self.recipe.refits.of_errors(self.se_type)
         errors = run_replicates(refits, self.recipe.draws(), n_jobs=1).t
         errors.flags.writeable = False
         return errors

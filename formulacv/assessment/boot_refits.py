@@ -1,5 +1,6 @@
 """A model's coefficients on each of a block of replicates: at once, or by a plain refit."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
@@ -68,6 +69,15 @@ class Refits(Statistic):
     @abstractmethod
     def errors(self, block: np.ndarray, coefficients: np.ndarray, kind: str) -> np.ndarray:
         """Each replicate's own standard errors."""
+
+    def of_errors(self, kind: str) -> "Refits":
+        """The statistic whose values are the standard errors, which take more memory."""
+        twin = copy.copy(self)
+        twin.error_type, twin.block = (
+            kind,
+            max(1, min(self.block or 1, _MOST_CELLS // (4 * self.n))),
+        )
+        return twin
 
     def refit(self, problem: Problem) -> Estimate:
         return irls.fit(problem)

@@ -137,7 +137,13 @@ def boot(
             of_rows.begin(of_rows.original)
         replicates = run_replicates(of_rows, draws, n_jobs=n_jobs, progress=progress)
     failed = count_failures(replicates, of_rows.layout.t0)
-    of_rows.warn_if_constant(replicates.t)
+    if sim != "permutation":
+        of_rows.warn_if_constant(replicates.t)
+    elif R > 1 and np.allclose(replicates.t, of_rows.layout.t0, rtol=1e-12, atol=0):
+        warn(
+            "no permutation changes the statistic. Apply the index to one variable only, as in "
+            "np.corrcoef(d.x[i], d.y)."
+        )
     title = _TITLES[sim]
     if units.stratified:
         title = "STRATIFIED " + title.removeprefix("ORDINARY NONPARAMETRIC ")

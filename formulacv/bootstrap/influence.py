@@ -124,8 +124,7 @@ def _method(b: Bootstrap, t: np.ndarray) -> str:
     count = b.source.resamples.units.count
     if getattr(b.source.statistic, "stype", "i") == "w":
         return "inf"
-    usable = np.isfinite(t).sum(axis=0)
-    enough = (usable[usable > 0] >= count).all() and count <= MOST_REGRESSED
+    enough = count <= min(np.isfinite(t).sum(), MOST_REGRESSED)
     return "reg" if enough and b.source.exact and b.sim != "permutation" else "jack"
 
 
@@ -140,30 +139,40 @@ def why_no_influence(b: Bootstrap) -> str | None:
 def accelerations(b: Bootstrap, places: list[int]) -> np.ndarray:
     """BCa's acceleration for the statistics at `places`."""
     assert b.source is not None
-    if b.source.resamples.influence is not None and len(places) > 1 and places[0] == 0:
-        return np.append(accelerations(b, [0]), accelerations(b, places[1:]))
-    t = b.t[:, places]
-    statistic, units, method = b.source.statistic, b.source.resamples.units, _method(b, t)
-    if places == [0] and b.source.resamples.influence is not None:
-        influence = b.source.resamples.influence[:, None]
-    elif method == "reg":
-        influence = by_regression(t, b.source.resamples)
-    elif (left_out := statistic.without_each()) is not None:
-        influence = by_omission(statistic, units, left_out)[:, places]
-    elif units.count > statistic.most_omissions:
-        _check_unchanged(statistic, units)
-        # Third and second moments add up over groups. Dealing keeps each stratum's share.
-        shuffled = np.random.default_rng(0).permutation(units.count)
-        groups = np.empty(units.count, dtype=np.intp)
-        dealt = shuffled[np.argsort(units.strata[shuffled], kind="stable")]
-        groups[dealt] = np.arange(units.count) % _GROUPS
-        influence = (statistic.layout.t0 - _recomputed(statistic, groups))[:, places]
-    else:
-        _check_unchanged(statistic, units)
-        influence = (by_derivative if method == "inf" else by_omission)(statistic, units)[:, places]
-    with np.errstate(all="ignore"):
-        influence = influence / np.nanmax(np.abs(influence), axis=0, initial=0)
-        return np.nansum(influence**3, axis=0) / (6 * np.nansum(influence**2, axis=0) ** 1.5)
+    statistic, resamples = b.source.statistic, b.source.resamples
+    methods = {place: _method(b, b.t[:, place]) for place in places}
+    if 0 in methods and resamples.influence is not None:
+        methods[0] = "given"
+    found = {}
+    for method in set(methods.values()):
+        chosen = [place for place in places if methods[place] == method]
+        if method == "given":
+            influence = np.c_[resamples.influence]
+        elif method == "reg":
+            influence = by_regression(b.t[:, chosen], resamples)
+        else:
+            influence = _by_recomputing(statistic, resamples.units, method)[:, chosen]
+        with np.errstate(all="ignore"):
+            influence = np.nan_to_num(influence, nan=0)
+            influence = influence / np.abs(influence).max(axis=0)
+            skew = (influence**3).sum(axis=0) / (influence**2).sum(axis=0) ** 1.5
+        found.update(zip(chosen, skew / 6))
+    return np.array([found[place] for place in places])
+
+
+def _by_recomputing(statistic: Statistic, units: Units, method: str) -> np.ndarray:
+    """Influence values of the units or, if there are very many, of groups of them."""
+    if (left_out := statistic.without_each()) is not None:
+        return by_omission(statistic, units, left_out)
+    _check_unchanged(statistic, units)
+    if units.count <= statistic.most_omissions:
+        return (by_derivative if method == "inf" else by_omission)(statistic, units)
+    # Second and third moments add up over groups. Dealing keeps each stratum's share.
+    shuffled = np.random.default_rng(0).permutation(units.count)
+    dealt = shuffled[np.argsort(units.strata[shuffled], kind="stable")]
+    groups = np.empty(units.count, dtype=np.intp)
+    groups[dealt] = np.arange(units.count) % _GROUPS
+    return statistic.layout.t0 - _recomputed(statistic, groups)
 
 
 def empinf(

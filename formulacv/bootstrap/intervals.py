@@ -30,6 +30,7 @@ _SYNONYMS = {
     **{"percent": "perc", "percentile": "perc", "BCa": "bca"},
 }
 _FEWEST_IN_A_TAIL = 10
+_WIDEST_ROW = 80
 
 
 class Interval(NamedTuple):
@@ -106,11 +107,20 @@ class BootstrapIntervals(Result):
             cells = {name: [f"({a}, {b})" for a, b in rows] for name, rows in zip(limits, text)}
             levels = pd.Index([f"{100 * level:g}%" for level in np.atleast_1d(self.conf)])
             table = pd.DataFrame(cells, index=levels).rename_axis(columns="Level")
-            report += ["Intervals :", Table(table), *self.notes]
+            report += ["Intervals :", *_fitted_to_the_page(table), *self.notes]
         kinds_by_reason: dict[str, list[str]] = {}
         for kind, reason in self.unavailable.items():
             kinds_by_reason.setdefault(reason, []).append(NAMES[kind])
-        return report + [f"No {' or '.join(k)} interval: {r}" for r, k in kinds_by_reason.items()]
+        for reason, kinds in kinds_by_reason.items():
+            report.append(f"No {' or '.join(kinds) + ' ' if limits else ''}interval: {reason}")
+        return report
+
+
+def _fitted_to_the_page(table: pd.DataFrame) -> Report:
+    if table.iloc[0].str.len().sum() <= _WIDEST_ROW:
+        return [Table(table)]
+    half = (table.shape[1] + 1) // 2
+    return [Table(table.iloc[:, :half]), "", Table(table.iloc[:, half:])]
 
 
 def boot_ci(

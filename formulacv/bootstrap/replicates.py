@@ -221,6 +221,8 @@ class _StreamOnDemand(Stream):
 
 def count_failures(replicates: Replicates, t0: np.ndarray, unit: str = "replicates") -> int:
     """How many replicates lack a value that the original has; warns once if any do."""
+    if np.isnan(t0).all():
+        warn("the statistic of the original data is NaN. Does the data have missing values?")
     lacking = np.isnan(replicates.t) & ~np.isnan(t0)
     failed, R = int(lacking.any(axis=1).sum()), len(lacking)
     if not failed:

@@ -169,6 +169,8 @@ class Bootstrap(Result):
         from formulacv.bootstrap.intervals import available_limits
         from formulacv.plots.bootstrap import replicates_plot
 
+        if isinstance(ax, (int, str)):
+            raise ArgumentTypeError(f"the first argument is ax. Write index={ax!r}.")
         place = position_of(self.t0, index)
         limits = {} if self.sim == "permutation" else available_limits(self, place, conf)
         return replicates_plot(

@@ -11,7 +11,15 @@ import pandas as pd
 
 from formulacv.arguments import shown
 from formulacv.bootstrap.blockwise import of_block, without_side_effects
-from formulacv.bootstrap.data import copy_of, group_codes, own_data, row_count, same_data, take_rows
+from formulacv.bootstrap.data import (
+    PANDAS,
+    copy_of,
+    group_codes,
+    own_data,
+    row_count,
+    same_data,
+    take_rows,
+)
 from formulacv.bootstrap.formula_variables import formula_variables
 from formulacv.bootstrap.replicates import Replicates, Statistic
 from formulacv.bootstrap.resamples import as_block
@@ -156,7 +164,14 @@ class RowStatistic(UserStatistic):
         return resample
 
     def begin(self, original: Callable[[], Any]) -> None:
-        super().begin(original)
+        try:
+            super().begin(original)
+        except (KeyError, ValueError, pd.errors.InvalidIndexError) as error:
+            if self.takes_index and self.vectorized and isinstance(self.data, PANDAS):
+                error.add_note("A block of indices can only index an array: use x.to_numpy()[i].")
+            elif self.takes_index and "are in the [columns]" in str(error):
+                error.add_note("For R's d[i, ], write d.iloc[i].")
+            raise
         self._settle_ids()
 
     def _settle_ids(self) -> None:
@@ -216,7 +231,7 @@ def statistic_of_rows(
     vectorized: bool = False,
 ) -> RowStatistic:
     """The statistic and its units, from the arguments of a public call."""
-    if isinstance(data, (pd.DataFrame, pd.Series)):
+    if isinstance(data, PANDAS):
         for name, value in (("strata", strata), ("cluster", cluster)):
             if isinstance(value, pd.Series):
                 check_alignment(value, data.index, name)

@@ -174,6 +174,10 @@ def test_fitting_trouble_is_counted_and_reported_once(trouble):
 def test_mistakes_are_raised():
     with pytest.raises(ZeroDivisionError):
         boot(MPG, lambda x, i: 1 / 0, 10)
+    with pytest.raises(KeyError, match="write d.iloc"):
+        boot(AUTO, lambda d, i: d[i].mpg.mean(), 10)
+    with pytest.warns(FormulaCVWarning, match="missing values"):
+        boot([1, np.nan], np.mean, 10)
     with pytest.raises(AttributeError):
         boot(MPG, lambda x, i: x.nothing if i[1] != 1 else 0.0, 10)
     with pytest.raises(FitError, match="failed in all 10 replicates.*duplicate"):
@@ -250,6 +254,8 @@ def test_permutations_give_a_p_value_and_no_interval():
     assert b.to_frame().loc[0, ["p_less", "p_greater"]].tolist() == [0.01, 1]
     with pytest.raises(FormulaCVError, match="null distribution"):
         boot_ci(b)
+    with pytest.warns(FormulaCVWarning, match="one variable only"):
+        boot(AUTO, lambda d: d.mpg.corr(d.weight), 9, "permutation")
 
 
 @pytest.mark.parametrize("sim", ["ordinary", "permutation", "antithetic"])

@@ -119,5 +119,5 @@ def test_dask_workers_get_the_data_once(tmp_path):
     with cluster, Client(cluster), joblib.parallel_config("dask"):
         b = boot(x, statistic, 80, seed=1, companion=Tracked())
     np.testing.assert_array_equal(b.t[:, 0], boot(x, np.mean, 80, seed=1).t[:, 0])
-    assert os.getpid() not in b.t[:, 1]
+    assert len(set(b.t[:, 1]) - {os.getpid()}) == 2
     assert {(tmp_path / str(int(pid))).read_text() for pid in b.t[:, 1]} == {"x"}
