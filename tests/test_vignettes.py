@@ -1,0 +1,253 @@
+"""The vignettes run, their pages are fresh, and their prose is true of what they print."""
+
+import functools
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+FOLDER = Path(__file__).parents[1] / "vignettes"
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(FOLDER)
+    import render
+
+DECIMAL = re.compile(r"(-?\d+\.\d+(?:e[-+]\d+)?)")
+every_vignette = pytest.mark.parametrize("name", render.NAMES)
+page_of = functools.cache(render.run)
+
+
+def variables(name):
+    return SimpleNamespace(**page_of(name).variables)
+
+
+def last_place(number):
+    digits, _, exponent = number.partition("e")
+    return 10.0 ** (int(exponent or 0) - len(digits.partition(".")[2]))
+
+
+def same_line(old, new):
+    """Equal, but for spacing and a last decimal that another machine may round the other way."""
+    old, new = (DECIMAL.split(" ".join(line.split())) for line in (old, new))
+    return old[::2] == new[::2] and all(
+        abs(float(a) - float(b)) < 1.5 * min(last_place(a), last_place(b))
+        for a, b in zip(old[1::2], new[1::2])
+    )
+
+
+def unsupported_numbers(blocks):
+    """Decimals in the prose, outside formulas, that their section has not yet shown."""
+    shown, unsupported = [], []
+    for block in blocks:
+        if block.kind != "prose":
+            shown += map(float, DECIMAL.findall(block.text))
+            continue
+        reading, *new_sections = block.text.partition("## Exercises")[0].split("## ")
+        for text, known in [(reading, shown), *((section, []) for section in new_sections)]:
+            for quoted in DECIMAL.findall(re.sub(r"\$+[^$]+\$+|`[^`]+`", "", text)):
+                if not any(abs(float(quoted) - x) <= 0.501 * last_place(quoted) for x in known):
+                    unsupported.append(quoted)
+        if new_sections:
+            shown = []
+    return unsupported
+
+
+def test_the_checks_notice_a_stale_number():
+    assert same_line("error  23.27", "error 23.28")
+    assert not same_line("error 23.27", "error 23.29")
+    assert not same_line("best 7", "best 8")
+    blocks = [render.Block("output", "0.5758"), render.Block("prose", "0.58, not 0.57 or $0.6$")]
+    assert unsupported_numbers(blocks) == ["0.57"]
+
+
+@every_vignette
+def test_page_is_fresh(name):
+    page, remedy = page_of(name), f"stale: run python vignettes/render.py {name}"
+    old = (FOLDER / f"{name}.md").read_text(encoding="utf-8").splitlines()
+    new = page.markdown().splitlines()
+    assert [(a, b) for a, b in zip(old, new) if not same_line(a, b)] == [], remedy
+    assert len(old) == len(new), remedy
+    on_disk = {f"figures/{path.name}" for path in FOLDER.glob(f"figures/{name}-*.png")}
+    assert on_disk == set(page.figures), remedy
+
+
+@every_vignette
+def test_prose_quotes_only_what_is_printed(name):
+    assert unsupported_numbers(page_of(name).blocks) == []
+
+
+@every_vignette
+def test_page_asks_a_question_ends_with_exercises_and_is_linked(name):
+    blocks = page_of(name).blocks
+    assert "?**" in blocks[0].text
+    assert "## Exercises" in blocks[-1].text
+    assert f"({name}.md)" in (FOLDER / "README.md").read_text(encoding="utf-8")
+    for target in re.findall(r"\]\(([\w/.-]+)\)", page_of(name).markdown()):
+        assert (FOLDER / target).exists()
+
+
+def test_chapter5_prints_the_books_numbers_without_extras_or_a_display(tmp_path):
+    for extra in ("sklearn", "IPython", "jupytext", "dask"):
+        (tmp_path / f"{extra}.py").write_text("raise ImportError")
+    path = os.pathsep.join([str(tmp_path), str(FOLDER.parent)])
+    settings = {"PYTHONPATH": path, "MPLBACKEND": "TkAgg", "DISPLAY": "", "WAYLAND_DISPLAY": ""}
+    printed = subprocess.check_output(
+        [sys.executable, FOLDER / "islr_chapter5.py"],
+        env=os.environ | settings,
+        cwd=tmp_path,
+        text=True,
+        timeout=120,
+    )
+    for number in [
+        "23.27",
+        "18.72",
+        "18.79",
+        "24.23",
+        "24.27",
+        "19.27",
+        "19.35",
+        "0.5758",
+        "0.0896",
+        "0.8412",
+    ]:
+        assert number in printed
+
+
+# What each page's prose concludes, in the order in which it says so.
+
+
+def test_five_minutes_conclusions():
+    v = variables("five_minutes")
+    error = v.contest.error
+    assert 4 < np.sqrt(v.held_out.error) < 4.5
+    assert error["curve"] < error["line"]
+    assert 0.5 < error["+ year"] / error["curve"] < 0.6
+    assert abs(error["+ year"] - error["+ acceleration"]) < v.contest.table.diff_se["+ year"] / 4
+
+
+def test_training_and_test_error_conclusions():
+    v = variables("training_and_test_error")
+    assert v.errors.train.is_monotonic_decreasing
+    assert v.errors.test[2] < v.errors.test[1] < v.errors.test[10] / 10
+    assert (v.by_split.quadratic < v.by_split.line).all()
+    assert np.ptp(v.by_split.quadratic) > 3 and v.by_split.best.nunique() > 3
+    assert np.ptp(list(v.three_ways.values())) < 1e-8
+    assert v.spread["ten-fold"] < v.spread["validation set"] / 5
+    gaps = (v.averages["weighted by size"] - v.averages["weighted equally"]).abs()
+    assert gaps.iloc[:2].max() < 0.1 and gaps["by cylinders"] > 10
+
+
+def test_bias_and_variance_conclusions():
+    v = variables("bias_and_variance")
+    bias, spread = v.accuracy["bias"], v.accuracy["SD of the estimate"]
+    detected = bias.abs() > 2 * v.accuracy["its simulation SE"]
+    assert detected.tolist() == [False, False, True] and (bias > 0).all()
+    assert spread["leave-one-out"] <= spread["10-fold"]
+    assert (spread > 10 * bias).iloc[:2].all()
+    assert v.accuracy["correlation with true"].abs().max() < 0.1
+    minimum, minimiser = v.sizes["mean size"]
+    assert minimum > 3 * minimiser
+    assert v.sizes["mean"]["reported less true"] < 0
+    assert (v.verdicts.degree % 2).mean() > 0.6
+
+
+def test_classification_conclusions():
+    v = variables("classification")
+    nothing, threshold = v.logits.loc["1"], v.logits.loc["I(balance > 1500)"]
+    assert v.held_out.error_rate < 0.03
+    assert threshold["error rate"] == nothing["error rate"]
+    assert threshold["Brier"] < 0.85 * nothing["Brier"]
+    half, fifth = (v.held_out.confusion(threshold=t).to_numpy() for t in (0.5, 0.2))
+    assert 0.63 < half[0, 1] / half[:, 1].sum() < 0.7
+    assert fifth[1, 1] > fifth[0, 1] and fifth.trace() < half.trace()
+    assert abs(v.losses[0.2] / v.losses[0.3] - 1) < 0.03 and v.losses[0.5] > 1.15 * v.losses[0.2]
+    assert v.table.train["KNN 1"] == 0 and v.table.cv["KNN 1"] > nothing["Brier"]
+    assert list(v.table.cv.sort_values().index[:2]) == ["logit", "LDA"]
+    assert v.table.cv.iloc[2:].is_monotonic_decreasing
+
+
+def test_criteria_conclusions():
+    v = variables("criteria")
+    chosen = v.credit.choices
+    assert chosen["bic"] < chosen["cp"] == chosen["aic"] == chosen["cv"] < chosen["adjr2"]
+    assert v.larger.cv.max() < 1.02 * v.larger.cv.min()
+    apart = v.excess.diff(axis=1)["AIC"].abs()
+    assert apart.loc[:2].min() > 100 and apart.loc[4:].max() < 0.1
+    few, many, tapering = (v.errors.loc[f"{world}, n = {n}"] for world, n in v.cases)
+    found = v.trials.query("world == 'sparse, n = 200' and judge == 'bic'")["size"] == 3
+    assert found.mean() > 0.9 and many.idxmin() == "bic"
+    assert tapering.idxmax() == "bic" and tapering.idxmin() == "adjr2"
+    assert few["aic"] > 1.2 * max(few["cp"], few["cv"])
+    assert (v.sizes.idxmax(axis=1) == "adjr2").all()
+
+
+def test_done_wrong_conclusions():
+    v = variables("done_wrong")
+    assert v.wrong.error_rate < 0.3 and v.right.error_rate >= 0.5 and v.right.error > 0.25
+    assert abs(v.rates["on 1,000 new firms"] - 0.5) < 0.03
+    assert (v.times == 1).mean() > 0.75
+    assert v.searches.iloc[0].nunique() == 1
+    assert v.searches["wrong way"].is_monotonic_decreasing
+    assert (v.searches["right way"] - 0.5).abs().max() < 0.05
+
+
+def test_bootstrap_conclusions():
+    v = variables("bootstrap")
+    exact, _, textbook = v.by_hand.values()
+    assert exact == pytest.approx(textbook * np.sqrt(2 / 3))
+    assert v.estimates.std().max() < 1.15 * v.estimates.std().min()
+    assert (v.spread["mean"] - v.spread["source's α"]).abs().max() < 0.005
+    assert (v.portfolio.max() - v.portfolio.min()).max() < 0.03
+    assert set(v.crime_intervals.upper.nlargest(2).index) == {"BCa", "studentized"}
+    quick, bca = v.coverage.loc["± 2 SE"], v.coverage.loc["BCa"]
+    assert quick["covers"] < 90 and quick["too low"] > 10 * quick["too high"]
+    assert bca["too low"] < quick["too low"] and bca["too high"] > quick["too high"]
+    assert v.coverage.covers.idxmin() == "basic"
+    assert v.coverage.covers.idxmax() == v.coverage["median width"].idxmax() == "studentized"
+
+
+def test_econometrics_conclusions():
+    v = variables("econometrics")
+    classical, residual, *robust = v.unequal.values()
+    assert residual == pytest.approx(classical, rel=0.05)
+    assert 1.6 * classical < min(robust) and max(robust) < 1.05 * min(robust)
+    classical, robust, *clustered = v.clustered.values()
+    assert robust == pytest.approx(classical, rel=0.05) and min(clustered) > 2 * classical
+    by_length = v.blocks["standard error"]
+    assert by_length[120] == pytest.approx(by_length[60], rel=0.05)
+    assert by_length[60] > 3 * by_length[1]
+    assert (v.points["2.5 %"] > 0).all()
+    assert v.shuffled.error["trend"] < v.shuffled.error["mean"] / 2
+    assert v.rolling.error["trend"] > v.rolling.error["mean"]
+    assert v.shuffled.best == v.rolling.best == "last value"
+
+
+def test_chapter5_conclusions():
+    v = variables("islr_chapter5")
+    assert (v.halves["seed 2"] > v.halves["seed 1"]).all()
+    assert (v.degrees.best, v.degrees.best_1se) == (7, 2)
+    line = v.line_boot.se / v.line_table["Std. Error"]
+    curve = v.curve_boot.se / v.curve_table["Std. Error"]
+    assert line.min() > 1 and (curve - 1).abs().max() < (line - 1).min()
+
+
+def test_chapter6_conclusions():
+    v = variables("islr_chapter6")
+    assert (v.sizes.adjr2.idxmax(), v.sizes.cp.idxmin(), v.sizes.bic.idxmin()) == (11, 10, 6)
+    assert np.allclose(v.fits["forward"].loc[:6], v.fits["best subset"].loc[:6])
+    assert v.fits.loc[7].diff().abs().min() > 1e-5 and np.ptp(v.fits.loc[7]) < 0.002
+    assert v.by_size.idxmin().tolist() == [7, 10, 10] and v.ten_folds.best_1se < 5
+    assert v.shrunk.iloc[-1].is_monotonic_increasing
+    mean, huge, little, none, least_squares = v.extremes.values()
+    assert [huge, none] == pytest.approx([mean, least_squares]) and little < none
+    assert list(v.penalties.values()) == pytest.approx([326.08, 9.287], rel=1e-4)
+    assert (v.penalised.iloc[1:] != 0).sum().tolist() == [19, 11]
+    assert v.all_pcr.rmsep["CV"].idxmin() == 18 and v.components == {"PCR": 5, "PLS": 1}
+    ranking = sorted(v.test_errors, key=v.test_errors.get)
+    assert (ranking[0], ranking[-1]) == ("ridge", "least squares")
+    close = v.contest["diff"] <= v.contest["diff_se"]
+    assert list(close.index[~close]) == ["PCR", "PLS"]

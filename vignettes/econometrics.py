@@ -1,0 +1,184 @@
+# %% [markdown]
+# # Resampling for econometrics
+#
+# **Which standard error should you report?** The usual one assumes independent errors with a
+# common variance, and economic data seldom oblige. One principle covers every repair on this page:
+# *resample, or hold out, in the way that the data were drawn*.
+
+# %%
+import numpy as np
+import pandas as pd
+from display import show
+
+from formulacv import (
+    boot_glm,
+    coef,
+    compare,
+    confint,
+    glm,
+    lm,
+    load_data,
+    predict,
+    rolling_origin,
+    tsboot,
+    vcov,
+)
+
+
+def se(fit, term, **options):
+    return np.sqrt(vcov(fit, **options).loc[term, term])
+
+
+# %% [markdown]
+# ## Unequal variances: robust, pairs and wild
+#
+# What is an extra room worth? In `Boston`, regress a tract's median house value on the average
+# number of rooms, holding fixed the share of poorer residents.
+
+# %%
+Boston = load_data("Boston")
+houses = lm("medv ~ rm + log(lstat)", Boston)
+show(houses.plot(which=3), "The size of the residuals changes with the fitted value")
+
+# %% [markdown]
+# The scatter is uneven: least in the middle, and wider at both ends. There are three ways to
+# bootstrap a regression, and they assume different things.
+#
+# - **Residual:** keep the predictors, and deal the residuals out again at random. Any residual can
+#   land on any row, which assumes a common variance.
+# - **Wild:** leave each residual on its own row, and flip its sign at random.
+# - **Pairs:** resample whole rows.
+
+# %%
+unequal = {
+    "classical formula": se(houses, "rm"),
+    "residual bootstrap": boot_glm(houses, R=1999, method="residual", seed=1).se["rm"],
+    "robust formula, HC0": se(houses, "rm", type="HC0"),
+    "robust formula, HC3": se(houses, "rm", type="HC3"),
+    "wild bootstrap": boot_glm(houses, R=1999, method="wild", seed=1).se["rm"],
+    "pairs bootstrap": boot_glm(houses, R=1999, method="pairs", seed=1).se["rm"],
+}
+show(unequal, "Standard error of the coefficient on rooms")
+
+# %% [markdown]
+# The answers fall in two camps. The residual bootstrap shares the classical formula's assumption,
+# and so repeats its mistake. Wild and pairs agree with White's robust formulas, at well over one
+# and a half times the classical figure. A bootstrap is only as robust as the way it resamples.
+#
+# ## Clusters
+#
+# Cars of the same model year share technology, regulation and fuel prices, so their errors move
+# together. How fast did fuel economy improve, at a given weight? The 392 cars come from only 13
+# years, and for this question each year is nearer to one observation than to thirty.
+
+# %%
+Auto = load_data("Auto")
+trend = lm("mpg ~ weight + year", Auto)
+by_year = boot_glm(trend, R=1999, cluster="year", seed=1)
+wild_by_year = boot_glm(trend, R=1999, method="wild", wild="webb", cluster="year", seed=1)
+clustered = {
+    "classical formula": se(trend, "year"),
+    "robust formula": se(trend, "year", type="HC1"),
+    "clustered formula": se(trend, "year", type="HC1", cluster="year"),
+    "bootstrap of whole years": by_year.se["year"],
+    "wild bootstrap, one multiplier a year": wild_by_year.se["year"],
+}
+show(clustered, "Standard error of the gain per year", decimals=3)
+
+trend_intervals = {
+    "classical": confint(trend).loc["year"],
+    "wild cluster, studentized": wild_by_year.confint(type="stud").loc["year"],
+}
+show(pd.DataFrame(trend_intervals).T, "95% intervals for the gain per year")
+
+# %% [markdown]
+# Robust errors do not help, since they still treat the cars as independent. Allowing for clusters
+# more than doubles the standard error. With so few clusters even that figure is shaky, so report
+# the studentized interval, which allows for the noise in the standard error. Webb's six multipliers
+# give more distinct resamples than two signs would. All these methods assume that different years
+# are independent; dependence over time needs blocks.
+#
+# ## Time series: blocks
+#
+# `NYSE` has 6,051 days of trading volume, as the log of its ratio to a recent average. Busy days
+# follow busy days. Resampling single days destroys that memory, so `tsboot` resamples runs of
+# consecutive days.
+
+# %%
+NYSE = load_data("NYSE")
+volume = NYSE.log_volume.to_numpy()
+lengths = pd.Index([1, 5, 20, 60, 120], name="days in a block")
+runs = [tsboot(volume, np.mean, R=499, l=length, seed=1) for length in lengths]
+blocks = pd.DataFrame({"standard error": [run.se.iloc[0] for run in runs]}, lengths)
+show(blocks, "Standard error of the mean log volume", decimals=4)
+
+# %% [markdown]
+# Blocks of one day are the ordinary bootstrap. The standard error grows as the blocks capture more
+# of the dependence, and levels off at more than three times that figure. Choose a length where it
+# has levelled off, and which still leaves many blocks.
+#
+# ## Marginal effects
+#
+# A logit's coefficients are in log-odds. Readers want the change in *probability*, averaged over
+# the people in the sample. That is a nonlinear function of the coefficients and the data, and
+# `statistic=` bootstraps any such function of a fit. Who has health insurance?
+
+# %%
+Wage = load_data("Wage")
+insured = glm('I(health_ins == "1. Yes") ~ age + logwage + jobclass', Wage, family="binomial")
+in_industry, in_information = (Wage.assign(jobclass=job) for job in Wage.jobclass.cat.categories)
+
+
+def marginal_effects(fit):
+    p, p0, p1 = (predict(fit, d, type="response") for d in (Wage, in_industry, in_information))
+    slopes = coef(fit) * np.mean(p * (1 - p))
+    return {
+        "age, per decade": 10 * slopes["age"],
+        "wage, per 10%": np.log(1.1) * slopes["logwage"],
+        "information, not industry": np.mean(p1 - p0),
+    }
+
+
+effects = boot_glm(insured, R=399, statistic=marginal_effects, seed=1)
+points = 100 * effects.confint(type="perc").assign(effect=effects.t0, SE=effects.se)
+show(points.iloc[:, [2, 3, 0, 1]], "Average marginal effects, in percentage points", decimals=1)
+
+# %% [markdown]
+# For a continuous predictor the effect is the slope $\beta p(1-p)$, averaged over these workers.
+# For a category it is the difference between two average predictions. All three intervals exclude
+# zero. They describe associations: no resampling scheme makes an effect causal.
+#
+# ## Cross-validating a forecast
+#
+# Random folds let a model train on the future, and on the days either side of the one it predicts.
+# `rolling_origin` trains on the past alone, forecasts the next stretch, and moves on. Here we
+# forecast the log of volatility from its last value, or from a flexible trend in time.
+
+# %%
+days = NYSE.assign(day=np.arange(len(NYSE)), lag=NYSE.log_volatility.shift(1))
+forecasts = {
+    "mean": "log_volatility ~ 1",
+    "trend": "log_volatility ~ ns(day, 30)",
+    "last value": "log_volatility ~ lag",
+}
+rolling = compare(forecasts, days, folds=rolling_origin(initial=3051, horizon=250, step=250))
+shuffled = compare(forecasts, days, K=10, seed=1)
+show(rolling.results["mean"].plot(kind="folds"), "Each forecast trains on the days before it")
+scores = pd.DataFrame({"random folds": shuffled.error, "rolling origin": rolling.error})
+show(scores, "Mean squared error", decimals=3)
+
+# %% [markdown]
+# Random folds say that the trend is far better than the mean. They only ask it to fill gaps between
+# days it has seen. Asked to forecast, it is worse than the mean. The lag model, which predicts one
+# day ahead, does well under both schemes. (Compare within a column: the rolling origin scores only
+# the later half of the days.)
+#
+# ## Exercises
+#
+# 1. In the `Auto` regression, compare the classical and clustered errors of `weight`. Why do they
+#    differ less than those of `year`?
+# 2. Repeat the block table for the daily return, `DJ_return`, and for its absolute value. Which has
+#    the longer memory?
+# 3. Refit the insurance model with `link="probit"`, and use differences of predictions for all
+#    three effects. Which change more, the coefficients or the effects?
+# 4. Give `rolling_origin` a `window` of 500 days. Does forgetting the distant past help?

@@ -1,0 +1,84 @@
+# %% [markdown]
+# # A five-minute start
+#
+# **What predicts a car's fuel economy, how well, and how sure are we?** Four calls answer that:
+# `lm` fits a model, `cv` scores it on rows it has not seen, `compare` chooses among several, and
+# `boot_glm` measures the uncertainty.
+
+# %%
+import pandas as pd
+from display import show
+
+from formulacv import boot_glm, compare, cv, lm, load_data, predict, summary
+
+Auto = load_data("Auto")
+show(Auto[["name", "mpg", "weight", "year"]].head(3), "The first of 392 cars", decimals=0)
+
+# %% [markdown]
+# `show` belongs to these vignettes: it prints in a terminal and draws tables in a notebook. In
+# your own work, use `print` or leave the result on a cell's last line.
+#
+# ## Fit
+#
+# A model is an R formula, in quotes, and a pandas data frame.
+
+# %%
+line = lm("mpg ~ weight", Auto)
+show(summary(line))
+show(line.plot(), "Four diagnostic plots of the straight line")
+
+# %% [markdown]
+# Heavier cars do fewer miles to the gallon. But the residuals in the first panel bend, so a
+# straight line is the wrong shape.
+#
+# ## Cross-validate
+#
+# Split the cars into ten folds, and predict each fold from a fit to the other nine. `seed` fixes
+# the folds: they are the ones R would draw after `set.seed(1)`.
+
+# %%
+held_out = cv(line, K=10, seed=1)
+show(held_out)
+
+# %% [markdown]
+# The square root of that mean squared error is a typical miss: a little over 4 miles per gallon.
+#
+# ## Compare
+#
+# Can a curve do better? Does the model year help, or the acceleration? `compare` scores every
+# formula on the same folds.
+
+# %%
+models = {
+    "line": "mpg ~ weight",
+    "curve": "mpg ~ poly(weight, 2)",
+    "+ year": "mpg ~ poly(weight, 2) + year",
+    "+ acceleration": "mpg ~ poly(weight, 2) + year + acceleration",
+}
+contest = compare(models, Auto, K=10, seed=1)
+show(contest)
+show(contest.plot(), "Cross-validated error of the four models")
+
+# %% [markdown]
+# Read the `cv` column, where lower is better. The curve helps a little, and the year nearly halves
+# the error. Acceleration changes it by far less than its standard error, so we leave it out.
+#
+# ## Predict, and bootstrap
+
+# %%
+chosen = lm(models["+ year"], Auto)
+cars = pd.DataFrame({"weight": [3000, 3000], "year": [72, 80]}, index=["1972", "1980"])
+show(predict(chosen, cars, interval="prediction"), "A car of 3,000 pounds", decimals=1)
+
+resampled = boot_glm(chosen, R=1999, seed=1)
+show(resampled.confint().loc[["year"]], "A 95% bootstrap interval for the gain per year")
+
+# %% [markdown]
+# At a given weight, each model year brought between 0.74 and 0.93 more miles per gallon.
+#
+# ## Exercises
+#
+# 1. Add `factor(origin)` to the chosen model. Does it earn its place?
+# 2. Replace `poly(weight, 2)` with `log(weight)`, and with the spline `ns(weight, 4)`.
+# 3. Misspell a column's name, and read the error.
+# 4. Ask `compare` to judge `mpg ~ weight` against `log(mpg) ~ weight`. Why does it refuse?

@@ -1,0 +1,298 @@
+# %% [markdown]
+# # ISLR's chapter 6 lab: subsets, ridge, lasso, PCR and PLS
+#
+# **What is the best way to predict a baseball player's salary from 19 overlapping statistics?**
+# Least squares on all of them is noisy. We can drop predictors, shrink their coefficients, or
+# compress them into a few components. This page works through every analysis in the model
+# selection lab of *An Introduction to Statistical Learning* (second edition), with the book's
+# seeds, and then holds a fair contest.
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from display import show
+
+from formulacv import (
+    coef,
+    compare,
+    cv,
+    cv_glmnet,
+    glmnet,
+    lm,
+    load_data,
+    pcr,
+    plsr,
+    predict,
+    regsubsets,
+    sample,
+    summary,
+    validation_set,
+    validationplot,
+)
+
+everyone = load_data("Hitters")
+Hitters = everyone.dropna().reset_index(drop=True)
+show({"players": len(everyone), "no salary": everyone.Salary.isna().sum(), "kept": len(Hitters)})
+
+# %% [markdown]
+# ## Best subsets
+#
+# For each size, `regsubsets` finds the predictors with the least residual sum of squares. R stops
+# at eight unless told otherwise; we get all 19 sizes, and `nvmax=8` would stop there.
+
+# %%
+best = regsubsets("Salary ~ .", Hitters)
+sizes = summary(best)
+show(sizes)
+
+# %%
+_, axes = plt.subplots(2, 2, figsize=(8, 5.5), layout="constrained")
+for ax, criterion in zip(axes.flat, ["rss", "adjr2", "cp", "bic"]):
+    sizes.plot(ax, criterion)
+show(axes, "Four criteria against the number of predictors")
+
+_, axes = plt.subplots(2, 2, figsize=(10, 9.5), layout="constrained")
+for ax, criterion in zip(axes.flat, ["r2", "adjr2", "Cp", "bic"]):
+    best.plot(ax, scale=criterion)
+show(axes, "The predictors in each model, ranked by each criterion with the best on top")
+show(coef(best, id=6), "The model that BIC chooses", decimals=3)
+
+# %% [markdown]
+# R² climbs from 0.32 to 0.55 and never falls, so it cannot choose a size. The
+# [criteria](criteria.md) that charge for predictors can, but they disagree: adjusted R² takes
+# eleven, Cp ten and BIC six.
+#
+# ## Forward and backward selection
+#
+# There are over half a million subsets here, and the number doubles with each predictor. A
+# stepwise search adds, or removes, one predictor at a time and never looks back.
+
+# %%
+searches = {
+    "best subset": best,
+    "forward": regsubsets("Salary ~ .", Hitters, method="forward"),
+    "backward": regsubsets("Salary ~ .", Hitters, method="backward"),
+}
+sevens = pd.concat({name: coef(fit, id=7) for name, fit in searches.items()}, axis=1, sort=False)
+show(sevens, "Three models with seven predictors", decimals=3)
+fits = pd.DataFrame({name: summary(fit).rsq for name, fit in searches.items()})
+show(fits.head(8), "R² of each search's models", decimals=4)
+
+# %% [markdown]
+# Forward selection matches the best subsets up to six predictors. At seven, the three searches
+# choose three different models that fit almost equally well. The career totals are so correlated
+# that they can stand in for each other, so read little into which of them was picked.
+#
+# ## Choosing the size with held-out players
+#
+# The search must be repeated on each training set, or the held-out players will have
+# [helped to choose the predictors](done_wrong.md). In R that takes a loop and a `predict` method
+# of your own. Here `validation_set` and `cv` do it.
+
+# %%
+coin_flips = sample([True, False], len(Hitters), replace=True, seed=1)
+one_split = validation_set(best, train=coin_flips)
+ten_folds = cv(best, K=10, seed=1)
+by_size = pd.DataFrame(
+    {
+        "validation set": one_split.error,
+        "ten-fold": ten_folds.error,
+        "ten-fold, folds weighted equally": ten_folds.fold_errors.mean(),
+    }
+)
+show(by_size, "Mean squared error by number of predictors", decimals=0)
+show(ten_folds.plot(), "Ten-fold error against the number of predictors")
+
+# %% [markdown]
+# The validation set chooses seven predictors, and ten-fold cross-validation ten. (The book averages
+# the folds equally, as in the last column.) The error bars are wide enough to excuse a much
+# smaller model. Once the size is settled, take the best model of that size from *all* the players.
+
+# %%
+final = {
+    "seven, training half": coef(regsubsets("Salary ~ .", Hitters[coin_flips]), id=7),
+    "seven, all players": coef(best, id=one_split.best),
+    "ten, all players": coef(best, id=ten_folds.best),
+}
+show(pd.concat(final, axis=1, sort=False), "Coefficients of the chosen sizes", decimals=3)
+
+# %% [markdown]
+# ## Ridge regression
+#
+# Ridge keeps every predictor, and adds to the squared error a penalty of $\lambda$ times the sum of
+# the squared coefficients. `glmnet` with `alpha=0` fits it for many $\lambda$ at once. It
+# standardises the predictors first, and reports coefficients in their original units.
+#
+# R's solver stops a little short of the optimum by default, and ours does not. So the book's ridge
+# and lasso figures differ slightly from these, which R also gives when told to converge.
+
+# %%
+grid = 10 ** np.linspace(10, -2, 100)
+ridge = glmnet("Salary ~ .", Hitters, alpha=0, lambda_=grid)
+
+shrunk = pd.DataFrame({f"λ = {s:.0f}": coef(ridge, s=s) for s in (grid[49], grid[59], 50)})
+shrunk.loc["length of the slopes"] = np.sqrt((shrunk.iloc[1:] ** 2).sum())
+show(shrunk, "Ridge coefficients at three penalties", decimals=3)
+
+# %% [markdown]
+# The greater the penalty, the shorter the vector of slopes. Does shrinking help to predict? Train
+# on half the players, and test on the rest.
+
+# %%
+train = sample(len(Hitters), len(Hitters) // 2, seed=1)
+training, testing = Hitters.iloc[train], Hitters.drop(train)
+
+
+def error_on_test(fit, **options):
+    return np.mean((testing.Salary - predict(fit, testing, **options)) ** 2)
+
+
+half_ridge = glmnet("Salary ~ .", training, alpha=0, lambda_=grid)
+extremes = {
+    "the training mean": error_on_test(lm("Salary ~ 1", training)),
+    "ridge, λ = 1e10": error_on_test(half_ridge, s=1e10),
+    "ridge, λ = 4": error_on_test(half_ridge, s=4),
+    "ridge, λ = 0": error_on_test(half_ridge, s=0, exact=True),
+    "least squares": error_on_test(lm("Salary ~ .", training)),
+}
+show(extremes, "Test error", decimals=0)
+
+unpenalised = {
+    "ridge, λ = 0": coef(half_ridge, s=0, exact=True),
+    "least squares": coef(lm("Salary ~ .", training)),
+}
+show(pd.DataFrame(unpenalised).head(4), "The first few coefficients, without a penalty", decimals=3)
+
+# %% [markdown]
+# A huge penalty predicts the mean, and no penalty is least squares. A little shrinkage beats both.
+# But we may not choose $\lambda$ by
+# peeking at the test set. `cv_glmnet` chooses it by cross-validation within the training half.
+
+# %%
+tuned_ridge = cv_glmnet("Salary ~ .", training, alpha=0, seed=1)
+show(tuned_ridge)
+show(tuned_ridge.plot(), "Cross-validated error of ridge against the penalty")
+
+# %% [markdown]
+# ## The lasso
+#
+# The lasso, `alpha=1`, penalises the absolute values of the coefficients instead. That drives some
+# of them to exactly zero, so it selects as well as shrinks.
+
+# %%
+path = glmnet("Salary ~ .", training, alpha=1)
+show(path.plot(standardized=True), "Lasso coefficients leave zero one by one as the penalty falls")
+
+tuned_lasso = cv_glmnet("Salary ~ .", training, alpha=1, seed=1)
+show(tuned_lasso.plot(), "Cross-validated error of the lasso against the penalty")
+
+penalties = {"ridge": tuned_ridge.lambda_min, "lasso": tuned_lasso.lambda_min}
+show(penalties, "The penalty with the least cross-validated error", decimals=3)
+
+# %% [markdown]
+# At the smallest penalties, career hits and career at-bats take huge coefficients that nearly
+# cancel, which is just what shrinkage prevents. Cross-validation picks a penalty of 326.08 for
+# ridge and 9.287 for the lasso. Refit each to all the players at its penalty.
+
+# %%
+lasso = glmnet("Salary ~ .", Hitters, alpha=1, lambda_=grid)
+penalised = pd.DataFrame(
+    {
+        "ridge": coef(glmnet("Salary ~ .", Hitters, alpha=0), s=penalties["ridge"]),
+        "lasso": coef(lasso, s=penalties["lasso"]),
+    }
+)
+show(penalised.mask(penalised == 0), "Coefficients; a blank is exactly zero", decimals=3)
+
+# %% [markdown]
+# Ridge uses all 19 predictors, and the lasso eleven.
+#
+# ## Principal components regression
+#
+# PCR replaces the predictors with the few combinations of them that vary most, and regresses on
+# those. `scale=True` stops the predictors with the largest units from dominating.
+
+# %%
+all_pcr = pcr("Salary ~ .", Hitters, scale=True, validation="CV", seed=2)
+show(summary(all_pcr))
+show(validationplot(all_pcr, val_type="MSEP"), "Cross-validated error of PCR, on all players")
+
+# %% [markdown]
+# RMSEP is the *root* of the mean squared error. It is least at 18 components, which is hardly a
+# reduction, but a single component gets most of the gain. That one carries 38.31% of the variance
+# of the predictors.
+#
+# ## Partial least squares
+#
+# PCR builds its components without looking at salary. PLS favours the directions that covary with
+# it. Tune both on the training half.
+
+# %%
+half_pcr = pcr("Salary ~ .", training, scale=True, validation="CV", seed=1)
+half_pls = plsr("Salary ~ .", training, scale=True, validation="CV", seed=1)
+components = {"PCR": half_pcr.rmsep["CV"].idxmin(), "PLS": half_pls.rmsep["CV"].idxmin()}
+show(components, "Components with the least cross-validated error")
+
+_, axes = plt.subplots(1, 2, figsize=(9, 3.6), sharey=True, layout="constrained")
+for ax, fit, name in zip(axes, [half_pcr, half_pls], components):
+    validationplot(fit, val_type="MSEP", ax=ax).set_title(name)
+show(axes, "Cross-validated error of PCR and PLS, on the training half")
+
+explained = {
+    "PCR, 5 components": pcr("Salary ~ .", Hitters, scale=True, ncomp=5).explained.loc[5],
+    "PLS, 1 component": plsr("Salary ~ .", Hitters, scale=True, ncomp=1).explained.loc[1],
+}
+show(pd.DataFrame(explained).T, "Per cent of variance explained, refitted to all players")
+
+# %% [markdown]
+# One PLS component explains 43.05% of the variance of salary, nearly the 44.90% for which PCR
+# needs five.
+#
+# ## Which method wins?
+
+# %%
+test_errors = {
+    "least squares": extremes["least squares"],
+    "ridge": error_on_test(tuned_ridge, s="lambda.min"),
+    "lasso": error_on_test(tuned_lasso, s="lambda.min"),
+    "PCR": error_on_test(half_pcr, ncomp=components["PCR"]),
+    "PLS": error_on_test(half_pls, ncomp=components["PLS"]),
+}
+show(test_errors, "Test error on the book's split", decimals=0)
+
+# %% [markdown]
+# On this split every method beats least squares, and ridge leads. But it is one split, with only
+# 131 players to train on. `compare` runs *nested* cross-validation: in each training fold, every
+# method chooses its own size, penalty or number of components by an inner cross-validation.
+
+# %%
+methods = {
+    "least squares": lm("Salary ~ .", Hitters),
+    "best subset": best,
+    "ridge": cv_glmnet("Salary ~ .", Hitters, alpha=0, s="lambda_min", seed=1),
+    "lasso": cv_glmnet("Salary ~ .", Hitters, alpha=1, s="lambda_min", seed=1),
+    "PCR": pcr("Salary ~ .", Hitters, scale=True),
+    "PLS": plsr("Salary ~ .", Hitters, scale=True),
+}
+contest = compare(methods, K=10, repeats=3, seed=1).table[["cv", "se", "diff", "diff_se"]]
+show(
+    contest,
+    "Nested ten-fold error over three sets of folds, and each method's distance from the best",
+    decimals=0,
+)
+
+# %% [markdown]
+# With nearly twice as many players to train on, least squares has caught up. It, best subsets,
+# ridge and the lasso are within a standard error of the difference (`diff_se`) of the leader, while
+# PCR and PLS trail a little. These data cannot name a winner, so choose on other grounds, such as
+# the lasso's shorter list of predictors. And never rank methods on one split.
+#
+# ## Exercises
+#
+# 1. Salaries are skewed. Repeat the contest for `log(Salary)`.
+# 2. Draw the training half with ten other seeds. How often does ridge have the least test error?
+# 3. How many predictors does the lasso keep at `lambda_1se`, and what does that cost on the test
+#    set?
+# 4. Add an elastic net, `alpha=0.5`, and `step(lm("Salary ~ .", Hitters))` to the contest.
+# 5. Hold the same contest for `Apps` in `College`.
