@@ -52,14 +52,19 @@ class Derived(Statistic):
         else:
             frame = copy.copy(model.frame)
             frame.response = problem.y
+        blank = None
         if coefficients is None:
             estimate = refits.checked(problem)
+            if estimate.solution.rank < model.rank:
+                # Columns that were aliased all along change no coefficient's meaning.
+                reduced = refits.refit(refits.problem_of(replicate, refits.problem)).solution
+                blank = refits.widened(inestimable(reduced)[None, :])[0] != 0
         else:
             estimate = _deferred_estimate(coefficients, lambda: refits.refit(problem))
         response = model.response._replace(y=problem.y, weights=problem.weights, trials=trials)
         simulated = not isinstance(refits, PairsRefits)
         return self.function(
-            ReplicateModel(frame, model.is_lm, response, problem, estimate, model, simulated)
+            ReplicateModel(frame, model.is_lm, response, problem, estimate, blank, simulated)
         )
 
 
@@ -67,15 +72,13 @@ class Derived(Statistic):
 class ReplicateModel(LinearModel):
     """The model of one replicate. A coefficient whose meaning has changed is NaN."""
 
-    original: LinearModel
+    blank: np.ndarray | None
     simulated: bool
 
     @property
     def coefficients(self) -> pd.Series:
-        coefficients, solution = super().coefficients, self.estimate.solution
-        if solution.rank == self.original.rank:
-            return coefficients
-        return coefficients.mask(inestimable(solution))
+        coefficients = super().coefficients
+        return coefficients if self.blank is None else coefficients.mask(self.blank)
 
     def update(self, formula: str | None = None, **changes: Any) -> LinearModel:
         if self.simulated:

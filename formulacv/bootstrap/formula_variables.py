@@ -4,12 +4,14 @@ Pickling a function takes along the variables that its code names, but not these
 """
 
 import re
+import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
+from formulacv.errors import is_ours
 from formulacv.formula.scope import MISSING, Scope
 
 _NAME = re.compile(r"[^\W\d]\w*")
@@ -19,14 +21,16 @@ _MOST_MEMBERS = 200  # a longer list is data, not formulas
 
 def formula_variables(sources: Any, columns: Collection[Any] = ()) -> dict[str, Any]:
     """The caller's variables that the strings in and around the functions in `sources` name."""
-    scope = Scope()
-    caller = scope.get("__name__")
+    scope, frame = Scope(), sys._getframe()
+    while frame.f_back is not None and is_ours(frame):
+        frame = frame.f_back
+    caller = frame.f_globals
     found = {}
     for text, namespace in _strings(sources, None, {}, caller):
         if not _FORMULA_MARK.search(text):
             continue
         for name in _NAME.findall(text):
-            elsewhere = namespace is not None and namespace.get("__name__") != caller
+            elsewhere = namespace is not None and namespace is not caller
             value = namespace.get(name, MISSING) if namespace and elsewhere else scope.get(name)
             if value is not MISSING and (callable(value) or name not in columns):
                 found[name] = value
@@ -34,7 +38,7 @@ def formula_variables(sources: Any, columns: Collection[Any] = ()) -> dict[str, 
 
 
 def _strings(
-    source: Any, namespace: dict[str, Any] | None, seen: dict[int, Any], caller: str
+    source: Any, namespace: dict[str, Any] | None, seen: dict[int, Any], caller: dict[str, Any]
 ) -> Iterator[tuple[str, dict[str, Any] | None]]:
     """Each string that `source` can reach, with the globals of the function that reaches it."""
     if isinstance(source, str):
@@ -47,7 +51,7 @@ def _strings(
     if isinstance(source, FunctionType):
         module = source.__globals__
         # Follow the user's own functions, but not those of libraries that they call.
-        if namespace is not None and module is not namespace and module.get("__name__") != caller:
+        if namespace is not None and module is not namespace and module is not caller:
             return
         namespace = module
         constants, names = _contents(source.__code__)

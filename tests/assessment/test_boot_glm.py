@@ -172,6 +172,16 @@ def test_a_lost_level_blanks_only_what_it_must(rare, blank, statistic):
         assert b.t_se[lost.argmax(), 1] ** 2 == pytest.approx(vcov(refit, "HC1").loc["X", "X"])
 
 
+@pytest.mark.filterwarnings("ignore:.*replicates failed")
+def test_an_aliased_column_blanks_nothing_more_in_a_derived_statistic():
+    data = load_data("Portfolio").assign(g=["a"] * 2 + ["b", "c"] * 49)
+    plain, derived = (
+        boot_glm("Y ~ X + I(2 * X) + g", data, 30, statistic=s, seed=1) for s in (None, coef)
+    )
+    assert plain.failed and not np.isnan(plain.t[:, 1]).any()
+    np.testing.assert_allclose(derived.t, plain.t)
+
+
 def test_separated_replicates_are_counted_once():
     data = pd.DataFrame({"x": range(12), "y": [0, 0, 0, 0, 1, 0, 1, 0, 1, 1, 1, 1]})
     with pytest.warns(FormulaCVWarning, match="replicates failed.*separation") as caught:
