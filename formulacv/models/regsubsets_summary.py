@@ -13,6 +13,7 @@ from formulacv.results import Report, Result, Table
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_WIDEST_STAR_TABLE = 90
 _MOST_STAR_COLUMNS = 60
 
 
@@ -109,7 +110,9 @@ class SubsetsSummary(Result):
             if table.shape[1] > _MOST_STAR_COLUMNS:
                 table = table.loc[:, self._predictors.any().to_numpy()]
                 report.append("Predictors that no model has are not shown.")
-            report += [Table(table), ""]
+            # Many names side by side would wrap, so they run down the page instead.
+            wide = sum(len(name) + 1 for name in table.columns) > _WIDEST_STAR_TABLE
+            report += [Table(table.T if wide else table), ""]
         choices = ", ".join(f"{_CRITERIA[name].title} {id}" for name, id in self.best.items())
         scales = "Cp and BIC are on the scales of R's leaps."
         return [
