@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from formulacv.assessment.inputs import model_from
 from formulacv.errors import ArgumentError, ArgumentTypeError
@@ -18,13 +19,14 @@ from formulacv.rng.stream import Stream
 
 
 def is_several(given: Any) -> bool:
-    return isinstance(given, (Mapping, list, tuple)) or hasattr(given, "__next__")
+    return isinstance(given, (Mapping, pd.Series, list, tuple)) or hasattr(given, "__next__")
 
 
 def contestants(given: Any, data: Any, **glm_options: Any) -> dict[Any, Model]:
     """Named models, all fitted to the rows that are complete for every one."""
     if not is_several(given):
         raise ArgumentTypeError("give the formulas or fitted models in a list or a dict.")
+    given = given.to_dict() if isinstance(given, pd.Series) else given
     items = list(given.values() if isinstance(given, Mapping) else given)
     if not items:
         raise ArgumentError("there are no models to compare. Give at least one.")

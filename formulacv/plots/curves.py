@@ -11,7 +11,17 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from formulacv.plots.style import BLUE, GREY, INK, PALE, VERMILION, axes_for, line_style, literal
+from formulacv.plots.style import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    VERMILION,
+    axes_for,
+    legend,
+    line_style,
+    literal,
+)
 
 _RING: Any = {"ms": 11, "mfc": "none", "mew": 1.8, "zorder": 4}
 _MOST_SPLITS_DRAWN = 40
@@ -36,11 +46,6 @@ def _positions(ax: Axes, candidates: pd.Index) -> np.ndarray:
     elif name.startswith("lambda") and candidates.min() > 0:
         ax.set_xscale("log")
     return candidates.to_numpy()
-
-
-def _legend(ax: Axes, **options: Any) -> None:
-    """A legend in the emptiest place, on a backing so that error bars do not run through it."""
-    ax.legend(fontsize="small", framealpha=0.9, edgecolor="none", **options)
 
 
 def cv_curve(
@@ -70,7 +75,10 @@ def cv_curve(
         ax.axhline(y[least] + se.iloc[least], color=INK, ls="--", lw=1, label="Minimum + 1 SE")
         ax.plot(x[simplest], y[simplest], "s", color=INK, label="Simplest within 1 SE", **_RING)
     ax.set_ylabel(literal(cost))
-    _legend(ax)
+    # The legend avoids lines but not error bars, so an unseen line runs along each.
+    ax.plot(np.repeat(x, 2), np.c_[y - se, y + se].ravel(), alpha=0)
+    handles = sorted(ax.get_legend_handles_labels()[0], key=lambda handle: handle is not bars)
+    legend(ax, handles=handles)
     return ax
 
 
@@ -81,7 +89,7 @@ def criterion(ax: Axes | None, values: pd.Series, best: Any, name: str) -> Axes:
     ax.plot(x, values.to_numpy(), "o-", ms=4, lw=1, color=BLUE)
     ax.plot(x[chosen], values.iloc[chosen], "o", color=VERMILION, label="Best", **_RING)
     ax.set_ylabel(literal(name))
-    _legend(ax)
+    legend(ax)
     return ax
 
 
@@ -98,7 +106,7 @@ def overlaid_repeats(ax: Axes | None, errors: pd.DataFrame, cost: str) -> Axes:
     ax.plot(x[lowest], errors.min(axis=1), "x", color=VERMILION, label="Its minimum")
     ax.plot(x, errors.mean(), color=INK, lw=2.2, ls="--", label="Mean")
     ax.set_ylabel(literal(cost))
-    _legend(ax)
+    legend(ax)
     return ax
 
 
@@ -118,7 +126,7 @@ def _points(
         )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel=unit, ylabel=literal(cost))
-    _legend(ax)
+    legend(ax)
     return ax
 
 
@@ -145,5 +153,5 @@ def fold_diagram(
     ax.set_yticks(ticks, map(str, shown[ticks]))
     ax.set(xlabel="Row", ylabel="Fold")
     keys = [Patch(color=PALE, label="Training"), Patch(color=BLUE, label="Held out")]
-    _legend(ax, handles=keys, ncols=2, loc="lower right", bbox_to_anchor=(1, 1))
+    legend(ax, handles=keys, ncols=2, loc="lower right", bbox_to_anchor=(1, 1))
     return ax

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from statsmodels.nonparametric.smoothers_lowess import lowess
 
 from formulacv.errors import ArgumentError
-from formulacv.plots.style import BLUE, GREY, INK, VERMILION, axes_for, literal
+from formulacv.plots.style import BLUE, GREY, INK, VERMILION, axes_for, legend, literal
 
 _PANELS = (1, 2, 3, 5)  # R's numbers
 _MOST_POINTS_SMOOTHED = 5000
@@ -50,6 +50,7 @@ def _panel(ax: Axes, table: pd.DataFrame, which: int, rank: int, fitted: str) ->
         ax.set(title="Residuals against leverage", xlabel="Leverage")
     ax.plot(x, y, "o", ms=3, mfc="none", color=BLUE, alpha=0.6, rasterized=len(x) > 5000)
     ax.margins(0.09)
+    ax.locator_params("x", nbins=5)
     if which in (1, 5):
         ax.axhline(0, color=GREY, ls=":", lw=1)
     if which != 2 and len(x) > 3 and np.ptp(x) > 1e-9 * x.abs().max():
@@ -57,11 +58,11 @@ def _panel(ax: Axes, table: pd.DataFrame, which: int, rank: int, fitted: str) ->
         with np.errstate(all="ignore"):
             smooth = lowess(y.iloc[thinned], x.iloc[thinned], delta=0.01 * np.ptp(x))
         ax.plot(*smooth.T, color=VERMILION, lw=1.8)
-    # A different side for each label, since the three points are often neighbours.
-    for row, shift in zip(np.argsort(-notable.to_numpy()), [(4, -3), (-4, 3), (3, -11)]):
+    # The three points are often neighbours, so the highest is labelled above and so on.
+    rows = sorted(np.argsort(-notable.to_numpy())[:3], key=lambda row: -y.iloc[row])
+    for row, shift in zip(rows, [(3, 4), (-4, -3), (3, -11)]):
         side: Any = {"ha": "left" if shift[0] > 0 else "right", "textcoords": "offset points"}
-        place = (x.iloc[row], y.iloc[row])
-        ax.annotate(literal(table.index[row]), place, shift, size=8, **side)
+        ax.annotate(literal(table.index[row]), (x.iloc[row], y.iloc[row]), shift, size=8, **side)
     if which == 5:
         _cooks_contour(ax, rank)
     return ax
@@ -73,5 +74,5 @@ def _cooks_contour(ax: Axes, rank: int) -> None:
     edge = np.sqrt(0.5 * rank * (1 - leverage) / leverage)
     if edge[-1] < max(np.abs(limits)):
         ax.plot(leverage, edge, leverage, -edge, color=INK, ls="--", lw=1)
-        ax.legend(ax.lines[-1:], ["Cook's distance 0.5"], frameon=False, fontsize=8)
+        legend(ax, ax.lines[-1:], ["Cook's distance 0.5"])
         ax.set_ylim(limits)

@@ -5,7 +5,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from formulacv.plots.style import BLUE, GREY, INK, PALE, VERMILION, axes_for, line_style, literal
+from formulacv.plots.style import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    VERMILION,
+    axes_for,
+    legend,
+    line_style,
+    literal,
+)
 
 _MOST_LABELS = 60
 
@@ -20,7 +30,7 @@ def _mark_best(ax: Axes, values: pd.Series, highest: bool, unit: str) -> None:
         best = finite.idxmax() if highest else finite.idxmin()
         where = f"{best} {unit}{'' if best == 1 else 's'}"
         _ring(ax, best, finite[best], f"{'Highest' if highest else 'Lowest'}: {where}")
-        ax.legend(frameon=False)
+        legend(ax)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
 

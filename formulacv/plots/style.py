@@ -25,6 +25,11 @@ def axes_for(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
     return ax
 
 
+def legend(ax: Axes, *arguments: Any, **options: Any) -> None:
+    """A legend in a pale frame, so that its markers are not taken for data."""
+    ax.legend(*arguments, fontsize="small", framealpha=0.9, edgecolor=PALE, **options)
+
+
 def literal(text: object) -> str:
     """A user's text, escaped so that matplotlib does not read it as mathematics."""
     return str(text).replace("$", r"\$")
