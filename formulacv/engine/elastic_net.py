@@ -174,6 +174,10 @@ class Problem:
         spread = np.sqrt(training.variances[:-1]) if settings.standardize else 1 / scales
         l1, l2, due = np.zeros((3, len(scales) + 1))
         l1[:-1] = np.where(usable, settings.factors, 0.0) * spread
+        if settings.alpha == 1 and np.isinf(settings.lower).all() & np.isinf(settings.upper).all():
+            # The lasso can share a coefficient among copies in any way, so the first takes it all.
+            repeats = self.data.repeats(training, l1)
+            l1[repeats], usable[repeats] = 0, False
         l2[:-1] = l1[:-1] * spread
         lower = np.append(settings.lower * scales / self._beta_unit, -np.inf)
         upper = np.append(settings.upper * scales / self._beta_unit, np.inf)

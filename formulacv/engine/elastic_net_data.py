@@ -113,3 +113,28 @@ class Standardised:
         variances[flat] = variances[~self.varies] = 0
         size = len(weights) - len(held_out)
         return Training(size, weights / total, total, means, variances, products)
+
+    def repeats(self, training: Training, costs: np.ndarray) -> np.ndarray:
+        """Columns that, divided by their costs, are plus or minus an earlier one on these rows.
+
+        Such columns have equal products with any vector, so two arbitrary ones are tried.
+        """
+        if training.products is not None:
+            products = training.products @ _arbitrary(len(costs))
+        else:
+            probes = _arbitrary(len(training.weights))
+            probes = probes - self._intercept * (training.weights @ probes)
+            products = self.columns @ (training.weights[:, None] * probes)
+        candidates = np.flatnonzero(costs)
+        marks = np.abs(products[candidates]) / costs[candidates, None]
+        order = marks[:, 0].argsort()
+        marks, candidates = marks[order], candidates[order]
+        differs = (np.abs(marks[1:] - marks[:-1]) > 1e-9 * marks[1:]).any(axis=1)
+        if differs.all():
+            return candidates[:0]
+        firsts = np.minimum.reduceat(candidates, np.flatnonzero(np.append(True, differs)))
+        return np.setdiff1d(candidates, firsts)
+
+
+def _arbitrary(size: int) -> np.ndarray:
+    return np.sqrt(np.arange(2, 2 * size + 2).reshape(size, 2) * np.pi) * 1e4 % 1 - 0.5

@@ -178,6 +178,8 @@ def _minimise(q: Quadratic, f: Factor, state: Any, slack: float) -> int:
                     limit = 0.0
                 if abs(length * direction[i]) > abs(limit - q.beta[j]):
                     length, blocked, wall = (limit - q.beta[j]) / direction[i], j, limit
+            if state.guessed and abs(length) * largest > 1e3:
+                return STUCK
             for i in range(size):
                 q.beta[order[i]] += length * direction[i]
             _add(q.gradient, -length, f.change, 0, working)
@@ -331,8 +333,14 @@ def follow_path(
             q.l1[j] = track.l1[point] * columns.l1[q.column[j]]
             q.l2[j] = state.ridge * columns.l2[q.column[j]]
         outcome = _minimise(q, f, state, 0.0 if quadratic else 0.02)
+        if outcome == STUCK and state.guessed:  # a guessed gradient can leave no minimum
+            for j in range(working):
+                q.beta[j], q.gradient[j], q.drift[j] = q.anchor[j], q.exact[j], 0.0
+            state.guessed = False
+            continue
         if outcome != FINISHED:
             return outcome
+        guessed, state.guessed = state.guessed, False
         state.steps += 1
         if state.steps > _MOST_NEWTON_STEPS:
             return STUCK
@@ -341,7 +349,7 @@ def follow_path(
         for j in range(working):
             f.direction[j] = move = q.beta[j] - q.anchor[j]
             step = abs(move) if abs(move) > step else step
-            promised += move * (q.exact[j] - q.gradient[j] + (state.steps == 1) * q.drift[j])
+            promised += move * (q.exact[j] - q.gradient[j] + guessed * q.drift[j])
             gain += move * (q.exact[j] + q.gradient[j])
         if state.family == CROSS_PRODUCTS:
             deviance = state.null_deviance - gain
@@ -391,7 +399,7 @@ def follow_path(
         for j in range(working):
             q.drift[j] *= state.trust_drift * track.next_stride[point]
             q.gradient[j] += q.drift[j]
-        state.trust_drift = not quadratic
+        state.guessed, state.trust_drift = state.trust_drift, not quadratic
         if path_ends(state, point, track.deviance, active):
             state.stop = state.point
     return FINISHED

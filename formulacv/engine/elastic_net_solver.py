@@ -106,7 +106,6 @@ class Solver:
             elif outcome == NEEDS_ROOM and room < most_columns:
                 room = min(2 * room, most_columns)
                 self.quadratic = _copied(self.quadratic, Quadratic.empty(room))
-                self.quadratic.drift[:] = 0
                 self.factor = _copied(self.factor, Factor.empty(room))
                 wider = np.pad(track.beta, [(0, 0), (0, room - track.beta.shape[1])])
                 track = track._replace(beta=wider)

@@ -110,7 +110,8 @@ STATE = np.dtype(
         ("steps", np.int64),  # Newton steps at this penalty
         ("extra_steps", np.int64),  # what an old Hessian has cost
         ("last_step", np.float64),
-        ("trust_drift", np.int64),
+        ("trust_drift", np.int64),  # whether one Hessian has served all through this penalty
+        ("guessed", np.int64),  # whether the gradient in hand was extrapolated
         ("travel", np.float64),
         ("work", np.float64),
         *RULES.items(),

@@ -96,6 +96,16 @@ def test_any_mixture_of_options_is_optimal_on_any_fold(seed):
     assert worst_violation(x, y, asked, path, weights, offset) < 1e-5
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_nearly_saturated_fit_to_sparse_dummies_is_optimal(seed):
+    x, y = simulate(40, 120, "poisson", 0.9, seed)
+    x = (x > np.quantile(x, 0.85, axis=0)) * 1.0
+    asked = settings(120, "poisson", lambdas=np.logspace(0, -5, 40))
+    path = Problem(x, y // 3, None, None, asked).path()
+    assert len(path.lambdas) == 40
+    assert worst_violation(x, y // 3, asked, path) < 1e-6
+
+
 def test_nearly_collinear_columns_get_their_exact_coefficients():
     x, y = simulate(100, 6, "gaussian", rho=1 - 1e-7)
     path = Problem(x, y, None, None, settings(6, lambdas=np.zeros(1))).path()
@@ -115,6 +125,16 @@ def test_a_fold_owes_nothing_to_the_rows_left_out(family, p, outlier):
     alone = Problem(x[6:], y[6:], None, None, asked).path()
     np.testing.assert_allclose(shared.lambdas, alone.lambdas, rtol=1e-9)
     np.testing.assert_allclose(dense(shared, p), dense(alone, p), rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("p", [8, 200])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_first_of_several_copies_takes_the_coefficient(family, p):
+    x, y = simulate(60, p, family)
+    x[6:, 5], x[6:, 7] = 3 - 2 * x[6:, 0], x[6:, 1]
+    path = Problem(x, y, None, None, settings(p, family)).path(np.arange(6))
+    assert dense(path, p)[[0, 1, 5, 7]].any(axis=1).tolist() == [True, True, False, False]
+    assert worst_violation(x[6:], y[6:], settings(p, family), path) < 1e-6
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
