@@ -92,6 +92,21 @@ def statistics() -> None:
         lambda: boot(x, lambda x, i: x[i].mean(axis=1), 10000, vectorized=True),
         {"scipy.stats.bootstrap": in_scipy, "the same, batch=250": partial(in_scipy, batch=250)},
     )
+    Portfolio = load_data("Portfolio")
+
+    def alpha(d: pd.DataFrame, i: np.ndarray) -> float:
+        s = np.cov(d.X[i], d.Y[i])
+        return (s[1, 1] - s[0, 1]) / (s[0, 0] + s[1, 1] - 2 * s[0, 1])
+
+    in_r = """function(d, i) {
+      s <- cov(cbind(d$X[i], d$Y[i]))
+      (s[2, 2] - s[1, 2]) / (s[1, 1] + s[2, 2] - 2 * s[1, 2])
+    }"""
+    race(
+        "Portfolio's alpha, R=1000",
+        lambda: boot(Portfolio, alpha, 1000),
+        {"R: boot": R("boot(Portfolio, alpha, 1000)", f"alpha <- {in_r}")},
+    )
     race(
         "median with intervals, R=2000",
         lambda: boot_ci(boot(series, np.median, 2000)),

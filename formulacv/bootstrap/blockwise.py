@@ -17,7 +17,11 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 _SUMMARIES = ("mean", "sum", "median", "std", "var", "min", "max", "quantile")
 _FUNCTIONS = {getattr(np, name): name for name in _SUMMARIES}
-_ATTRIBUTES = {*_SUMMARIES, "iloc", "loc", "values", "to_numpy", "sqrt", "log", "exp", "abs"}
+_ATTRIBUTES = {
+    *_SUMMARIES,
+    *("cov", "corr", "corrcoef", "sqrt", "log", "exp", "abs"),
+    *("iloc", "loc", "values", "to_numpy"),
+}
 _BUILTINS = {"len": len, "abs": abs, "float": lambda summary: summary * 1.0}
 _HARMLESS_CHANGES = ("STORE_FAST", "STORE_FAST_LOAD_FAST", "STORE_FAST_STORE_FAST")
 
@@ -153,8 +157,18 @@ class _Values(NDArrayOperatorsMixin):
         rows = ufunc(*(value._rows if isinstance(value, _Values) else value for value in inputs))
         return _Values(rows, any(v._is_pandas for v in ours), all(v._is_summary for v in ours))
 
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> "_Values":
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function in (np.cov, np.corrcoef):
+            return _covariances(*args, scaled=function is np.corrcoef, **kwargs)
         return self._summary(function, *args[1:], **kwargs)
+
+    def cov(self, other: "_Values", scaled: bool = False) -> "_Values":
+        # pandas would align an unsampled column by label.
+        if not (isinstance(other, _Values) and other._is_pandas):
+            raise TypeError("not two resampled Series")
+        return _covariances(self, other, scaled=scaled)[0, 1]
+
+    corr = partialmethod(cov, scaled=True)
 
     def _method(self, name: str, *args: Any, **kwargs: Any) -> "_Values":
         if self._is_pandas and name in ("std", "var"):
@@ -171,6 +185,23 @@ class _Values(NDArrayOperatorsMixin):
         if rows.ndim != 2 or np.isnan(rows).any():
             raise TypeError("not one number for each resample")
         return _Values(rows, False, is_summary=True)
+
+
+def _covariances(x: Any, y: Any, *, scaled: bool) -> dict[Any, Any]:
+    """The cells of two columns' covariance or correlation matrix, under [i, j] and [i][j]."""
+    if any(isinstance(c, _Unsampled) and c._index is not None for c in (x, y)):
+        raise TypeError("not a column")
+    columns = [np.asarray(c._data)[None] if isinstance(c, _Unsampled) else c._rows for c in (x, y)]
+    if any(rows.shape[1:] != (len(x),) or rows.dtype == object for rows in columns) or len(x) < 2:
+        raise TypeError("not two columns")
+    centred = np.broadcast_arrays(*(rows - rows.mean(axis=1, keepdims=True) for rows in columns))
+    matrix = np.array([[np.einsum("ij,ij->i", a, b) for b in centred] for a in centred])
+    if np.isnan(matrix).any():
+        raise TypeError("pandas would skip missing values")
+    spreads = np.sqrt([matrix[0, 0], matrix[1, 1]])
+    matrix = (matrix / spreads / spreads[:, None]).clip(-1, 1) if scaled else matrix / (len(x) - 1)
+    rows = [[_Values(cell[:, None], False, is_summary=True) for cell in row] for row in matrix]
+    return {(i, j): rows[i][j] for i in (0, 1) for j in (0, 1)} | dict(enumerate(rows))
 
 
 for _name in _SUMMARIES:

@@ -143,7 +143,7 @@ def accelerations(b: Bootstrap, places: list[int]) -> np.ndarray:
     methods = {place: _method(b, b.t[:, place]) for place in places}
     if 0 in methods and resamples.influence is not None:
         methods[0] = "given"
-    found = {}
+    found: dict[int, float] = {}
     for method in set(methods.values()):
         chosen = [place for place in places if methods[place] == method]
         if method == "given":

@@ -192,7 +192,11 @@ class Bootstrap(Result):
     def _report(self) -> Report:
         headers = {"se": "std. error", "p_less": "Pr(t* <= t)", "p_greater": "Pr(t* >= t)"}
         table = self.to_frame().rename(columns={**headers, "p_value": "two-sided p"})
-        return [*self._heading(), "Bootstrap Statistics :", Table(table.set_axis(self.names()), 7)]
+        formats = dict.fromkeys(table.columns[1:], "{:.4g}".format)
+        laid_out = Table(
+            table.set_axis(self.names()), 7, formats=formats if "bias" not in table else {}
+        )
+        return [*self._heading(), "Bootstrap Statistics :", laid_out]
 
 
 def position_of(t0: pd.Series, index: Any, argument: str = "index") -> int:

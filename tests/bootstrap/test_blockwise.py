@@ -17,8 +17,15 @@ SUMMARIES = [
     lambda d, i: np.quantile(d.mpg.to_numpy()[i], 0.1) - d.mpg[i].quantile(q=0.9),
     lambda d, i: (d.mpg[i] > d.mpg[i].mean()).mean() / np.log(d.weight[i]).max(),
     lambda d, i, power=2: np.sum(abs(d.mpg[i] - 20) ** power),
+    lambda d, i: [d.mpg[i].corr(d.weight[i]), d.mpg[i].cov(d.year[i])],
+    lambda d, i: np.cov(d.mpg[i], d.weight[i])[1, 1] / np.cov(d.mpg[i], d.year[i])[0][1],
+    lambda d, i: 1 + np.corrcoef(d.mpg[i], d.weight)[0, 1],
 ]
 OTHERS = [
+    lambda d, i: d.gappy[i].corr(d.weight[i]),
+    lambda d, i: d.mpg[i].corr(d.weight),
+    lambda d, i: np.cov(d.mpg[i], d.weight[i]),
+    lambda d, i: np.cov(d.mpg[i], d.weight[i], ddof=0)[0, 1],
     lambda d, i: d.gappy[i].mean(),
     lambda d, i: d.mpg[i].mean() - d.mpg.mean(),
     lambda d, i: d.mpg[i].quantile((0.1, 0.9)),
@@ -40,7 +47,7 @@ def test_the_shortcut_changes_nothing(statistic):
 @pytest.mark.parametrize("statistic", SUMMARIES)
 def test_plain_summaries_take_the_shortcut(statistic):
     ready = without_side_effects(statistic, set(DATA))
-    assert len(of_block(ready, DATA, True, np.zeros((3, 392), dtype=int)))
+    assert len(of_block(ready, DATA, True, np.arange(784).reshape(2, 392) // 2))
 
 
 def test_a_statistic_with_side_effects_is_called_for_every_replicate():
