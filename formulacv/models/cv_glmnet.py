@@ -191,6 +191,10 @@ class CVGlmnet(Model):
         """The response less the fitted means, at `s`."""
         return self.glmnet_fit.residuals(self._penalty(s))
 
+    def summary(self) -> "CVGlmnet":
+        """The fit itself, whose printout is its summary."""
+        return self
+
     def refit(self, frame: ModelFrame) -> "CVGlmnet":
         plan = self._tuning.plan(frame)
         return _tune(frame, self.glmnet_fit.recipe, self._tuning, plan, n_jobs=1, progress=False)

@@ -10,6 +10,7 @@ from formulacv.arguments import choice, share
 from formulacv.engine.elastic_net import Path, Problem
 from formulacv.engine.families import Family
 from formulacv.errors import ArgumentError, DataError, FitError
+from formulacv.formula.columns import read_matrix
 from formulacv.formula.frame import ModelFrame, Rows, matrix_frame
 from formulacv.formula.new_data import OFFSET
 from formulacv.formula.transforms import Stability
@@ -155,7 +156,7 @@ class Glmnet(Model):
         Parameters
         ----------
         newdata, newx : DataFrame or matrix, optional
-            Two names for the same thing: data for the formula, or a matrix like `x`.
+            Two names for the same thing: data for the formula, or a matrix of the predictors.
         s, exact
             As in `coef`.
         type : {"link", "response", "class", "coefficients", "nonzero"}
@@ -216,6 +217,11 @@ class Glmnet(Model):
         if newoffset is None:
             if newdata is not None and given is not None and not isinstance(given, str):
                 raise ArgumentError("the fit's offset was a vector, so new rows need newoffset=.")
+            if self._is_model_matrix(newdata):
+                ones = np.ones((len(newdata), int(self.frame.formula.intercept)))
+                matrix = np.hstack([ones, read_matrix(newdata, "newx").values])
+                matrix[~np.isfinite(matrix).all(axis=1)] = np.nan
+                return Rows(matrix, None), newdata.index
             return self.frame.rows_of(newdata)
         if newdata is None or given is None:
             raise ArgumentError("newoffset needs new rows, and a model fitted with offset=.")
@@ -228,6 +234,12 @@ class Glmnet(Model):
         check_alignment(newoffset, table.index, "newoffset")
         return self.frame.rows_of(table.assign(**{OFFSET: offset.to_numpy()}))
 
+    def _is_model_matrix(self, newdata: Any) -> bool:
+        """Whether new rows come already coded, as R's users have them even for a formula."""
+        frame, names = self.frame, predictor_names(self.frame)
+        coded = isinstance(newdata, pd.DataFrame) and newdata.columns.tolist() == names
+        return coded and frame.offset is None and not all(name in frame.source for name in names)
+
     def _link(self, rows: Rows, s: np.ndarray) -> np.ndarray:
         eta = self.path.link(predictors(self.frame, rows.matrix), s)
         return eta if rows.offset is None else eta + rows.offset[:, None]
@@ -239,6 +251,10 @@ class Glmnet(Model):
     def residuals(self, s: Any = None) -> pd.Series | pd.DataFrame:
         """The response less the fitted means, at the penalties `s`."""
         return self.fitted(s).rsub(self.y, axis=0)
+
+    def summary(self) -> "Glmnet":
+        """The fit itself, whose printout is its summary."""
+        return self
 
     def _fold_recipe(self) -> Recipe:
         return self.recipe.but(lambdas=self._grid)

@@ -161,3 +161,8 @@ def test_the_printout_table_and_curve(tuned):
 def test_bad_input_is_explained(options, message):
     with pytest.raises(FormulaCVError, match=message):
         cv_glmnet("Salary ~ .", HITTERS, **options)
+
+
+def test_a_class_that_one_fold_holds_entirely_is_explained():
+    with pytest.raises(FormulaCVError, match="training rows of fold 3.*no class is so rare"):
+        cv_glmnet(HITTERS[["Hits", "Walks"]], HITTERS.index == 3, family="binomial", foldid=FOLDS)

@@ -39,6 +39,7 @@ def test_formulas_frames_and_arrays_agree(fit):
     ):
         assert_allclose(coef(other), coef(fit), atol=1e-9)
     assert coef(fit).index.tolist() == ["(Intercept)", *X.columns]
+    assert_allclose(predict(fit, newx=X, s=5), predict(fit, s=5))
     assert_allclose(predict(glmnet(X, Y), X[X.columns[::-1]], s=5), predict(fit, s=5))
 
 
