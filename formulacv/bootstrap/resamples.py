@@ -19,7 +19,7 @@ MOST_INDICES = 10**8  # drawn in advance; past this, replicates are drawn one at
 MOST_BALANCED_INDICES = 5 * 10**7
 BLOCK_INDICES = 2**17  # a block of this many indices stays in cache
 
-_DRAWS_AT_ONCE = 14_000
+_DRAWS_AT_ONCE = 2**19
 
 
 def replicate_count(R: Any) -> int:
