@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # Bias and variance of cross-validation
 #
@@ -91,7 +99,7 @@ show(accuracy, "Estimates of the test error of degree 5, over 200 samples", deci
 # one row left out, it is too small to detect even in 200 samples.
 #
 # **Variance.** It is often said that leave-one-out pays for its low bias with high variance. That
-# can happen with unstable methods, but for least squares it does not: here it varies no more than
+# can happen with unstable methods, but not here: with least squares it varies no more than
 # ten-fold. For both, the standard deviation dwarfs the bias.
 #
 # **Correlation.** The estimates barely correlate with the true error. Cross-validation estimates

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # The bootstrap
 #
@@ -150,7 +158,7 @@ show(crime_intervals, "95% intervals for the mean crime rate")
 
 # %%
 set_seed(2)
-samples = [sample(crime, 40, replace=True) for _ in range(400)]
+samples = [sample(crime, 40, replace=True) for _ in range(500)]
 with warnings.catch_warnings():
     # In the most skewed samples, BCa warns that it would like more replicates.
     warnings.filterwarnings("ignore", "too few replicates")
@@ -166,7 +174,7 @@ outcomes = pd.DataFrame(
 )
 coverage = 100 * outcomes.groupby(level=0, sort=False).mean()
 coverage["median width"] = (limits.upper - limits.lower).groupby(level=0).median()
-show(coverage, "Per cent of 400 intervals that miss or cover the true mean", decimals=1)
+show(coverage, "Per cent of 500 intervals that miss or cover the true mean", decimals=1)
 
 # %% [markdown]
 # The ± 2 SE interval covers too seldom, and nearly all its misses are on one side: a sample with no

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # Classification: scoring probabilities and scoring decisions
 #
@@ -105,7 +113,7 @@ for k in (1, 5, 25, 100):
 contest = compare(models, folds=folds, cost="brier")
 table = 100 * contest.table[["train", "cv", "diff", "diff_se"]]
 table["error rate"] = [100 * result.error_rate for result in contest.results.values()]
-show(table, "Brier scores and the held-out error rate, all times 100", decimals=3)
+show(table, "Brier scores and the held-out error rate, all times 100")
 
 # %%
 show(contest.plot(), "Held-out and training Brier scores of the six classifiers")

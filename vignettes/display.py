@@ -3,6 +3,7 @@
 In a notebook of your own you need none of this: leave a result on the last line of a cell.
 """
 
+import io
 import sys
 from typing import Any
 
@@ -57,12 +58,15 @@ def _to_terminal(thing: Any, caption: str) -> None:
 
 
 def _to_notebook(thing: Any, caption: str) -> None:
-    from IPython.display import HTML, Markdown, display
+    from IPython.display import HTML, Image, Markdown, display
 
     if caption:
         display(Markdown(f"*{caption}*"))
     if isinstance(thing, Figure):
-        plt.show()
+        picture = io.BytesIO()
+        thing.savefig(picture, format="png")
+        plt.close(thing)
+        display(Image(picture.getvalue(), alt=caption))
     elif isinstance(thing, pd.DataFrame):
         display(HTML(thing.to_html(border=0, header=_has_header(thing))))
     else:

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # Cross-validation done wrong
 #
@@ -126,7 +134,7 @@ show(ax, "Only the leaky estimate improves as more noise is searched")
 #
 # ## Exercises
 #
-# 1. Plant a signal with `firms["x0"] += 1.5 * firms.failed`. Does the right way detect it? Is the
+# 1. Plant a signal with `firms["x0"] += 3 * firms.failed`. Does the right way detect it? Is the
 #    wrong way still too hopeful?
 # 2. Does leave-one-out cure the wrong way? Decide before you try it.
 # 3. Look at `summary(screened)`. Why can its p-values not be believed?

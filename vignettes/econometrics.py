@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # Resampling for econometrics
 #
@@ -126,11 +134,13 @@ show(blocks, "Standard error of the mean log volume", decimals=4)
 # %%
 Wage = load_data("Wage")
 insured = glm('I(health_ins == "1. Yes") ~ age + logwage + jobclass', Wage, family="binomial")
-in_industry, in_information = (Wage.assign(jobclass=job) for job in Wage.jobclass.cat.categories)
 
 
 def marginal_effects(fit):
-    p, p0, p1 = (predict(fit, d, type="response") for d in (Wage, in_industry, in_information))
+    def chance(**changes):
+        return predict(fit, fit.data.assign(**changes), type="response")
+
+    p, p0, p1 = chance(), chance(jobclass="1. Industrial"), chance(jobclass="2. Information")
     slopes = coef(fit) * np.mean(p * (1 - p))
     return {
         "age, per decade": 10 * slopes["age"],
@@ -144,7 +154,7 @@ points = 100 * effects.confint(type="perc").assign(effect=effects.t0, SE=effects
 show(points.iloc[:, [2, 3, 0, 1]], "Average marginal effects, in percentage points", decimals=1)
 
 # %% [markdown]
-# For a continuous predictor the effect is the slope $\beta p(1-p)$, averaged over these workers.
+# For a continuous predictor the effect is the slope $\beta p(1-p)$, averaged over workers.
 # For a category it is the difference between two average predictions. All three intervals exclude
 # zero. They describe associations: no resampling scheme makes an effect causal.
 #
@@ -175,8 +185,8 @@ show(scores, "Mean squared error", decimals=3)
 #
 # ## Exercises
 #
-# 1. In the `Auto` regression, compare the classical and clustered errors of `weight`. Why do they
-#    differ less than those of `year`?
+# 1. In the `Auto` regression, cluster by `origin` instead of `year`. Why can three clusters not be
+#    trusted, whatever the method?
 # 2. Repeat the block table for the daily return, `DJ_return`, and for its absolute value. Which has
 #    the longer memory?
 # 3. Refit the insurance model with `link="probit"`, and use differences of predictions for all

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # A five-minute start
 #
@@ -34,7 +42,7 @@ show(line.plot(), "Four diagnostic plots of the straight line")
 # ## Cross-validate
 #
 # Split the cars into ten folds, and predict each fold from a fit to the other nine. `seed` fixes
-# the folds: they are the ones R would draw after `set.seed(1)`.
+# the folds, using R's own random number generator.
 
 # %%
 held_out = cv(line, K=10, seed=1)

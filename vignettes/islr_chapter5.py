@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # ISLR's chapter 5 lab: cross-validation and the bootstrap
 #
@@ -185,5 +193,5 @@ show(curve_table, "The quadratic's standard errors", decimals=6)
 # 2. The ten-fold loop draws new folds for each degree. Pass `seed=17` to every call, so that all
 #    degrees share their folds. Is the curve smoother, and why?
 # 3. Estimate the standard error of the median of `medv` in `Boston`.
-# 4. The book's first edition used an older sampler. Repeat the first split after
-#    `set_seed(1, sample_kind="Rounding")`. Does the conclusion change?
+# 4. The book's first edition used an older sampler. In `validation_errors`, pass
+#    `sample_kind="Rounding"` to `set_seed`. Does the conclusion change?

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # ISLR's chapter 6 lab: subsets, ridge, lasso, PCR and PLS
 #
@@ -33,7 +41,8 @@ from formulacv import (
 
 everyone = load_data("Hitters")
 Hitters = everyone.dropna().reset_index(drop=True)
-show({"players": len(everyone), "no salary": everyone.Salary.isna().sum(), "kept": len(Hitters)})
+counts = {"all": len(everyone), "no salary": everyone.Salary.isna().sum(), "kept": len(Hitters)}
+show(counts, "Players")
 
 # %% [markdown]
 # ## Best subsets
@@ -120,9 +129,9 @@ show(pd.concat(final, axis=1, sort=False), "Coefficients of the chosen sizes", d
 # %% [markdown]
 # ## Ridge regression
 #
-# Ridge keeps every predictor, and adds to the squared error a penalty of $\lambda$ times the sum of
-# the squared coefficients. `glmnet` with `alpha=0` fits it for many $\lambda$ at once. It
-# standardises the predictors first, and reports coefficients in their original units.
+# Ridge keeps every predictor, and adds to the squared error a penalty in proportion to $\lambda$
+# and to the sum of the squared coefficients. `glmnet` with `alpha=0` fits it for many $\lambda$ at
+# once. It standardises the predictors first, and reports coefficients in their original units.
 #
 # R's solver stops a little short of the optimum by default, and ours does not. So the book's ridge
 # and lasso figures differ slightly from these, which R also gives when told to converge.
@@ -165,9 +174,9 @@ unpenalised = {
 show(pd.DataFrame(unpenalised).head(4), "The first few coefficients, without a penalty", decimals=3)
 
 # %% [markdown]
-# A huge penalty predicts the mean, and no penalty is least squares. A little shrinkage beats both.
-# But we may not choose $\lambda$ by
-# peeking at the test set. `cv_glmnet` chooses it by cross-validation within the training half.
+# A huge penalty predicts the mean, and a penalty of zero is least squares. A little shrinkage beats
+# both. But we may not choose $\lambda$ by peeking at the test set. `cv_glmnet` chooses it by
+# cross-validation within the training half.
 
 # %%
 tuned_ridge = cv_glmnet("Salary ~ .", training, alpha=0, seed=1)
