@@ -47,6 +47,13 @@ def share(name: str, value: Any) -> float:
     return float(value)
 
 
+def flag(name: str, value: Any) -> bool:
+    """`value`, which must be True or False."""
+    if not isinstance(value, (bool, np.bool_)):
+        raise ArgumentTypeError(f"{name} must be True or False, not {shown(value)}.")
+    return bool(value)
+
+
 def choice(name: str, value: Any, options: Collection[str]) -> str:
     """`value`, which must be one of `options`."""
     if isinstance(value, str) and value in options:

@@ -2,6 +2,7 @@
 
 import difflib
 import sys
+import traceback
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,17 @@ class FormulaCVError(Exception):
         mpg ~ horsepowr
               ^^^^^^^^^
     """
+
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows: the user's own lines and the message, without our insides."""
+        frames = [
+            (frame, line)
+            for frame, line in traceback.walk_tb(self.__traceback__)
+            if not is_ours(frame) and not frame.f_globals.get("__name__", "").startswith("IPython")
+        ]
+        places = [place.rstrip() for place in traceback.StackSummary.extract(frames).format()]
+        notes = getattr(self, "__notes__", [])
+        return [*places, f"{type(self).__name__}: {self}", *notes]
 
 
 class ArgumentError(FormulaCVError, ValueError):

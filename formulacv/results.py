@@ -32,8 +32,13 @@ def format_column(values: pd.Series, digits: int = 6, missing: str = "NaN") -> l
     decimals = int(max(digits - 1 - largest, digits - 3 - smallest, 0))
     if (sizes == np.round(sizes)).all():
         decimals = 0
-    style = f".{decimals}f" if max(largest, 0) + decimals < digits + 6 else f".{digits - 3}e"
+    style = f"z.{decimals}f" if max(largest, 0) + decimals < digits + 6 else f".{digits - 3}e"
     return [missing if math.isnan(v) else format(v, style) for v in values]
+
+
+def interval_names(level: float) -> list[str]:
+    """R's labels for an interval's limits, such as "2.5 %"."""
+    return [f"{50 * (1 + side * level):.4g} %" for side in (-1, 1)]
 
 
 def labels(names: Sequence[str]) -> pd.Index:
@@ -82,7 +87,9 @@ class Table:
     def html(self) -> str:
         # pandas would cut long cells short.
         with pd.option_context("display.max_colwidth", None):
-            return self.cells().to_html(border=0, **self._layout())
+            # A browser drops a trailing space, which is there to keep digits in line.
+            cells = self.cells().replace(" $", "\u2007", regex=True)
+            return cells.to_html(border=0, **self._layout())
 
 
 Report = list[str | Table]

@@ -19,13 +19,12 @@ from formulacv.engine.least_squares import Solution
 from formulacv.engine.replicate_errors import standard_errors
 from formulacv.engine.replicates import Batch, Replicator
 from formulacv.engine.responses import ResponseReplicator
+from formulacv.engine.threads import threads_for
 from formulacv.errors import FitError
 from formulacv.models.linear_model import LinearModel, trouble
 
 _CELLS_IN_CACHE, _MOST_CELLS = 2**17, 2**23
 _FEWEST_IN_A_BLOCK = 32
-# BLAS splits a larger product among threads, which costs more than it saves at this size.
-_ONE_THREAD_PRODUCTS = 2**19 - 1
 _MOST_EXACT_OMISSIONS = 2000
 
 
@@ -100,7 +99,10 @@ class Refits(Statistic):
         return self.values([draw], 1).t[0]
 
     def values(self, draws: Iterable[Any], count: int) -> Replicates:
-        block = self.read(draws)
+        with threads_for(self.n * count, len(self.kept)):
+            return self._values(self.read(draws))
+
+    def _values(self, block: np.ndarray) -> Replicates:
         coefficients, exact, _ = self.batch(block)
         blank, reason = np.zeros(coefficients.shape, dtype=bool), None
         for row in np.flatnonzero(~exact):
@@ -159,14 +161,10 @@ class PairsRefits(Refits):
         return np.ascontiguousarray(grams[:, np.tri(width, dtype=bool)])
 
     def _grams(self, block: np.ndarray, table: np.ndarray) -> np.ndarray:
-        step = max(_ONE_THREAD_PRODUCTS // table.size, 8)
-        sums = np.vstack(
-            [block[first : first + step] @ table for first in range(0, len(block), step)]
-        )
         width = self.replicator.shape[1]
         places = np.zeros((width, width), dtype=np.intp)
         places[np.tri(width, dtype=bool)] = np.arange(table.shape[1])
-        return sums.take(np.maximum(places, places.T), axis=1)
+        return (block @ table).take(np.maximum(places, places.T), axis=1)
 
     def together(self, block: np.ndarray) -> Batch:
         family, grams = self.problem.family, None

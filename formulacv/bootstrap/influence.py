@@ -14,6 +14,7 @@ from formulacv.bootstrap.replicates import Statistic, run_replicates
 from formulacv.bootstrap.resamples import Draws, Resamples, block_size
 from formulacv.bootstrap.result import Bootstrap, boot_array, checked, own_resamples, position_of
 from formulacv.bootstrap.units import Units
+from formulacv.engine.threads import threads_for
 from formulacv.errors import ArgumentError, DataError
 from formulacv.formula.scope import lending
 from formulacv.resampling.loop import silenced
@@ -91,7 +92,10 @@ def by_regression(t: np.ndarray, resamples: Resamples) -> np.ndarray:
     for column, finite in enumerate(np.isfinite(t).T):
         patterns.setdefault(finite.tobytes(), []).append(column)
     for columns in patterns.values():
-        slopes[np.ix_(free, np.array(columns))] = _frequency_slopes(t[:, columns], resamples, free)
+        with threads_for(len(t), len(free)):
+            slopes[np.ix_(free, np.array(columns))] = _frequency_slopes(
+                t[:, columns], resamples, free
+            )
     for members in units.members:
         slopes[members] = len(members) * (slopes[members] - slopes[members].mean(axis=0))
     return slopes

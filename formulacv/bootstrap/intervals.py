@@ -13,7 +13,7 @@ from formulacv.bootstrap.influence import accelerations, why_no_influence
 from formulacv.bootstrap.limits import Limits, Scale, Unavailable, applied
 from formulacv.bootstrap.result import Bootstrap, checked, position_of
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing, warn
-from formulacv.results import Report, Result, Table, format_column
+from formulacv.results import Report, Result, Table, format_column, interval_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -285,8 +285,7 @@ def all_limits(b: Bootstrap, kind: str, level: float) -> pd.DataFrame:
             raise DataError(f"there is no {NAMES[kind]} interval: {reason}.")
         warn(f"there is no {NAMES[kind]} interval for {listing(lacking)}: {reason}.")
     _warn_of_extremes([kind] * bool(extreme))
-    tails = [f"{50 * (1 + side * levels[0]):.4g} %" for side in (-1, 1)]
-    return pd.DataFrame(table, index=b.t0.index, columns=tails)
+    return pd.DataFrame(table, index=b.t0.index, columns=interval_names(levels[0]))
 
 
 def available_limits(b: Bootstrap, place: int, conf: float) -> dict[str, np.ndarray]:

@@ -10,16 +10,13 @@ import numpy as np
 from formulacv.arguments import whole_number
 from formulacv.bootstrap.units import Units
 from formulacv.errors import ArgumentError
-from formulacv.rng.indices import with_replacement, without_replacement
-from formulacv.rng.permutations import permutations
+from formulacv.rng.indices import permutations, with_replacement, without_replacement
 from formulacv.rng.stream import Stream
 
 MOST_REPLICATES = 10**7
 MOST_INDICES = 10**8  # drawn in advance; past this, replicates are drawn one at a time
 MOST_BALANCED_INDICES = 5 * 10**7
 BLOCK_INDICES = 2**17  # a block of this many indices stays in cache
-
-_DRAWS_AT_ONCE = 2**19
 
 
 def replicate_count(R: Any) -> int:
@@ -114,11 +111,7 @@ class Resamples:
 
 def column_by_column(stream: Stream, n: int, rows: int, columns: int, dtype: Any) -> np.ndarray:
     """A table of positions below `n`, filled as R fills a matrix."""
-    drawn = np.empty(rows * columns, dtype=dtype)
-    for start in range(0, len(drawn), _DRAWS_AT_ONCE):
-        part = drawn[start : start + _DRAWS_AT_ONCE]
-        part[:] = with_replacement(stream, n, len(part))
-    return drawn.reshape(columns, rows).T
+    return with_replacement(stream, n, rows * columns, dtype).reshape(columns, rows).T
 
 
 class Draws:

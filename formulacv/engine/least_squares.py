@@ -12,7 +12,8 @@ _CELLS_IN_CACHE = 2**16
 _WORTH_CROSS_PRODUCTS = 200_000  # rows times columns squared
 # Cross-products square the condition number, so this keeps eleven digits.
 _SAFE_CONDITION = 300.0
-_WORTH_REFINING = 1e-3
+# Refine where a column has less than this share of its own; sooner where that costs little.
+_WORTH_REFINING, _WORTH_REFINING_WHEN_SMALL, _SMALL = 1e-3, 1e-2, 1000
 
 
 def row_blocks(n: int, width: int) -> list[slice]:
@@ -171,7 +172,8 @@ def refined(
 ) -> np.ndarray:
     """The coefficients, polished in extended precision if the columns are nearly collinear."""
     coefficients = solution.coefficients
-    if not solution.rank or solution.independence[solution.kept].min() > _WORTH_REFINING:
+    threshold = _WORTH_REFINING_WHEN_SMALL if x.size < _SMALL else _WORTH_REFINING
+    if not solution.rank or solution.independence[solution.kept].min() > threshold:
         return coefficients
     gradient = np.zeros(len(coefficients), dtype=np.longdouble)
     for rows in row_blocks(*x.shape):

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulacv.arguments import shown
 from formulacv.engine.families import GAUSSIAN
 from formulacv.engine.threads import threads_for
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing
@@ -81,10 +80,3 @@ def table_or_column(
     if several:
         return pd.DataFrame(values, index, candidates, copy=True)
     return pd.Series(values[:, 0], index, copy=True)
-
-
-def flag(name: str, value: Any) -> bool:
-    """`value`, which must be True or False."""
-    if not isinstance(value, (bool, np.bool_)):
-        raise ArgumentError(f"{name} must be True or False, not {shown(value)}.")
-    return bool(value)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from formulacv.arguments import choice, shown, whole_number
+from formulacv.arguments import choice, flag, shown, whole_number
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing, warn
 from formulacv.formula.frame import ModelFrame
-from formulacv.models.candidates import flag, frame_of
+from formulacv.models.candidates import frame_of
 from formulacv.models.components_fit import Recipe, fit_frame
 from formulacv.models.components_result import ComponentsFit
 from formulacv.resampling.cross_validation import cross_validate

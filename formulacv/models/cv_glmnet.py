@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from formulacv.arguments import choice
+from formulacv.arguments import choice, flag
 from formulacv.engine.elastic_net import Problem
 from formulacv.engine.families import Family
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, did_you_mean
@@ -16,7 +16,7 @@ from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.models.glmnet import glmnet
 from formulacv.models.glmnet_measures import Measure, measure_for
 from formulacv.models.glmnet_model import Glmnet
-from formulacv.models.glmnet_recipe import Recipe, flag, read_arguments
+from formulacv.models.glmnet_recipe import Recipe, read_arguments
 from formulacv.resampling.folds import fold_count, labelled_folds
 from formulacv.resampling.held_out import predict_held_out
 from formulacv.resampling.model import Model

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from formulacv.arguments import choice, share
+from formulacv.arguments import choice, flag, share
 from formulacv.engine.elastic_net import Path, Problem
 from formulacv.engine.families import Family
 from formulacv.errors import ArgumentError, DataError, FitError
@@ -15,7 +15,7 @@ from formulacv.formula.frame import ModelFrame, Rows, matrix_frame
 from formulacv.formula.new_data import OFFSET
 from formulacv.formula.transforms import Stability
 from formulacv.frames import as_frame, as_series, check_alignment
-from formulacv.models.glmnet_recipe import Recipe, flag, penalties, predictor_names, predictors
+from formulacv.models.glmnet_recipe import Recipe, penalties, predictor_names, predictors
 from formulacv.models.prediction import class_labels
 from formulacv.models.response import Response
 from formulacv.resampling.model import Model, Shortcut

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulacv.arguments import number, share, shown, whole_number
+from formulacv.arguments import flag, number, share, shown, whole_number
 from formulacv.engine.elastic_net import FAMILIES, Problem, Settings
 from formulacv.engine.families import Family, family_of
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, did_you_mean, listing
@@ -114,12 +114,6 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[ModelFrame, Recipe]:
         tolerance=float(np.clip(number("thresh", given["thresh"], 0) ** 0.5, 1e-10, 1e-7)),
     )
     return frame, Recipe(family, settings, names)
-
-
-def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, (bool, np.bool_, int)):
-        raise ArgumentTypeError(f"{name} must be True or False, not {shown(value)}.")
-    return bool(value)
 
 
 def _numbers(name: str, value: Any) -> np.ndarray:

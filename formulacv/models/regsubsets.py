@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulacv.arguments import choice, shown, whole_number
+from formulacv.arguments import choice, flag, shown, whole_number
 from formulacv.engine.subsets import METHODS
 from formulacv.errors import ArgumentError, DataError, did_you_mean, listing, warn
 from formulacv.formula.frame import ModelFrame
-from formulacv.models.candidates import flag, frame_of
+from formulacv.models.candidates import frame_of
 from formulacv.models.regsubsets_fit import Recipe, SubsetsFit, fit_subsets
 
 MOST_NBEST = 1000

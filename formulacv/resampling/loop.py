@@ -185,16 +185,19 @@ class Progress:
             self._open()
 
     def _open(self) -> None:
-        from tqdm.auto import tqdm
+        with silenced():  # tqdm complains in a notebook that lacks widgets, then draws text
+            from tqdm.auto import tqdm
 
+        in_notebook = "ipykernel" in sys.modules
         # With disable=None, tqdm hides itself unless its output is a terminal.
-        hidden = False if self._asked_for or "ipykernel" in sys.modules else None
+        hidden = False if self._asked_for or in_notebook else None
         self._bar = tqdm(
             total=self._total,
             initial=self._done,
             unit=f" {self._unit}",
             leave=self._asked_for,
             disable=hidden,
+            file=sys.stdout if in_notebook else sys.stderr,
         )
 
     def advance(self, count: int) -> None:

@@ -12,40 +12,51 @@ _WORTH_COMPILING = 30_000
 _SPARSE_POOL = 10_000_000  # R redraws duplicates beyond this size instead of keeping a pool
 
 
-def with_replacement(stream: Stream, n: int, size: int) -> np.ndarray:
+def with_replacement(stream: Stream, n: int, size: int, dtype: Any = np.intp) -> np.ndarray:
     """`size` independent positions below `n`."""
+    drawn = np.empty(size, dtype=dtype)
     if stream.rounding:
-        return (n * stream.uniforms(size)).astype(np.intp)
+        for start in range(0, size, _CHUNK):
+            drawn[start : start + _CHUNK] = n * stream.uniforms(min(_CHUNK, size - start))
+        return drawn
     bits = (n - 1).bit_length()
     words_per_try = bits // 16 + 1
-    drawn = np.empty(size, dtype=np.intp)
+    wide_enough = np.uint16 if bits < 16 else np.uint32 if bits < 32 else np.uint64
     filled = 0
     while filled < size:
         needed = size - filled
         tries = min(_CHUNK, int(needed * 2**bits / n * 1.1) + 16)
         words = stream.words(tries * words_per_try)
         halves = words >> 16
-        values = halves[::words_per_try].astype(np.uint32 if bits < 32 else np.uint64, copy=False)
+        values = halves[::words_per_try].astype(wide_enough, copy=False)
         for part in range(1, words_per_try):
             values = (values << 16) | halves[part::words_per_try]
         values &= (1 << bits) - 1
         accepted = (values < n).nonzero()[0][:needed]
-        drawn[filled : filled + len(accepted)] = values[accepted]
+        drawn[filled : filled + len(accepted)] = values.take(accepted, mode="wrap")
         filled += len(accepted)
         if filled == size:
             stream.give_back(words[(accepted[-1] + 1) * words_per_try :])
     return drawn
 
 
-def without_replacement(stream: Stream, n: int, size: int) -> np.ndarray:
-    """`size` different positions below `n`, in the order drawn."""
+def permutations(stream: Stream, n: int, count: int, dtype: Any = np.intp) -> np.ndarray:
+    """`count` permutations of the positions below `n`, one a row."""
+    drawn = np.empty((count, n), dtype=dtype)
+    for row in drawn:
+        row[:] = without_replacement(stream, n, n, times=count)
+    return drawn
+
+
+def without_replacement(stream: Stream, n: int, size: int, times: int = 1) -> np.ndarray:
+    """`size` different positions below `n`, in the order drawn; `times` such draws are planned."""
     if n > _SPARSE_POOL and size <= n / 2:
         seen: dict[int, None] = {}
         while len(seen) < size:
             seen.update(dict.fromkeys(with_replacement(stream, n, size - len(seen)).tolist()))
         return np.fromiter(seen, dtype=np.intp, count=size)
     # Plain Python is quicker on lists, and spares a small call the import of numba.
-    small = n < _WORTH_COMPILING
+    small = n < _WORTH_COMPILING and n * times < 8 * _WORTH_COMPILING
     pool: Any = list(range(n)) if small else np.arange(n)
     draw = _draw_to_the_back if small else compiled(_draw_to_the_back)
     left = n
