@@ -119,7 +119,7 @@ def warn(message: str, category: type[Warning] = FormulaCVWarning) -> None:
         gathered.append((category, message))
         return
     frame, level = sys._getframe(), 1
-    while frame.f_back is not None and is_ours(frame):
+    while frame.f_back and (is_ours(frame) or frame.f_globals.get("__name__") == "contextlib"):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

@@ -208,7 +208,7 @@ def test_constant_columns_and_rare_levels(regress):
     [
         (lambda: pcr("Salary ~ .", Hitters, ncomp=20), ArgumentError, "at most 19"),
         (lambda: pcr("Salary ~ .", Hitters, validation="cv"), ArgumentError, "Did you mean 'CV'"),
-        (lambda: pcr("Salary ~ .", Hitters, scale="yes"), ArgumentError, "True or False"),
+        (lambda: pcr("Salary ~ .", Hitters, scale="yes"), ArgumentTypeError, "True or False"),
         (lambda: pcr("Salary ~ .", Hitters, segments=1, **CV), ArgumentError, "from 2 to 263"),
         (lambda: pcr("mpg ~ year", Auto, segments=[[1], [2]], **CV), ArgumentError, "0 to 391"),
         (lambda: pcr(Hitters, "Salary ~ ."), ArgumentTypeError, "formula comes first"),
