@@ -117,6 +117,7 @@ def _read_series(series: pd.Series, name: str) -> Value:
             f"column {name!r} holds values such as {series.dropna().iloc[0]!r}, which are neither "
             "real numbers nor labels. Give each row a single number or label."
         )
+    distinct = distinct.tolist()
     # Mixed kinds of missing value make pandas call a column of numbers "mixed".
     if all(isinstance(value, Real) for value in distinct):
         return np.array([*distinct, np.nan], dtype=float)[codes]

@@ -33,7 +33,7 @@ class MakeFactor:
             )
         self._closed = levels is not None
         self._levels = tuple(items(levels)) if self._closed else factor.used_levels()
-        if len(set(map(label, self._levels))) < len(self._levels):
+        if self._closed and len(set(map(label, self._levels))) < len(self._levels):
             raise Unusable("levels names a level twice")
         self._names = self._levels if labels is None else tuple(items(labels))
         if len(self._names) == 1 < len(self._levels):
@@ -49,6 +49,10 @@ class MakeFactor:
     def __call__(self, x: Any) -> Factor:
         given, known = as_factor(x), self._levels
         factor = given.with_levels(known) if self._closed else given.extending(known)
+        if self._names is known:
+            return Factor(
+                factor.values, factor.levels, factor.labels, self._ordered, declared=len(known)
+            )
         names = self._names + factor.levels[len(known) :]
         return Factor.of(factor.values, names, ordered=self._ordered, declared=len(known))
 

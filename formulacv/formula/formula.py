@@ -127,7 +127,10 @@ def updated(formula: Formula, change: str, source: Source) -> str:
     """The text of `formula` after R's `update`: each dot in `change` is the old side."""
     left, right = parsed(change)
     old_left = formula.response.name if formula.response else ""
-    old_right = formula.written_with(formula.term_labels()).removeprefix(old_left).lstrip(" ~")
+    # As written, since the order of the variables shows in the names of interactions.
+    old = parse(formula.text)[1]
+    if any(part.text == "." for part in old.walk()):
+        old = parse(formula.written_with(formula.term_labels()))[1]
 
     def filled(side: Node, old: str) -> str:
         text = change[side.start : side.end]
@@ -141,7 +144,7 @@ def updated(formula: Formula, change: str, source: Source) -> str:
             text = text[: dot.start - side.start] + filling + text[dot.end - side.start :]
         return text
 
-    text = f"{filled(left, old_left) if left else old_left} ~ {filled(right, old_right)}"
+    text = f"{filled(left, old_left) if left else old_left} ~ {filled(right, old.text)}"
     found, response = _expanded(text, source), parse(text)[0]
     labels = [":".join(found.variables[i].text for i in term) for term in found.terms]
     binder = Binder(text, source, Scope(formula.frozen))

@@ -129,10 +129,15 @@ def doubtful_levels(name: str, column: Factor) -> str | None:
                 f"column {name!r} has the blank value {text!r}. If it means missing, use "
                 f"data.replace({text!r}, None); if it is a level, write factor({spelled(name)})."
             )
-        if count and seen.setdefault(key, text) != text:
+        if count and (twin := seen.setdefault(key.rstrip(".") or key, text)) != text:
+            slip, steps = "case or spaces", ".str.strip().str.lower()"
+            if _folded(twin) != key:
+                slip, steps = "a final full stop", ".str.rstrip('.')"
+            elif not (twin + text).isascii():
+                slip, steps = f"encoding, {slip}", f".str.normalize('NFKC'){steps}"
             return (
-                f"column {name!r} has the levels {seen[key]!r} and {text!r}, which differ only in "
-                f"case or spaces. Merge them with data[{name!r}].str.strip().str.lower(); "
+                f"column {name!r} has the levels {twin!r} and {text!r}, which differ only in "
+                f"{slip}. Merge them with data[{name!r}]{steps}; "
                 f"if they really differ, write factor({spelled(name)})."
             )
     return None

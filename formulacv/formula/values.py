@@ -72,6 +72,8 @@ class Factor:
 
     def extending(self, levels: tuple[Any, ...]) -> "Factor":
         """The same rows on `levels`, followed by any other level of this factor."""
+        if levels == self.levels and list(map(type, levels)) == list(map(type, self.levels)):
+            return self
         known = set(map(label, levels))
         new = [level for level, name in zip(self.levels, self.labels) if name not in known]
         return self.with_levels([*levels, *new])
@@ -111,6 +113,8 @@ def label(level: Any) -> str:
     """A level or a number as R writes it: 15 figures, in the shorter of two notations."""
     if isinstance(level, str):
         return level
+    if type(level) is int:
+        return str(level)
     if isinstance(level, (bool, np.bool_)):
         return "TRUE" if level else "FALSE"
     if isinstance(level, datetime.datetime):
@@ -142,8 +146,8 @@ def collation_key(text: str) -> tuple[str, str, str]:
 
 def text_factor(codes: np.ndarray, strings: Sequence[str]) -> Factor:
     """Plain strings, given as codes into their distinct values."""
-    unsorted = Factor(codes, tuple(strings), tuple(strings), text=True)
-    return unsorted.with_levels(sorted(set(strings), key=collation_key))
+    labels = tuple(sorted(set(strings), key=collation_key))
+    return Factor(Factor(codes, (), tuple(strings)).codes_in(labels), labels, labels, text=True)
 
 
 def as_factor(value: Any) -> Factor:

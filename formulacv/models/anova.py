@@ -104,10 +104,13 @@ def _check_comparable(fits: tuple[LinearModel, ...]) -> None:
                 )
 
 
-def _steps(df: np.ndarray, deviance: np.ndarray, largest: LinearModel, by_f: bool) -> pd.DataFrame:
+def _steps(
+    df: np.ndarray, deviance: np.ndarray, largest: LinearModel, by_f: bool, least: float = -np.inf
+) -> pd.DataFrame:
     from scipy.special import chdtrc, fdtrc
 
     gained, explained = -np.diff(df, prepend=np.nan), -np.diff(deviance, prepend=np.nan)
+    explained = np.maximum(explained, least) + 0.0
     table = {"Resid. Df": df, "Resid. Dev": deviance, "Df": gained, "Deviance": explained}
     with np.errstate(all="ignore"):
         ratio = explained / gained / largest.dispersion
@@ -125,7 +128,7 @@ def _terms_of_glm(fit: LinearModel, by_f: bool) -> pd.DataFrame:
     inner = [fit.deviance_with(np.flatnonzero(assign <= term)) for term in range(1, len(labels))]
     deviance = np.array([fit.null_deviance, *inner, fit.deviance][: len(labels) + 1])
     ranks = np.bincount(assign[fit.estimate.solution.kept], minlength=len(labels) + 1).cumsum()
-    table = _steps(fit.nobs - ranks, deviance, fit, by_f).set_axis(["NULL", *labels])
+    table = _steps(fit.nobs - ranks, deviance, fit, by_f, least=0).set_axis(["NULL", *labels])
     return table.iloc[:, [2, 3, 0, 1, *range(4, table.shape[1])]]
 
 

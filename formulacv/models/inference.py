@@ -7,10 +7,11 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from formulacv.arguments import choice, share, whole_number
+from formulacv.engine import extended
 from formulacv.engine.least_squares import Solution
 from formulacv.engine.profile import profile_interval
 from formulacv.engine.sandwich import ROBUST_TYPES, scores
-from formulacv.errors import ArgumentError, DataError, warn
+from formulacv.errors import ArgumentError, DataError, listing, warn
 from formulacv.formula.limits import within_memory
 
 if TYPE_CHECKING:
@@ -41,23 +42,28 @@ class Covariance(NamedTuple):
 def covariance(fit: "LinearModel", kind: str, cluster: Any) -> Covariance:
     choice("type", kind, ("const", *ROBUST_TYPES))
     solution = fit.estimate.solution
-    whitener = solution.whitener[solution.kept]
+    whitener = solution.whitener
+    if extended.is_worthwhile(fit.problem, solution):
+        whitener = extended.whitener(fit.problem, solution)
+    kept = whitener[solution.kept]
     if kind == "const" and cluster is None:
-        return Covariance(fit.dispersion * whitener @ whitener.T, solution, "")
+        return Covariance(fit.dispersion * kept @ kept.T, solution, "")
     # With clusters, the default is that of R's vcovCL.
     kind = kind if kind != "const" else "HC1" if fit.is_lm else "HC0"
-    on_basis, description = _robust_scores(fit, kind, cluster)
-    shifts = on_basis @ whitener.T
+    on_basis, description = _robust_scores(fit, whitener, kind, cluster)
+    shifts = on_basis @ kept.T
     return Covariance(shifts.T @ shifts, solution, description)
 
 
-def _robust_scores(fit: "LinearModel", kind: str, cluster: Any) -> tuple[np.ndarray, str]:
+def _robust_scores(
+    fit: "LinearModel", whitener: np.ndarray, kind: str, cluster: Any
+) -> tuple[np.ndarray, str]:
     if not (fit.rank and fit.df_residual):
         raise DataError("robust standard errors need coefficients, and more rows than those.")
     weights = fit.estimate.working_weights
     weights = np.ones(fit.frame.n) if weights is None else weights
     used = slice(None) if weights.all() else weights > 0
-    basis = fit.problem.x[used] @ fit.estimate.solution.whitener
+    basis = fit.problem.x[used] @ whitener
     parts = basis, fit.residuals("working").to_numpy()[used], weights[used]
     if cluster is None:
         if kind in ("HC2", "HC3") and fit.hatvalues().max() > 1 - 1e-10:
@@ -115,6 +121,13 @@ def confidence_intervals(
         limits = estimates.to_numpy()[chosen, None] + reach * [-1, 1]
     else:
         limits = np.array([_profiled(fit, column, errors[column], level) for column in chosen])
+        unbounded = [
+            names[j] for j, ends in zip(chosen, limits) if errors[j] > 0 and np.isnan(ends).any()
+        ]
+        if fit.estimate.separated:
+            warn("with separation, the interval of an infinite coefficient cannot be trusted.")
+        elif unbounded:
+            warn(f"the likelihood is too flat to bound {listing(unbounded)}, so a limit is NaN.")
     return pd.DataFrame(limits.reshape(-1, 2), estimates.index[chosen], interval_names(level))
 
 
@@ -125,12 +138,6 @@ def _profiled(fit: "LinearModel", column: int, error: float, level: float) -> np
     df = max(np.subtract(*fit.problem.x.shape), 1) if fit.family.estimates_dispersion else np.inf
     reach = critical_value(df, 1 - (1 - level) / 4)
     cutoff = critical_value(np.inf, level)
-    limits = profile_interval(
+    return profile_interval(
         fit.problem, fit.estimate.solution, column, error, fit.dispersion, reach, cutoff
     )
-    if np.isnan(limits).any():
-        warn(
-            f"the likelihood is too flat to bound {fit.frame.design.names[column]} on both "
-            "sides, so its interval has NaN. This often means separation."
-        )
-    return limits

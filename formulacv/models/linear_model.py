@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice, number
-from formulacv.engine import irls
+from formulacv.engine import extended, irls
 from formulacv.engine.families import Family, family_of
 from formulacv.engine.irls import Estimate, Problem
 from formulacv.engine.least_squares import GLM_TOLERANCE, LM_TOLERANCE
@@ -108,8 +108,16 @@ class LinearModel(Model):
         return self.family.link.mean(self._eta)
 
     @cached_property
+    def _raw_residuals(self) -> np.ndarray:
+        if extended.is_worthwhile(self.problem, self.estimate.solution):
+            return extended.residuals(self.problem, self.estimate.solution)
+        return self.y - self._mu
+
+    @cached_property
     def deviance(self) -> float:
         """The residual deviance; for a linear model, the residual sum of squares."""
+        if self.family.is_least_squares:
+            return float(self.problem.weighted(self._raw_residuals) @ self._raw_residuals)
         return self.problem.deviance(self._mu)
 
     @cached_property
@@ -120,12 +128,17 @@ class LinearModel(Model):
             with np.errstate(all="ignore"):
                 mean = np.average(problem.y, weights=problem.weights)
                 return np.nan_to_num(problem.deviance(np.full(len(problem.y), mean))).item()
-        return self.deviance_with(np.arange(intercept))
+        return self.deviance_with(np.arange(intercept), self._eta)
 
-    def deviance_with(self, columns: np.ndarray) -> float:
+    def deviance_with(self, columns: np.ndarray, start: np.ndarray | None = None) -> float:
         """The deviance of this model with only some columns of its design matrix."""
         problem = self.problem._replace(x=self.problem.x[:, columns])
-        coefficients = irls.fit(problem).solution.coefficients if len(columns) else np.zeros(0)
+        coefficients = np.zeros(0)
+        if len(columns):
+            estimate = irls.fit(problem, start)
+            coefficients = estimate.solution.coefficients
+            if self.converged and not estimate.converged:
+                warn("a smaller model did not converge, so its deviance is too high.", FitWarning)
         with np.errstate(all="ignore"):
             return problem.deviance(self.family.link.mean(problem.linear_predictor(coefficients)))
 
@@ -143,7 +156,7 @@ class LinearModel(Model):
         return residuals if weights is None else residuals * np.sqrt(weights)
 
     def _residuals(self, kind: str) -> np.ndarray:
-        problem, raw = self.problem, self.y - self._mu
+        problem, raw = self.problem, self._raw_residuals
         if kind == "response":
             return raw
         if kind == "working":
