@@ -165,7 +165,18 @@ class Comparison:
 
 
 # Each is compared wherever R gave an answer.
-ASPECTS = ["measures", "criteria", "residuals", "influence", "confint", "anova", "predict", "delta", "updated", "nested"]
+ASPECTS = [
+    "measures",
+    "criteria",
+    "residuals",
+    "influence",
+    "confint",
+    "anova",
+    "predict",
+    "delta",
+    "updated",
+    "nested",
+]
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -55,7 +55,8 @@ class Binder:
         if node.kind == "name" and node.value not in self._source:
             self._bind(node)
 
-    def _bind(self, node: Node, setting: bool = False, any_text: bool = False) -> Expression:
+    def _bind(self, node: Node, setting: bool | None = False, any_text: bool = False) -> Expression:
+        """Is a caller's vector a `setting` or a column? With `None`, its length decides."""
         if node.kind == "number":
             return Constant(np.array([node.value]))
         if node.kind == "text":
@@ -77,7 +78,7 @@ class Binder:
             return self._chain(node, setting)
         return self._call(node, setting)
 
-    def _name(self, node: Node, setting: bool) -> Expression:
+    def _name(self, node: Node, setting: bool | None) -> Expression:
         name = node.value if node.kind == "name" else node.text
         if name in self.columns:
             return Column(name)
@@ -89,7 +90,7 @@ class Binder:
         if value is None:
             if name in functions.CONSTANTS:
                 return Constant(functions.CONSTANTS[name])
-            if setting and (original is None or isinstance(original, dict)):
+            if setting is not False and (original is None or isinstance(original, dict)):
                 self.frozen[name] = original and dict(original)
                 return Constant(self.frozen[name])
             complaint = hints.missing_column(name, self._source.frame)
@@ -97,6 +98,8 @@ class Binder:
                 complaint += f" The variable {name} is {shown(original)}, not a vector or a number."
             raise self._error(complaint, node)
         self.frozen[name] = original.copy() if hasattr(original, "copy") else original
+        if setting is None and self._source.has_rows:
+            setting = len(array_of(value)) != len(self._source.index)
         if setting or len(array_of(value)) == 1:
             return Constant(value)
         self._source.check_rows(original, f"the variable {name}, which is not in the data,")
@@ -119,7 +122,7 @@ class Binder:
             return self._source.series(column)
         return MISSING
 
-    def _chain(self, node: Node, setting: bool) -> Expression:
+    def _chain(self, node: Node, setting: bool | None) -> Expression:
         steps = [functions.INFIX[sign] for sign in node.value]
         is_flat = all(step.data is None for step in steps)
         nesting = 0 if is_flat else len(steps)
@@ -130,7 +133,7 @@ class Binder:
             part.kind == "text" for part in node.walk()
         )
         operands = [
-            self._bind(child, setting or step.data is not None and position > 0, texts)
+            self._bind(child, step.data is not None and position > 0 or setting, texts)
             for position, (step, child) in enumerate(zip([steps[0], *steps], node.children))
         ]
         self._depth -= nesting
@@ -161,7 +164,7 @@ class Binder:
             hints.refuse_near_misses(other.name, column, operand.value.labels)
         return operand
 
-    def _call(self, node: Node, setting: bool) -> Expression:
+    def _call(self, node: Node, setting: bool | None) -> Expression:
         function, node = self._function(node)
         if function.role == "opaque":
             return self._opaque_call(function, node)
@@ -177,8 +180,8 @@ class Binder:
             if parameter == "contrast" and child.text in functions.CONTRASTS:
                 settings[parameter] = Constant(functions.CONTRASTS[child.text])
             elif parameter in takes_data:
-                passed_on = function.role == "setting" or setting and function.role == "rowwise"
-                bound = self._bind(child, passed_on, function.reads_text)
+                by_role = {"setting": True, "summary": None, "rowwise": setting, "transform": False}
+                bound = self._bind(child, by_role[function.role], function.reads_text)
                 if function.reads_text and (function.role == "transform" or "char" in node.value):
                     bound = self._dates_as_labels(bound, child)
                 data.append((takes_data.index(parameter), bound))
@@ -202,12 +205,7 @@ class Binder:
     def _opaque_call(self, function: Function, node: Node) -> Expression:
         data, settings = [], {}
         for keyword, child in zip(node.keywords, node.children):
-            # Its parameters are unknown, so a variable is data just when it has the rows' length.
-            value = self._scope.get(child.value) if child.kind == "name" else ()
-            size = len(value) if isinstance(value, (list, tuple)) else getattr(value, "size", 1)
-            sized = size == len(self._source.index) or size > 1 and not self._source.has_rows
-            bound = self._bind(child, setting=child.kind == "name" and not sized, any_text=True)
-            bound = self._dates_as_labels(bound, child)
+            bound = self._dates_as_labels(self._bind(child, None, any_text=True), child)
             if keyword:
                 settings[keyword] = bound
             else:

@@ -39,13 +39,16 @@ def twice(values):
 
 
 COLUMNS = [*DATA, "x", "x", "x", "k", "g", "table", "DATA$x", "DATA.g"]
-CONSTANTS = [
-    *["0", "1", "2", "3", "-1", "0.5", "1e308", "1e999", "1e9", "NA", "NULL", "TRUE", "F", "Inf", "NaN", "'a'", "''", "'2020-01-05'", "few", "empty"],
-    *["c()", "c(2,5)", "c(NA,1)", "c('a','b')", "1:3", "[0,1]", "(2,5)", "Sum", "Treatment(1)", ".", "DATA", "twice"],
-]
+CONSTANTS = """
+    0 1 2 3 -1 0.5 1e308 1e999 1e9 NA NULL TRUE F Inf NaN 'a' '' '2020-01-05' few empty
+    c() c(2,5) c(NA,1) c('a','b') 1:3 [0,1] (2,5) Sum Treatment(1) . DATA twice np
+""".split()  # noqa: SIM905
 CALLS = [*functions.FUNCTIONS, *["poly", "bs", "ns", "cut", "factor", "C", "cbind", "twice"] * 6]
 NUMPY_CALLS = [f"np.{name}" for name in sorted([*functions.NUMPY, *functions.OPAQUE_NUMPY])]
-KEYWORDS = ["df", "knots", "degree", "raw", "breaks", "labels", "levels", "ref", "center", "scale", "Boundary.knots", "intercept", "probs", "by", "right", "include.lowest", "na.rm", "base", "digits", "ordered", "contrast", "constraints", "lower_bound", "x", "axis", "out"]
+KEYWORDS = """
+    df knots degree raw breaks labels levels ref center scale Boundary.knots intercept probs by
+    right include.lowest na.rm base digits ordered contrast constraints lower_bound x axis out
+""".split()  # noqa: SIM905
 SIGNS = [*functions.INFIX, "**", "+", "+", ":", "*"]
 
 

@@ -93,6 +93,14 @@ def test_a_free_vector_must_match_the_rows():
         lm("mpg ~ shuffled", Auto)
 
 
+def test_a_vector_of_another_length_is_a_constant_to_summaries_and_functions():
+    early, edges = Auto.head(50), [2500, 3500]  # noqa: F841
+    fit = lm("mpg ~ 0 + I(year - mean(log(early$year))) + np.digitize(weight, edges)", Auto)
+    want = np.c_[Auto.year - np.log(early.year).mean(), np.digitize(Auto.weight, edges)]
+    np.testing.assert_allclose(fit.frame.matrix, want)
+    assert np.isfinite(cv(fit, seed=1).error)
+
+
 def test_a_row_by_row_function_is_cross_validated():
     own, ours = (cv(lm(f"mpg ~ {t}", Auto), seed=1) for t in ("squared(year)", "I(year^2)"))
     assert own.error == pytest.approx(ours.error)

@@ -3,6 +3,8 @@
 #   Rscript tests/reference/differential.R                          the recorded sample
 #   Rscript tests/reference/differential.R 2000 7 /tmp/wide.json    2000 models, from seed 7
 #   DIFFERENTIAL=/tmp/wide.json pytest tests/test_differential.py
+#
+# About one model in a thousand differs, where an iteration fails to converge in both.
 
 source("tests/reference/record.R")
 suppressMessages({library(splines); library(sandwich); library(boot)})
