@@ -1,7 +1,7 @@
 """Checks of simple arguments, with errors that give the argument, the rule and the value."""
 
 import reprlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any
 
@@ -54,11 +54,14 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def choice(name: str, value: Any, options: Collection[str]) -> str:
-    """`value`, which must be one of `options`."""
+def choice(
+    name: str, value: Any, options: Collection[str], hints: Mapping[str, str] | None = None
+) -> str:
+    """`value`, which must be one of `options`. `hints` has the remedy for likely wrong values."""
     if isinstance(value, str) and value in options:
         return value
+    hint = (hints or {}).get(str(value))
     raise ArgumentError(
         f"{name} must be one of {listing(options, len(options))}, not {shown(value)}."
-        + did_you_mean(str(value), options)
+        + (f" {hint}" if hint else did_you_mean(str(value), options))
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from formulacv.arguments import choice
+from formulacv.keywords import explained
 
 NAMES = (
     *("Auto", "Bikeshare", "Boston", "Caravan", "Carseats", "College", "Credit", "Default"),
@@ -28,6 +29,7 @@ def _folder() -> Path:
     return package / "data" if (package / "data").is_dir() else package.parent / "data"
 
 
+@explained
 def load_data(name: str) -> pd.DataFrame:
     """Load one of the book's data sets, as R's ISLR2 package holds it.
 

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import pandas as pd
+
 from formulacv.errors import ArgumentTypeError
+from formulacv.keywords import explain
 
 
 def _call(name: str, result: Any, *arguments: Any, **options: Any) -> Any:
@@ -12,7 +15,11 @@ def _call(name: str, result: Any, *arguments: Any, **options: Any) -> Any:
             f"{name}() does not apply to a {type(result).__name__}. Give it a fitted model "
             "that has one, such as a result of lm or glm."
         )
-    return method(*arguments, **options)
+    try:
+        return method(*arguments, **options)
+    except TypeError as error:
+        explain(error, method, arguments, options)
+        raise
 
 
 def coef(fit: Any, *arguments: Any, **options: Any) -> Any:
@@ -202,6 +209,10 @@ def plot(result: Any, *arguments: Any, **options: Any) -> Any:
     >>> plot(cv(lm("medv ~ lstat", load_data("Boston")))).get_xlabel()
     'Fold'
     """
+    if isinstance(result, (pd.Series, pd.DataFrame)) and options.get("ax") is None:
+        from formulacv.plots.style import axes_for
+
+        options["ax"] = axes_for(None)  # pandas would draw over the last plot
     return _call("plot", result, *arguments, **options)
 
 

@@ -26,11 +26,13 @@ from formulacv.bootstrap.resamples import Draws, Resamples, replicate_count
 from formulacv.bootstrap.result import Bootstrap, Source
 from formulacv.bootstrap.units import Units
 from formulacv.errors import ArgumentError, ArgumentTypeError, gathering_warnings, warn
+from formulacv.keywords import explained
 from formulacv.models.linear_model import LinearModel, fit_linear
 from formulacv.models.step import StepModel
 from formulacv.results import Report, Result, Table
 from formulacv.rng.stream import Stream, seeded
 
+_OTHER_METHODS = {"block": "For time series, use tsboot.", "cluster": "Pass cluster= as well."}
 _REFITS: dict[str, type[Refits]] = {
     "pairs": PairsRefits,
     "parametric": ResponseRefits,
@@ -141,6 +143,7 @@ class BootstrapSummary(Result):
         return [*self.heading, Table(self.coefficients, missing="NA"), *self.notes]
 
 
+@explained
 def boot_glm(
     formula_or_fit: Any,
     data: Any = None,
@@ -212,7 +215,7 @@ def boot_glm(
     """
     if isinstance(data, (int, np.integer)):
         raise ArgumentTypeError(f"the second argument is data. Write R={data}.")
-    R, method = replicate_count(R), choice("method", method, _REFITS)
+    R, method = replicate_count(R), choice("method", method, _REFITS, _OTHER_METHODS)
     wild = choice("wild", str(wild).lower(), MULTIPLIERS)
     robust = method in ("pairs", "wild")
     se_type = choice("se_type", se_type or ("HC1" if robust else "const"), ("const", "HC0", "HC1"))

@@ -11,6 +11,7 @@ from formulacv.assessment.contest import contestants, with_one_cost
 from formulacv.errors import DataError, FitWarning, warnings_once
 from formulacv.formula.frame import Rows
 from formulacv.formula.values import as_factor, is_missing, label, take
+from formulacv.keywords import explained
 from formulacv.models.linear_model import LinearModel
 from formulacv.models.response import coded_response
 from formulacv.models.summary import r_squared
@@ -22,6 +23,7 @@ from formulacv.resampling.plans import Plan
 from formulacv.rng.stream import seeded
 
 
+@explained
 def compare(
     formulas_or_fits: Any,
     data: Any = None,

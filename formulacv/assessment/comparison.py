@@ -98,6 +98,10 @@ class Comparison(Result):
         """The table."""
         return self.table.copy()
 
+    @property
+    def _within_one_se(self) -> str:
+        return f"{'First listed' if self.table['df'].hasnans else 'Simplest'} within 1 SE"
+
     def _report(self) -> Report:
         first = next(iter(self.results.values()))
         shown = self.table.dropna(axis=1, how="all").drop(columns="df", errors="ignore")
@@ -116,15 +120,20 @@ class Comparison(Result):
         if max(len(str(name)) for name in self.results) > _LONGEST_NAME:
             key = [f"Model {k}: {name}" for k, name in enumerate(self.results, 1)]
             cells.index = pd.RangeIndex(1, len(cells) + 1)
-        simplest = "First listed" if self.table["df"].hasnans else "Simplest"
+        recipes = [
+            f"{name}: {each.recipe}"
+            for name, each in self.results.items()
+            if pd.isna(self.table["df"].to_dict()[name]) and each.recipe not in str(name)
+        ]
         return [
             f"{first.title}: {len(self.results)} model{'s' * (len(self.results) > 1)}",
             f"{first.cost_title}, {self._rows}",
             *key,
+            *recipes,
             Table(cells),
             *notes,
             f"Best: {self.best}",
-            *([f"{simplest} within 1 SE: {self.best_1se}"] if "se" in shown else []),
+            *([f"{self._within_one_se}: {self.best_1se}"] if "se" in shown else []),
         ]
 
     def plot(self, ax: "Axes | None" = None, kind: str | None = None) -> "Axes":
@@ -153,5 +162,12 @@ class Comparison(Result):
             return curves.criterion(ax, self.table[kind], self.choices[kind], _CRITERIA[kind])
         beside = self.table.filter(["train", "test"]).rename(columns=_CRITERIA)
         return curves.cv_curve(
-            ax, self.error, self.se, self.best, self.best_1se, first.cost_title, beside
+            ax,
+            self.error,
+            self.se,
+            self.best,
+            self.best_1se,
+            first.cost_title,
+            beside,
+            self._within_one_se,
         )

@@ -5,6 +5,7 @@ from typing import Any
 from formulacv.arguments import share
 from formulacv.assessment.inputs import model_from
 from formulacv.errors import ArgumentError, ArgumentTypeError, FitWarning, warnings_once
+from formulacv.keywords import explained
 from formulacv.models.statsmodels_bridge import is_statsmodels
 from formulacv.resampling.costs import cost_for
 from formulacv.resampling.cross_validation import cross_validate
@@ -17,6 +18,7 @@ from formulacv.rng.stream import seeded
 _MOST_PREDICTIONS_UP_FRONT = 2 * 10**8
 
 
+@explained
 def cv_glm(
     *arguments: Any,
     formula: str | None = None,

@@ -12,6 +12,7 @@ from formulacv.assessment.inputs import model_from
 from formulacv.errors import ArgumentError, FitWarning, warnings_once
 from formulacv.formula.frame import ModelFrame
 from formulacv.frames import as_positions
+from formulacv.keywords import explained
 from formulacv.resampling.costs import cost_for
 from formulacv.resampling.cross_validation import cross_validate
 from formulacv.resampling.folds import repeat_count
@@ -21,6 +22,7 @@ from formulacv.rng.indices import without_replacement
 from formulacv.rng.stream import Stream, seeded
 
 
+@explained
 def validation_set(
     formula_or_fit: Any,
     data: Any = None,

@@ -13,6 +13,7 @@ from formulacv.bootstrap.resamples import Draws, Resamples, replicate_count
 from formulacv.bootstrap.result import Bootstrap, Source
 from formulacv.bootstrap.statistic import RowStatistic, UserStatistic, statistic_of_rows
 from formulacv.errors import ArgumentError, warn
+from formulacv.keywords import explained
 from formulacv.rng.stream import seeded
 
 _TITLES = {
@@ -24,6 +25,7 @@ _TITLES = {
 }
 
 
+@explained
 def boot(
     data: Any,
     statistic: Callable[..., Any],

@@ -17,6 +17,7 @@ from formulacv.bootstrap.units import Units
 from formulacv.engine.threads import threads_for
 from formulacv.errors import ArgumentError, DataError
 from formulacv.formula.scope import lending
+from formulacv.keywords import explained
 from formulacv.resampling.loop import silenced
 from formulacv.results import Report, Result, Table
 from formulacv.rng.stream import seeded
@@ -179,6 +180,7 @@ def _by_recomputing(statistic: Statistic, units: Units, method: str) -> np.ndarr
     return statistic.layout.t0 - _recomputed(statistic, groups)
 
 
+@explained
 def empinf(
     b: Bootstrap, index: int | str = 0, type: str | None = None, *, eps: float = _STEP
 ) -> np.ndarray:
@@ -276,6 +278,7 @@ class JackknifeAfterBootstrap(Result):
         ]
 
 
+@explained
 def jack_after_boot(
     b: Bootstrap,
     index: int | str = 0,

@@ -13,6 +13,7 @@ from formulacv.bootstrap.influence import accelerations, why_no_influence
 from formulacv.bootstrap.limits import Limits, Scale, Unavailable, applied
 from formulacv.bootstrap.result import Bootstrap, checked, position_of
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing, warn
+from formulacv.keywords import explained
 from formulacv.results import Report, Result, Table, format_column, interval_names
 
 if TYPE_CHECKING:
@@ -123,6 +124,7 @@ def _fitted_to_the_page(table: pd.DataFrame) -> Report:
     return [Table(table.iloc[:, :half]), "", Table(table.iloc[:, half:])]
 
 
+@explained
 def boot_ci(
     b: Bootstrap,
     conf: float | Sequence[float] = 0.95,

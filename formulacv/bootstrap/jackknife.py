@@ -13,6 +13,7 @@ from formulacv.bootstrap.resamples import Draws
 from formulacv.bootstrap.result import column_moments, position_of, printed_names
 from formulacv.bootstrap.statistic import statistic_of_rows
 from formulacv.errors import ArgumentError, DataError
+from formulacv.keywords import explained
 from formulacv.results import Report, Result, Table
 from formulacv.rng.stream import seeded
 
@@ -95,6 +96,7 @@ def leaving_out(statistic: Statistic, groups: np.ndarray, **options: Any) -> Rep
     return run_replicates(statistic, draws, unit="omissions", size=size, **options)
 
 
+@explained
 def jackknife(
     data: Any,
     statistic: Callable[..., Any],

@@ -92,7 +92,9 @@ class Limits:
         return self.t0 - se0 * self._read("stud", pivots, self._shares)[:, ::-1]
 
     def bca(self, acceleration: Callable[[], float]) -> np.ndarray:
-        below = float(np.mean(self._t < self.t0))
+        # A replicate that only reorders the original's sum is a tie, however it rounds.
+        slack = 1e-14 * max(abs(self.t0), np.median(np.abs(self._t)))
+        below = float(np.mean(self._t < self.t0 - slack))
         if below in (0, 1):
             side = "no replicate is" if below == 0 else "every replicate is"
             raise Unavailable(f"{side} below the original value, so the bias term is infinite")

@@ -236,8 +236,10 @@ def count_failures(replicates: Replicates, t0: np.ndarray, unit: str = "replicat
             f"the statistic works on the data, but failed in all {R} {unit}. In the first, "
             f"{reason}. {hint}"
         ) from replicates.suspect
+    whole = int((~lacking.any(axis=0) & ~np.isnan(t0)).sum())
+    spared = f" {whole} of the {len(t0)} statistics lost nothing." if whole else ""
     warn(
-        f"{failed} of {R} {unit} failed, and their missing values are left out of the results. "
-        f"The first cause: {reason}."
+        f"{failed} of {R} {unit} failed{' in part' * bool(whole)}, and their missing values are "
+        f"left out of the results.{spared} The first cause: {reason}."
     )
     return failed

@@ -10,6 +10,7 @@ from formulacv.arguments import shown, whole_number
 from formulacv.bootstrap.replicates import Statistic
 from formulacv.bootstrap.resamples import MOST_INDICES, Resamples, block_size
 from formulacv.errors import ArgumentError, ArgumentTypeError, did_you_mean, listing
+from formulacv.keywords import explained
 from formulacv.results import Report, Result, Table
 
 if TYPE_CHECKING:
@@ -187,7 +188,15 @@ class Bootstrap(Result):
 
     def _heading(self) -> Report:
         failed = f"; {self.failed} failed" if self.failed else ""
-        return [self.title, f"{self.R} replicates of {self.n} rows{failed}", *self.notes, ""]
+        notes = list(self.notes)
+        usable = pd.Series((~np.isnan(self.t)).sum(axis=0), self.names())[self.t0.notna().values]
+        if usable.nunique() > 1:
+            failed += " in part"
+            fullest = listing(usable.index[usable == usable.max()], 3)
+            notes.append(
+                f"{usable.max()} are usable for {fullest}; for others, {usable.min()} or more"
+            )
+        return [self.title, f"{self.R} replicates of {self.n} rows{failed}", *notes, ""]
 
     def _report(self) -> Report:
         headers = {"se": "std. error", "p_less": "Pr(t* <= t)", "p_greater": "Pr(t* >= t)"}
@@ -258,6 +267,7 @@ def own_resamples(b: Any, needed_by: str) -> Resamples:
     return b.source.resamples
 
 
+@explained
 def boot_array(b: Bootstrap, indices: bool = False) -> np.ndarray:
     """Recover the resamples of a bootstrap, as R's ``boot.array`` does.
 

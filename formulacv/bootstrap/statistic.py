@@ -169,8 +169,14 @@ class RowStatistic(UserStatistic):
         except (KeyError, ValueError, pd.errors.InvalidIndexError) as error:
             if self.takes_index and self.vectorized and isinstance(self.data, PANDAS):
                 error.add_note("A block of indices can only index an array: use x.to_numpy()[i].")
-            elif self.takes_index and "are in the [columns]" in str(error):
+            elif "are in the [columns]" in str(error) or isinstance(
+                error, pd.errors.InvalidIndexError
+            ):
                 error.add_note("For R's d[i, ], write d.iloc[i].")
+            elif isinstance(error, KeyError) and error.args == (None,):
+                error.add_note("An index with a default is not filled in. Remove the default.")
+            elif isinstance(error, KeyError) and list(map(type, error.args)) == [int]:
+                error.add_note("To pick from a labelled Series by position, use .iloc[...].")
             raise
         self._settle_ids()
 
@@ -294,10 +300,11 @@ def _takes_index(function: Any, kwargs: Mapping[str, Any]) -> bool:
         for name, p in parameters.items()
         if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD and name not in kwargs
     ]
-    if len(required) > 2:
+    if len(required) > 2 or required[1:] == ["q"]:  # np.quantile would take the index for q
+        needed = required[-1] if len(required) == 2 else required[2]
         raise ArgumentTypeError(
-            f"the statistic needs {required[2]!r} as well as the data and an index. Pass it by "
-            f"name, as {required[2]}=..."
+            f"the statistic needs {needed!r} as well as the resample. Pass it by "
+            f"name, as {needed}=..."
         )
     if not any(kind <= inspect.Parameter.VAR_POSITIONAL for kind in kinds):
         raise ArgumentTypeError("the statistic must take (data, index), or the resample alone.")

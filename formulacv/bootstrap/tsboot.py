@@ -22,6 +22,7 @@ from formulacv.bootstrap.result import Bootstrap, Source
 from formulacv.bootstrap.statistic import RowStatistic, UserStatistic, positional_room
 from formulacv.bootstrap.units import Units
 from formulacv.errors import ArgumentError
+from formulacv.keywords import explained
 from formulacv.rng.indices import with_replacement
 from formulacv.rng.stream import Stream, seeded
 
@@ -82,6 +83,7 @@ class _Blocks(Resamples):
             yield from rows.reshape(count, self.width)
 
 
+@explained
 def tsboot(
     tseries: Any,
     statistic: Callable[..., Any],

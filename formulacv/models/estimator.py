@@ -17,6 +17,7 @@ from formulacv.errors import (
 )
 from formulacv.formula.frame import ModelFrame, Rows, model_frame
 from formulacv.formula.values import Factor, Matrix, as_factor, label
+from formulacv.keywords import explained
 from formulacv.models.prediction import class_labels
 from formulacv.models.response import response_for
 from formulacv.resampling.model import Model
@@ -136,6 +137,7 @@ class Estimator(Model):
         return [f"{self.description}: {self.formula}", classes + self.frame.row_count()]
 
 
+@explained
 def estimator(
     formula: str,
     data: Any,

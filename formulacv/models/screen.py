@@ -10,6 +10,7 @@ from formulacv.arguments import whole_number
 from formulacv.engine.families import Family, family_of
 from formulacv.errors import ArgumentError
 from formulacv.formula.frame import ModelFrame, Rows, model_frame
+from formulacv.keywords import explained
 from formulacv.models.linear_model import LinearModel, fit_linear
 from formulacv.models.response import mention_oddities, response_for
 from formulacv.models.summary import LinearSummary
@@ -102,6 +103,7 @@ class Screened(Model):
         ]
 
 
+@explained
 def screen(
     formula: str,
     data: Any = None,

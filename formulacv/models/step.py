@@ -10,6 +10,7 @@ from formulacv.arguments import choice, number, shown, whole_number
 from formulacv.engine.threads import threads_for
 from formulacv.errors import ArgumentError, ArgumentTypeError, warn
 from formulacv.formula.frame import ModelFrame
+from formulacv.keywords import explained
 from formulacv.models.linear_model import LinearModel, fit_linear
 from formulacv.models.step_search import Recipe, Search, Stop
 from formulacv.models.step_terms import Scope, label
@@ -85,6 +86,7 @@ class StepModel(LinearModel):
         return step_path(moves, self.path.iloc[:, -1].to_numpy(), self._criterion, ax)
 
 
+@explained
 def step(
     fit: Any,
     scope: Any = None,

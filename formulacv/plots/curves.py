@@ -56,6 +56,7 @@ def cv_curve(
     best_1se: Any,
     cost: str,
     beside: pd.DataFrame | None = None,
+    rule: str = "Simplest within 1 SE",
 ) -> Axes:
     """Errors with their bars, the minimum, and the one-standard-error line and choice.
 
@@ -73,7 +74,7 @@ def cv_curve(
     ax.plot(x[least], y[least], "o", color=VERMILION, label="Minimum", **_RING)
     if np.isfinite(se.iloc[least]):
         ax.axhline(y[least] + se.iloc[least], color=INK, ls="--", lw=1, label="Minimum + 1 SE")
-        ax.plot(x[simplest], y[simplest], "s", color=INK, label="Simplest within 1 SE", **_RING)
+        ax.plot(x[simplest], y[simplest], "s", color=INK, label=rule, **_RING)
     ax.set_ylabel(literal(cost))
     # The legend avoids lines but not error bars, so an unseen line runs along each.
     ax.plot(np.repeat(x, 2), np.c_[y - se, y + se].ravel(), alpha=0)

@@ -8,6 +8,7 @@ import numpy as np
 from formulacv.arguments import choice, share, shown
 from formulacv.errors import ArgumentTypeError, gathering_warnings
 from formulacv.formula.frame import Rows
+from formulacv.keywords import explained
 from formulacv.resampling.costs import Cost, cost_for
 from formulacv.resampling.cv_result import CVResult, weighted_mean
 from formulacv.resampling.folds import make_plan
@@ -17,6 +18,7 @@ from formulacv.resampling.plans import Plan
 from formulacv.rng.stream import seeded
 
 
+@explained
 def cv(
     fit: Any,
     K: int | str = 10,
@@ -118,7 +120,8 @@ def cross_validate(
         held_out.method,
         model.frame.dropped,
         cost.threshold,
-        f"{model.description}, {model.frame.row_count()}",
+        model.description,
+        model.frame.row_count(),
         plan,
         cost,
         fold_costs,

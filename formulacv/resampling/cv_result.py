@@ -62,13 +62,16 @@ class CVResult(Result):
         How many incomplete rows were left out before folding.
     threshold : float
         The probability above which `error_rate` and `confusion` predict the second class.
+    recipe : str
+        The model, in a few words.
     """
 
     formula: str
     method: str
     dropped: int
     threshold: float
-    _description: str
+    recipe: str
+    _row_count: str
     _plan: Plan
     _cost: Cost
     _fold_costs: np.ndarray
@@ -284,7 +287,7 @@ class CVResult(Result):
     def _report(self) -> Report:
         lines: Report = [
             f"{self._plan.title}: {self.formula}",
-            f"{self._description}; method: {self.method}",
+            f"{self.recipe}, {self._row_count}; method: {self.method}",
         ]
         if self._candidates is not None:
             table = self.to_frame().rename(columns={"error": self._cost.title})

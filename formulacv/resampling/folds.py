@@ -26,6 +26,10 @@ def fold_count(K: Any, n: int, name: str = "K") -> int:
         if K.lower() not in ("loo", "loocv"):
             raise ArgumentError(f"{name} must be a number of folds or 'loo', not {K!r}.")
         return n
+    if hasattr(K, "get_n_splits") or pd.api.types.is_list_like(K):
+        raise ArgumentTypeError(
+            f"{name} is a number of folds. Pass your own as cv(fit, folds=...)."
+        )
     if not 2 <= whole_number(name, K, -np.inf) <= n:
         raise ArgumentError(
             f"{name} must be from 2 to {n}, the number of complete rows, not {shown(K)}. "

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from formulacv.arguments import whole_number
 from formulacv.errors import ArgumentError
 from formulacv.formula.frame import ModelFrame
+from formulacv.keywords import explained
 from formulacv.resampling.plans import MOST_HELD_OUT, Plan, Windows
 
 
@@ -56,6 +58,7 @@ class RollingOrigin:
         return len(self.plan(np.arange(len(X)), len(X)))
 
 
+@explained
 def rolling_origin(
     initial: int, horizon: int = 1, step: int = 1, window: int | None = None
 ) -> RollingOrigin:
@@ -95,6 +98,12 @@ def rolling_origin(
 
 def rolling_plan(frame: ModelFrame, origin: RollingOrigin) -> Plan:
     """The splits of a frame's rows."""
+    dated = isinstance(frame.source.index, (pd.DatetimeIndex, pd.PeriodIndex))
+    if dated and not frame.index.is_monotonic_increasing:
+        raise ArgumentError(
+            "the data's dates are not in order, so a rolling origin would train on the future. "
+            "Sort it first, with data.sort_index()."
+        )
     if frame.options.subset is None:
         return origin.plan(frame.rows, len(frame.source.index))
     periods = frame.options.subset

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulacv.arguments import shown, whole_number
+from formulacv.arguments import number, shown, whole_number
 from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.keywords import explained
 from formulacv.rng.indices import with_replacement, without_replacement
 from formulacv.rng.stream import seeded
 from formulacv.rng.weighted import weighted
@@ -15,6 +16,7 @@ from formulacv.rng.weighted import weighted
 MOST_DRAWS = 10**9
 
 
+@explained
 def sample(
     x: Any,
     size: int | None = None,
@@ -31,7 +33,7 @@ def sample(
         A count n draws positions from 0 to n - 1: R's draw minus one. A sequence gives its
         elements; a Series, frame or matrix gives its rows.
     size : int, optional
-        How many to draw; by default, as many as there are.
+        How many to draw; by default, as many as there are. As in R, a fraction is rounded down.
     replace : bool
         Whether an element can be drawn again.
     prob : sequence of float, optional
@@ -57,7 +59,7 @@ def sample(
         if pool.ndim == 0:
             raise ArgumentTypeError(f"x must be a count or a sequence, not {shown(x)}.")
         n = len(pool)
-    size = whole_number("size", n if size is None else size, 0, MOST_DRAWS)
+    size = int(number("size", n if size is None else size, 0, MOST_DRAWS))
     weights = None if prob is None else _numbers("prob", prob, least=0)
     if weights is not None and len(weights) != n:
         raise ArgumentError(f"prob needs one weight for each of {n} elements, not {len(weights)}.")
@@ -77,6 +79,7 @@ def sample(
     return pool[drawn] if isinstance(pool, np.ndarray) else pool.take(drawn)
 
 
+@explained
 def runif(n: int, min: Any = 0.0, max: Any = 1.0, *, seed: int | None = None) -> np.ndarray:
     """Draw uniform numbers, as R's ``runif`` does.
 
@@ -107,6 +110,7 @@ def runif(n: int, min: Any = 0.0, max: Any = 1.0, *, seed: int | None = None) ->
         return _spread(low, width, n, stream.uniforms)
 
 
+@explained
 def rnorm(n: int, mean: Any = 0.0, sd: Any = 1.0, *, seed: int | None = None) -> np.ndarray:
     """Draw normal numbers, as R's ``rnorm`` does.
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random.bit_generator import ISeedSequence
 
 from formulacv.arguments import choice, whole_number
+from formulacv.keywords import explained
 
 _KEY_LENGTH = 624
 _DISCARDED = 51
@@ -127,6 +128,7 @@ def seeded(seed: int | Stream | None) -> Iterator[Stream]:
         _current.reset(token)
 
 
+@explained
 def set_seed(seed: int | None, sample_kind: str = "Rejection") -> None:
     """Start the shared random stream, as R's ``set.seed`` does.
 

@@ -153,3 +153,8 @@ def test_plots_draw_on_the_given_axes(b):
     assert sum(bar.get_height() for bar in ax.patches) == 999
     np.testing.assert_allclose(ax.lines[-1].get_xdata(), boot_ci(b).bca)
     assert boot(np.ones(4), np.mean, 5).plot().patches
+
+
+def test_bca_counts_a_replicate_that_ties_with_the_original_as_r_does():
+    b = boot(load_data("Boston").medv, lambda d, i: np.mean(d[i]), 1000, seed=1)
+    assert np.round(boot_ci(b, type="bca").bca, 4).tolist() == [21.7865, 23.3895]

@@ -21,6 +21,7 @@ Auto, Hitters, Weekly = map(load_data, ["Auto", "Hitters", "Weekly"])
 FIT = lm("mpg ~ weight", Auto)
 LOGIT = glm("Direction ~ Lag1 + Lag2", Weekly, "binomial")
 GAPPY = lm("Salary ~ Hits", Hitters)
+BACKWARDS = Auto.set_axis(pd.date_range("2020-01-01", periods=392)[::-1])
 R = recorded("cross_validation")
 
 
@@ -180,6 +181,8 @@ def test_progress_is_shown_only_when_asked_for(capsys):
         (lambda: cv(FIT, folds=[0, 1, 0]), "3 values, but the data has 392 rows"),
         (lambda: cv(FIT, folds=Auto.year.where(Auto.index != 5)), "no value for row 5"),
         (lambda: cv(FIT, folds=np.zeros(392)), "one label"),
+        (lambda: cv(FIT, rolling_origin(300)), "folds="),
+        (lambda: cv(lm("mpg ~ weight", BACKWARDS), folds=rolling_origin(300)), "sort_index"),
         (lambda: cv(FIT, folds=5), "K=5"),
         (lambda: cv(FIT, folds=[(range(200), range(199, 300))]), "overlap: position 199"),
         (lambda: cv(FIT, folds=[(range(200), [392])]), "Positions start at 0"),

@@ -39,6 +39,10 @@ def test_draws_equal_r_and_leave_the_stream_where_r_does(name, kind):
     assert_equals_r(got, recorded("rng")[kind][name], rtol=1e-13)
 
 
+def test_a_fractional_size_is_rounded_down():
+    assert list(sample(777, 777 / 2, seed=1)) == list(sample(777, 388, seed=1))
+
+
 def test_negative_seed():
     assert_equals_r(runif(2, seed=-5), recorded("rng")["negative_seed"])
 
@@ -76,7 +80,7 @@ def test_sequences_give_their_elements():
         (lambda: sample(3, 3, prob=[1, 0, 1]), "2 possible"),
         (lambda: sample(3, prob=[1, 1]), "one weight for each"),
         (lambda: sample(3, prob=[1, -1, 1]), "negative"),
-        (lambda: sample(10, 2.5), "whole number"),
+        (lambda: sample(10, 2, rep=True), "Write replace="),
         (lambda: sample("abc"), "count or a sequence"),
         (lambda: rnorm(3, sd=-1), "negative"),
         (lambda: runif(3, 2, 1), "less than min"),

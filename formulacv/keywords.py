@@ -1,0 +1,94 @@
+"""Turns a call with the wrong arguments into an error that says what to write instead."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, ParamSpec, TypeVar
+
+from formulacv.errors import ArgumentTypeError, FormulaCVError, did_you_mean
+
+Parameters = ParamSpec("Parameters")
+Returned = TypeVar("Returned")
+
+# What R, statsmodels and scikit-learn call our arguments.
+_OTHER_NAMES = {
+    "R": ("B", "reps", "n_resamples"),
+    "K": ("cv", "nfolds", "n_splits"),
+    "conf": ("level", "confidence_level"),
+    "level": ("conf", "alpha"),
+    "newdata": ("data", "newx", "exog"),
+    "s": ("lambda_",),
+    "type": ("cov_type", "robust", "vcov"),
+    "folds": ("foldid",),
+    "seed": ("random_state",),
+    "n_jobs": ("parallel", "ncpus"),
+    "cost": ("scoring",),
+}
+# Arguments that belong to another call.
+_ELSEWHERE = {
+    ("lm", "family"): "Use glm for other families.",
+    **{
+        (fitter, name): "Robust errors come after the fit: summary(fit, type='HC1', cluster=...)."
+        for fitter in ("lm", "glm")
+        for name in ("cluster", "robust", "cov_type", "vcov")
+    },
+    **{
+        ("cv_glm", name): f"cv_glm draws R's own folds; use cv(fit, {name}=...)."
+        for name in ("folds", "strata", "groups", "repeats", "unseen")
+    },
+    **{
+        (method, name): "The fit remembers its data, so leave it out."
+        for method in ("coef", "predict")
+        for name in ("x", "y")
+    },
+    ("anova", "type"): "For a robust joint test, see fit.to_statsmodels().",
+}
+
+
+def explained(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
+    """`function`, with our error in place of Python's when the arguments do not fit it."""
+
+    @functools.wraps(function)
+    def call(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Returned:
+        try:
+            return function(*arguments, **keywords)
+        except TypeError as error:
+            explain(error, function, arguments, keywords)
+            raise
+
+    return call
+
+
+def explain(
+    error: TypeError, function: Any, arguments: tuple[Any, ...], keywords: Mapping[str, Any]
+) -> None:
+    """Raise our own error if `error` came from arguments that do not fit `function`."""
+    if isinstance(error, FormulaCVError):
+        return
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*arguments, **keywords)
+    except TypeError as mismatch:
+        every = signature.parameters.values()
+        names = [p.name for p in every if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        open_ended = any(p.kind is p.VAR_KEYWORD for p in every)
+        unknown = next((name for name in keywords if name not in names and not open_ended), None)
+        problem = f"no argument {unknown}=" if unknown else str(mismatch)
+        hint = _hint(function.__name__, unknown, names) if unknown else ""
+        raise ArgumentTypeError(
+            f"{function.__name__}(): {problem}.{hint or f' It takes {_listed(names)}.'}"
+        ) from None
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names) or "no other arguments"
+
+
+def _hint(function: str, unknown: str, names: list[str]) -> str:
+    if (function, unknown) in _ELSEWHERE:
+        return f" {_ELSEWHERE[function, unknown]}"
+    for name in names:
+        # R completes the start of an argument's name.
+        if unknown in _OTHER_NAMES.get(name, ()) or name.lower().startswith(unknown.lower()):
+            return f" Write {name}=."
+    return did_you_mean(unknown, names)
