@@ -15,7 +15,6 @@ from formulacv.formula.values import (
     Logical,
     Matrix,
     Unusable,
-    array_of,
     as_factor,
     collation_key,
     count,
@@ -152,7 +151,7 @@ def if_else(test: Any, yes: Any, no: Any) -> Any:
     truth = vector(test)
     if any(isinstance(value, Factor) for value in (yes, no)):
         options = concatenate(yes, no)
-        first, second = np.split(options.values, [len(array_of(yes))])
+        first, second = np.split(options.values, [len(is_missing(yes))])
         codes = np.where(np.isnan(truth), -1, np.where(truth != 0, first, second))
         return replace(options, values=codes)
     chosen = np.where(np.isnan(truth), np.nan, np.where(truth != 0, vector(yes), vector(no)))
