@@ -90,7 +90,7 @@ def test_the_caret_stands_under_the_fault():
         ("mpg ~ poly(origin, 3)", "distinct values, 3"),
         ("mpg ~ poly(weight, degree = year)", "whole column"),
         ("mpg ~ ns(weight, dof = 3)", "no argument 'dof'"),
-        ("mpg ~ ifelse(year > 75, NULL, name)", "needs numbers"),
+        ("mpg ~ I(name == ifelse(TRUE, NULL, 'a'))", "needs numbers"),
         ("mpg ~ log(name)", "needs numbers"),
         ("mpg ~ relevel(factor(origin), '4')", "not one of the levels"),
         ("mpg ~ log(year - 70)", "infinite in 29 of 392"),
