@@ -1,6 +1,7 @@
 """What all results share: one report, shown as text or as HTML."""
 
 import html
+import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -95,8 +96,28 @@ class Table:
 Report = list[str | Table]
 
 
+class _HandsOutCopies:
+    """A pandas field, which a caller could otherwise change in place."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, result: Any, owner: Any = None) -> Any:
+        if result is None:
+            raise AttributeError(self._name)  # which tells dataclass that there is no default
+        return vars(result)[self._name].copy()
+
+    def __set__(self, result: Any, value: Any) -> None:
+        vars(result)[self._name] = value
+
+
 class Result(ABC):
     """Base of every result: a frozen dataclass (``repr=False, eq=False``) with a report."""
+
+    def __init_subclass__(cls) -> None:
+        for name, kind in inspect.get_annotations(cls).items():
+            if kind in (pd.Series, pd.DataFrame) and not name.startswith("_"):
+                setattr(cls, name, _HandsOutCopies(name))
 
     @abstractmethod
     def _report(self) -> Report:

@@ -135,3 +135,13 @@ def test_a_function_that_looks_across_rows_is_refused_by_name():
     for formula, name in [("y ~ winsorised(a)", "winsorised"), ("y ~ np.cumsum(a)", "cumsum")]:
         with pytest.raises(FormulaError, match=f"{name}.*looks across rows"):
             cv(lm(formula, data))
+
+
+def test_a_search_that_starts_from_another_repeats_both():
+    def twice(data):
+        return step(step(lm("y ~ (a + b + c + h)^2", data)), k=0.5)
+
+    data = simulated_data(np.random.default_rng(3), N)
+    once = step(lm("y ~ (a + b + c + h)^2", data))
+    assert cv(twice(data), 4, seed=1).error == pytest.approx(cv(once, 4, seed=1).error)
+    assert_no_leak(twice, data, {"K": 3})

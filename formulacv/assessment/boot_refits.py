@@ -168,7 +168,7 @@ class PairsRefits(Refits):
 
     def together(self, block: np.ndarray) -> Batch:
         family, grams = self.problem.family, None
-        if (family.is_least_squares or family.has_one_optimum) and self._unit_grams is not None:
+        if self.replicator.starts_warm and self._unit_grams is not None:
             grams = self._grams(block, self._unit_grams)
             if family.is_least_squares:
                 with np.errstate(all="ignore"):

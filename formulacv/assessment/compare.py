@@ -123,6 +123,10 @@ def _test_costs(pairs: list[tuple[Model, Cost]], test: Any, unseen: str) -> list
         value, offset = take(response, kept), None if rows.offset is None else rows.offset[kept]
         if model.family is None:
             y = as_factor(value).codes_in(tuple(map(label, model.classes or ())))
+            if y.min() < 0:
+                raise DataError(
+                    f"test has a class that the models never saw; they know {model.classes}."
+                )
         else:
             y = coded_response(value, model.frame.response_name, None, model.family).y
         predictions = model.predict_rows(Rows(rows.matrix[kept], offset))

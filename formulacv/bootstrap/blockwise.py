@@ -84,7 +84,16 @@ def of_block(function: Callable[..., Any], data: Any, takes_index: bool, draws: 
     ]
 
 
-class _Index:
+class _StandIn:
+    """Python would quietly answer these for any object."""
+
+    def _refuse(self, *other: Any) -> Any:
+        raise TypeError("a stand-in has no value")
+
+    __eq__ = __ne__ = __bool__ = __iter__ = _refuse
+
+
+class _Index(_StandIn):
     def __init__(self, draws: np.ndarray) -> None:
         self.draws = draws
 
@@ -92,7 +101,7 @@ class _Index:
         return self.draws.shape[1]
 
 
-class _Unsampled:
+class _Unsampled(_StandIn):
     """Data whose rows, or whose column, are yet to be chosen."""
 
     def __init__(self, data: Any, index: _Index | None = None) -> None:
@@ -105,6 +114,8 @@ class _Unsampled:
         if name in ("iloc", "loc"):
             return self
         if name in ("values", "to_numpy"):
+            if not isinstance(getattr(self._data, "values", self._data), np.ndarray):
+                raise TypeError("an extension array has summaries of its own")
             plain = _Unsampled(np.asarray(self._data), self._index)
             return plain if name == "values" else lambda: plain
         return self[name]
@@ -162,7 +173,7 @@ class _Values(NDArrayOperatorsMixin):
             return _covariances(*args, scaled=function is np.corrcoef, **kwargs)
         return self._summary(function, *args[1:], **kwargs)
 
-    def cov(self, other: "_Values", scaled: bool = False) -> "_Values":
+    def cov(self, other: "_Values", *, scaled: bool = False) -> "_Values":
         # pandas would align an unsampled column by label.
         if not (isinstance(other, _Values) and other._is_pandas):
             raise TypeError("not two resampled Series")

@@ -297,7 +297,7 @@ def available_limits(b: Bootstrap, place: int, conf: float) -> dict[str, np.ndar
 
 
 def _kind(kind: Any, *others: str) -> str:
-    return choice("type", _SYNONYMS.get(kind, kind), [*others, *NAMES])
+    return choice("type", _SYNONYMS.get(str(kind), kind), [*others, *NAMES])
 
 
 def _estimating(b: Any) -> Bootstrap:

@@ -82,6 +82,7 @@ class RowStatistic(UserStatistic):
         self.batched = vectorized
         plain = stype == "i" and units.clusters is None
         self._summary = without_side_effects(self.function, self._columns) if plain else None
+        self._summary_checked = False
         if vectorized and not self.takes_index:
             if isinstance(data, dict):
                 raise ArgumentError("a vectorized statistic of a dict needs (data, index).")
@@ -143,13 +144,22 @@ class RowStatistic(UserStatistic):
                 # Whatever goes wrong here, the loop below defines the answer.
                 with suppress(Exception):
                     value = of_block(self._summary, self.data, self.takes_index, draws)
-                    return Replicates(self._lined_up(*block_values(value, count)))
+                    t = self._lined_up(*block_values(value, count))
+                    if self._summary_agrees(draws[0], t[0]):
+                        return Replicates(t)
                 self._summary = None
             return super().values(draws, count)
         try:
             return Replicates(self._lined_up(*self._block(as_block(draws))))
         except Mismatch as error:
             return Replicates(np.full((count, len(self.layout.t0)), np.nan), str(error), error)
+
+    def _summary_agrees(self, draw: np.ndarray, values: np.ndarray) -> bool:
+        """Check the first block's first replicate against a plain call."""
+        if not self._summary_checked:
+            plain = self.layout.read(self(draw))
+            self._summary_checked = np.allclose(values, plain, rtol=1e-9, atol=0)
+        return self._summary_checked
 
     def _lined_up(self, labels: list[Any] | None, t: np.ndarray) -> np.ndarray:
         if t.shape[1] != len(self.layout.t0) or labels != self.layout.labels:
@@ -192,6 +202,12 @@ class RowStatistic(UserStatistic):
         if self.takes_index and self._repeats_original(whole, without).all():
             self._id_column = None
             return
+        if self.takes_index and self._indexes_something_else():
+            raise ArgumentError(
+                f"the statistic reads {column!r}, so it gets each resample with fresh cluster ids; "
+                "but it also applies its index to something outside the data, which would not be "
+                "resampled. Make that a column of the data."
+            )
         renamed = copy_of(self.data)
         renamed[column] = take_rows(self._sorted_ids, (clusters + 1) % self.units.count)
         if not self._repeats_original(whole, renamed).any():
@@ -199,6 +215,18 @@ class RowStatistic(UserStatistic):
                 f"the statistic seems to use the values of {column!r}, which fresh cluster ids "
                 f"replace in each resample. To keep them, pass cluster=np.array(data[{column!r}])."
             )
+
+    def _indexes_something_else(self) -> bool:
+        """Whether choosing rows by the index differs from being handed those rows."""
+        rows = self.units.rows(np.arange(self.units.count)[:0:-1])
+        with suppress(Exception):
+            with _on_trial():
+                indexed = self.layout.read(self.function(copy_of(self.data), rows))
+            with _on_trial():
+                handed = self.layout.read(UserStatistic.__call__(self, take_rows(self.data, rows)))
+            same = partial(np.allclose, indexed, rtol=1e-9, atol=0, equal_nan=True)
+            return not (same(handed) or same(self.layout.t0))
+        return False
 
     def _repeats_original(self, call: Callable[[Any], Any], argument: Any) -> np.ndarray:
         """Which values of a trial call equal the original's; none do if it fails."""

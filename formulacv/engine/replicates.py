@@ -18,6 +18,8 @@ _MOST_INFLATION = 1e6
 _MOST_LEVERAGE_INFLATION = 1e4
 _MOST_NEWTON_STEPS = 10
 _NEWTON_TOLERANCE = 3e-8  # in standard errors
+_LEAST_DEVIANCE = 0.1
+_MOST_CANCELLATION = 1e6
 _SLOW_CONTRACTION = 0.02
 _CELLS_IN_CACHE = 2**15
 
@@ -51,6 +53,12 @@ class Replicator:
             slope, unit_weights = family.working(eta, mu)
             self._residuals, weights = (problem.y - mu) / slope, problem.weighted(unit_weights)
         self._roots = None if weights is None else np.sqrt(weights)
+        self._squares = float(
+            (self._residuals if weights is None else self._residuals * weights) @ self._residuals
+        )
+        # R's stopping rule turns absolute, and so stops early, when the deviance is tiny.
+        reaches_optimum = family.has_one_optimum and self._squares > _LEAST_DEVIANCE
+        self.starts_warm = family.is_least_squares or reaches_optimum
         # A column close to the rank tolerance may cross it after a much smaller loss.
         headroom = self.solution.independence[self.solution.kept] / (4 * problem.tolerance)
         self._limits = np.minimum(_MOST_INFLATION, headroom**2)
@@ -92,6 +100,10 @@ class Replicator:
         """One weighted least-squares step from the full fit: for a linear model, the answer."""
         inverses, exact = self._inverted(grams[:, :-1, :-1])
         steps = np.einsum("bij,bj->bi", inverses, grams[:, :-1, -1])
+        if self.problem.family.is_least_squares:
+            # A wild value outside the replicate leaves it a small difference of huge numbers.
+            sizes = np.abs(steps + self.solution.effects).max(axis=1)
+            exact &= sizes * _MOST_CANCELLATION > self._squares**0.5
         return Batch(self.solution.coefficients + steps @ self.whitener.T, exact, inverses)
 
     def without_each(self, rows: np.ndarray) -> Batch:
@@ -107,7 +119,7 @@ class Replicator:
         """Fit each row of `counts`. `grams` may give its cross-products of this source's rows."""
         family = self.problem.family
         with np.errstate(all="ignore"):
-            if not (family.is_least_squares or family.has_one_optimum):
+            if not self.starts_warm:
                 return self._score_from_rs_start(counts)
             first = self.step_from_grams(weighted_grams(self, counts) if grams is None else grams)
             return first if family.is_least_squares else self._newton(counts, first)
@@ -116,7 +128,7 @@ class Replicator:
         """The sum over all rows, for each row of coefficients of an unweighted linear model."""
         changes = (coefficients - self.solution.coefficients)[:, self.solution.kept]
         moved = changes @ self.solution.triangle.T
-        return self._residuals @ self._residuals + np.einsum("ij,ij->i", moved, moved)
+        return self._squares + np.einsum("ij,ij->i", moved, moved)
 
     def _chunks(self, replicates: int) -> list[slice]:
         step = max(_CELLS_IN_CACHE // replicates, 256)

@@ -15,7 +15,7 @@ class ResponseReplicator(Replicator):
         """Fit each row of `responses`."""
         problem, family = self.problem, self.problem.family
         with np.errstate(all="ignore"):
-            if not (family.is_least_squares or family.has_one_optimum):
+            if not self.starts_warm:
                 return self._score_from_rs_start(responses)
             mu = family.link.mean(problem.linear_predictor(self.solution.coefficients))
             gradients = problem.weighted(responses - mu) @ self._basis

@@ -72,7 +72,12 @@ class Estimator(Model):
         return _fitted(frame, self.model, self._classes, self._by_name)
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
-        x = _features(self.frame, rows.matrix, self._by_name)
+        try:
+            return self._output(_features(self.frame, rows.matrix, self._by_name))
+        except ValueError as error:
+            raise FitError(f"{type(self.model).__name__} could not predict: {error}") from error
+
+    def _output(self, x: Any) -> np.ndarray:
         if self._classes is None:
             return np.asarray(self.model.predict(x), dtype=float).reshape(len(x), 1)
         known = pd.Index(np.array(self._classes))

@@ -10,6 +10,7 @@ from formulacv.arguments import choice, number, shown, whole_number
 from formulacv.engine.threads import threads_for
 from formulacv.errors import ArgumentError, ArgumentTypeError, warn
 from formulacv.formula.frame import ModelFrame
+from formulacv.formula.scope import lending
 from formulacv.keywords import explained
 from formulacv.models.linear_model import LinearModel, fit_linear
 from formulacv.models.step_search import Recipe, Search, Stop
@@ -31,6 +32,8 @@ class StepModel(LinearModel):
 
     _recipe: Recipe
     _stops: tuple[Stop, ...]
+    # If the search began from the result of another: that result, and this search's arguments.
+    _earlier: "tuple[StepModel, dict[str, Any]] | None" = None
 
     @property
     def path(self) -> pd.DataFrame:
@@ -57,6 +60,8 @@ class StepModel(LinearModel):
 
     @property
     def recipe_formula(self) -> str:
+        if self._earlier:
+            return self._earlier[0].recipe_formula
         return self._recipe.scope.widest(self.frame.formula)
 
     @property
@@ -64,6 +69,10 @@ class StepModel(LinearModel):
         return f"stepwise by {self._criterion}, {self.family}"
 
     def refit(self, frame: ModelFrame) -> "StepModel":
+        if self._earlier:
+            first, arguments = self._earlier
+            with lending(self._recipe.scope.frozen):
+                return step(first.refit(frame), **arguments, progress=False)
         # The result has a formula of its own: its frame, not `frame`, must build held-out rows.
         widest = self._recipe.scope.frame_for(frame, self.recipe_formula)
         widest.refuse_unlearnable()
@@ -165,7 +174,9 @@ def step(
             f"Every model was fitted to the other {frame.n:,}, so that they can be compared."
         )
     recipe = Recipe(bounds, direction, k, scale, steps, fit.family, fit.is_lm)
-    return _stepped(frame, recipe, bool(trace), progress)
+    result = _stepped(frame, recipe, bool(trace), progress)
+    arguments = {"scope": scope, "direction": direction, "k": k, "steps": steps, "scale": scale}
+    return replace(result, _earlier=(fit, arguments)) if isinstance(fit, StepModel) else result
 
 
 def _stepped(widest: ModelFrame, recipe: Recipe, trace: bool, progress: bool | None) -> StepModel:

@@ -10,7 +10,7 @@ from formulacv.engine.families import Family
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.resampling.costs import Cost
 from formulacv.resampling.cross_validation import cross_validate
-from formulacv.resampling.folds import balanced_labels
+from formulacv.resampling.folds import balanced_labels, stratified_labels
 from formulacv.resampling.model import Model
 from formulacv.resampling.plans import Partition
 from formulacv.results import Report
@@ -34,8 +34,13 @@ class Tuned(Model):
 
     @classmethod
     def of(cls, model: Model, cost: Cost, seed: int) -> "Tuned":
-        n = model.frame.n
-        plan = Partition(balanced_labels(Stream(seed), n, min(INNER_FOLDS, n)))
+        n, stream = model.frame.n, Stream(seed)
+        if model.classes is None:
+            plan = Partition(balanced_labels(stream, n, min(INNER_FOLDS, n)))
+        else:
+            classes = model.y.astype(np.intp)
+            rarest = max(np.bincount(classes).min(), 2)
+            plan = Partition(stratified_labels(stream, classes, min(INNER_FOLDS, rarest)))
         errors = cross_validate(model, plan, cost, unseen="keep", n_jobs=1, progress=False).error
         return cls(model.frame, model, int(np.nanargmin(errors)), cost, seed)
 
@@ -56,7 +61,7 @@ class Tuned(Model):
         return f"{self.model.description}, tuned inside each fold"
 
     def refit(self, frame: ModelFrame) -> "Tuned":
-        return self.of(self.model.refit(frame), self.cost, self.seed)
+        return self.of(self.model.refit_with_own_candidates(frame), self.cost, self.seed)
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
         return self.model.predict_rows(rows)[:, [self.position]]

@@ -1,5 +1,6 @@
 """Costs of prediction. Lower is always better."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -153,12 +154,27 @@ def _one_number(value: Any) -> float:
     return float(value)
 
 
+def _check_takes_two(cost: Any) -> None:
+    try:
+        names = list(inspect.signature(cost).bind(0, 0).arguments)
+    except ValueError:  # many built-in functions have no signature
+        return
+    except TypeError:
+        names = []
+    if not names or "axis" in names:
+        raise ArgumentTypeError(
+            "cost must take the response and the predictions, as in "
+            "lambda y, prediction: np.mean(np.abs(y - prediction))."
+        )
+
+
 def cost_for(model: Model, cost: Any = None, threshold: float = 0.5) -> Cost:
     """The cost that a user's `cost=` names, or the model's default."""
     family, classes = model.family, model.classes
     if isinstance(cost, Cost):
         return cost
     if callable(cost):
+        _check_takes_two(cost)
         labels = None if family else np.array(classes)
         name = getattr(cost, "__name__", "").strip("<>").replace("lambda", "") or "cost"
         title = "Cost" if name == "cost" else f"Cost ({name})"

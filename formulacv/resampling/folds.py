@@ -69,7 +69,7 @@ def _codes(labels: pd.Series) -> tuple[np.ndarray, pd.Index]:
     return pd.factorize(labels, sort=True)
 
 
-def _stratified_labels(stream: Stream, strata: np.ndarray, K: int) -> np.ndarray:
+def stratified_labels(stream: Stream, strata: np.ndarray, K: int) -> np.ndarray:
     """Shuffle each stratum, and deal them one after another into the folds."""
     shuffled = without_replacement(stream, len(strata), len(strata))
     labels = np.empty(len(strata), dtype=np.intp)
@@ -107,7 +107,7 @@ def drawn_folds(
         elif stratum_of is None:
             labels = balanced_labels(stream, units, K)
         else:
-            labels = _stratified_labels(stream, stratum_of, K)
+            labels = stratified_labels(stream, stratum_of, K)
         partition = Partition(labels if group_of is None else labels[group_of])
         partition.title += ", stratified" * (strata is not None) + ", by group" * (unit == "groups")
         partitions.append(partition)
@@ -169,7 +169,7 @@ def make_plan(
     if is_splitter:
         target = y if strata is None else _codes(frame.per_row(strata, "strata"))[0]
         members = None if groups is None else _codes(frame.per_row(groups, "groups"))[0]
-        return splitter_plan(frame, folds, target, members)
+        return splitter_plan(stream, frame, folds, target, members, strata is not None)
     if isinstance(folds, RollingOrigin):
         return rolling_plan(frame, folds)
     if isinstance(folds, (int, np.integer)):

@@ -103,6 +103,10 @@ class Model(Result):
         The result's own frame builds the rows that it predicts, and may have another formula.
         """
 
+    def refit_with_own_candidates(self, frame: ModelFrame) -> "Model":
+        """Like `refit`, but candidates that came from the data, as penalties may, do so again."""
+        return self.refit(frame)
+
     @abstractmethod
     def predict_rows(self, rows: Rows) -> np.ndarray:
         """Predictions for rows built by `frame`'s design, with a column for each candidate.

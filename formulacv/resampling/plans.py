@@ -13,6 +13,11 @@ MOST_HELD_OUT = 10**8
 Total = Callable[[], np.ndarray] | None
 
 
+def runs(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Each start followed by the next whole numbers, `sizes` of them in all, end to end."""
+    return np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+
+
 class Plan(ABC):
     """Splits of `n` rows. Split k holds out `tests[bounds[k]:bounds[k + 1]]`, never nothing.
 

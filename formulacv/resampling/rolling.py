@@ -11,7 +11,7 @@ from formulacv.arguments import whole_number
 from formulacv.errors import ArgumentError
 from formulacv.formula.frame import ModelFrame
 from formulacv.keywords import explained
-from formulacv.resampling.plans import MOST_HELD_OUT, Plan, Windows
+from formulacv.resampling.plans import MOST_HELD_OUT, Plan, Windows, runs
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class RollingOrigin:
                 f"these origins hold out {sizes.sum():,} complete rows in all; it must be from 1 "
                 f"to {MOST_HELD_OUT:,}. Change initial, horizon or step."
             )
-        tests = np.repeat(stops - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+        tests = runs(stops, sizes)
         title = f"Rolling-origin validation, {len(sizes)} origins, horizon {self.horizon}"
         plan = Windows(len(rows), starts, stops, tests, sizes, title)
         plan.names = origins[usable]

@@ -1,5 +1,6 @@
 """Plans from the user's own splits, or from a scikit-learn splitter."""
 
+import copy
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,21 +9,27 @@ import numpy as np
 from formulacv.errors import ArgumentError, ArgumentTypeError
 from formulacv.formula.frame import ModelFrame
 from formulacv.frames import as_positions
-from formulacv.resampling.plans import Holdouts, Partition, Plan, Splits, Windows
+from formulacv.resampling.plans import Holdouts, Partition, Plan, Splits, Windows, runs
+from formulacv.rng.stream import Stream
 
 
 def listed_splits(frame: ModelFrame, pairs: Iterable[Any], title: str | None = None) -> Plan:
     """The user's (train, test) pairs, which are positions in the original data."""
     index = frame.source.index
-    place = np.full(len(index), -1)
-    place[frame.rows] = np.arange(frame.n)
+    order = frame.rows.argsort(kind="stable")
+    copies = np.bincount(frame.rows, minlength=len(index))
+
+    def places(rows: np.ndarray) -> np.ndarray:
+        """Where rows of the data stand in the frame: nowhere if dropped, twice if repeated."""
+        return order[runs(frame.rows[order].searchsorted(rows), copies[rows])]
+
     splits = []
     for k, pair in enumerate(pairs):
         if not isinstance(pair, (tuple, list)) or len(pair) != 2:
             raise ArgumentTypeError(f"split {k} of folds must be a pair (train, test).")
         train, test = (as_positions(rows, index, f"split {k} of folds") for rows in pair)
         if not frame.covers_source:
-            train, test = (at[at >= 0] for at in (place[train], place[test]))
+            train, test = places(train), places(test)
         splits.append((train, test))
     return _plan_of(frame, splits, title)
 
@@ -62,8 +69,25 @@ def _plan_of(frame: ModelFrame, splits: list[tuple[Any, Any]], title: str | None
     return Splits(n, trains, tests, title)
 
 
-def splitter_plan(frame: ModelFrame, splitter: Any, target: np.ndarray, members: Any) -> Plan:
+def splitter_plan(
+    stream: Stream,
+    frame: ModelFrame,
+    splitter: Any,
+    target: np.ndarray,
+    members: Any,
+    stratify: bool,
+) -> Plan:
     """The splits that a scikit-learn splitter makes of a frame's rows."""
+    if isinstance(splitter, type):
+        raise ArgumentTypeError(f"folds must be an instance. Write {splitter.__name__}().")
+    kind = type(splitter)
+    if stratify and kind.__module__.startswith("sklearn") and "Stratified" not in kind.__name__:
+        raise ArgumentError(f"{kind.__name__} would ignore strata=. Use a stratified splitter.")
+    if hasattr(splitter, "test_fold"):  # a PredefinedSplit, whose labels are for the original rows
+        return listed_splits(frame, splitter.split())
+    if getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True):
+        splitter = copy.copy(splitter)
+        (splitter.random_state,) = stream.new_seeds(1)
     try:
         splits = list(splitter.split(frame.matrix, target, members))
     except ValueError as error:

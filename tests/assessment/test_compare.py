@@ -12,6 +12,7 @@ from formulacv import (
     cv,
     estimator,
     glm,
+    glmnet,
     lm,
     load_data,
     predict,
@@ -137,3 +138,16 @@ def test_several_models_share_the_validation_splits():
 def test_bad_input(call, words):
     with pytest.raises(FormulaCVError, match=words):
         call()
+
+
+def test_inner_folds_keep_a_rare_class_in_each():
+    data = load_data("Default").head(1000)
+    lasso = glmnet("default ~ balance + income", data, family="binomial", nlambda=10)
+    result = compare([lasso], K=5, strata="default", cost="auc", seed=1)
+    assert 0 < result.error.iloc[0] < 0.1
+
+
+def test_a_test_set_with_an_unknown_class_is_refused():
+    lda = estimator("origin ~ mpg", Auto, LinearDiscriminantAnalysis())
+    with pytest.raises(FormulaCVError, match="never saw"):
+        compare([lda], test=Auto.assign(origin=9), cost="log_loss")

@@ -59,3 +59,17 @@ def test_a_statistic_with_side_effects_is_called_for_every_replicate():
 
     boot(DATA, statistic, 12)
     assert len(calls) == 13
+
+
+@pytest.mark.parametrize(
+    ("data", "statistic"),
+    [
+        (DATA, lambda d, i: np.sum(d.mpg.values[i] * (d.origin.values == 1))),
+        (DATA, lambda d, i: np.sum(d.mpg.values[i] * (d.origin.values != 1))),
+        (DATA, lambda d, i: d.mpg[i].cov(d.weight[i], 5)),
+        (DATA.convert_dtypes(), lambda d, i: d.mpg.values[i].var()),
+    ],
+)
+def test_what_a_stand_in_would_misread_is_looped(data, statistic):
+    looped = boot(data, lambda d, i: statistic(d, i), 20, seed=1)
+    np.testing.assert_allclose(boot(data, statistic, 20, seed=1).t, looped.t, rtol=1e-12)

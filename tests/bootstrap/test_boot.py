@@ -315,3 +315,21 @@ def test_concurrent_seeded_calls_do_not_disturb_each_other():
 def test_bad_input_names_its_cause(arguments, words):
     with pytest.raises(FormulaCVError, match=words):
         boot(**{"data": AUTO, "statistic": mean_mpg, "R": 5, **arguments})
+
+
+def test_with_fresh_cluster_ids_the_index_must_not_reach_outside_the_data():
+    data = load_data("Auto")
+    outside = data.mpg.to_numpy()
+
+    def of_groups(d, i):
+        return pd.Series(outside[i]).groupby(d.year.values[i]).mean().mean()
+
+    with pytest.raises(FormulaCVError, match="Make that a column"):
+        boot(data, of_groups, 20, cluster="year")
+
+
+def test_editing_a_field_leaves_the_result_alone():
+    b = boot(np.arange(10.0), np.mean, 20)
+    original = b.t0
+    original *= 100
+    assert b.t0.tolist() == [4.5]

@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
+    PredefinedSplit,
     RepeatedKFold,
     StratifiedKFold,
     TimeSeriesSplit,
@@ -116,7 +117,13 @@ def test_labels_and_splits_for_the_original_rows_line_up_after_gaps():
     complete = Hitters.Salary.notna()
     want = cv(lm("Salary ~ Hits", Hitters[complete]), folds=labels[complete]).fold_errors
     splits = [(np.flatnonzero(labels != k), np.flatnonzero(labels == k)) for k in range(4)]
-    for folds in (labels, labels[complete], splits, pd.Series(labels).where(complete)):
+    for folds in (
+        labels,
+        labels[complete],
+        splits,
+        pd.Series(labels).where(complete),
+        PredefinedSplit(labels),
+    ):
         np.testing.assert_allclose(cv(GAPPY, folds=folds).fold_errors, want)
 
 
@@ -183,6 +190,10 @@ def test_progress_is_shown_only_when_asked_for(capsys):
         (lambda: cv(FIT, folds=np.zeros(392)), "one label"),
         (lambda: cv(FIT, rolling_origin(300)), "folds="),
         (lambda: cv(lm("mpg ~ weight", BACKWARDS), folds=rolling_origin(300)), "sort_index"),
+        (lambda: cv(FIT, folds=KFold), r"Write KFold\(\)"),
+        (lambda: cv(FIT, folds=KFold(), strata="origin"), "would ignore strata"),
+        (lambda: cv(FIT, cost=np.mean), "the response and the predictions"),
+        (lambda: cv(FIT, cost=lambda y: 1), "the response and the predictions"),
         (lambda: cv(FIT, folds=5), "K=5"),
         (lambda: cv(FIT, folds=[(range(200), range(199, 300))]), "overlap: position 199"),
         (lambda: cv(FIT, folds=[(range(200), [392])]), "Positions start at 0"),
@@ -206,3 +217,16 @@ def test_progress_is_shown_only_when_asked_for(capsys):
 def test_bad_input(call, words):
     with pytest.raises(FormulaCVError, match=words):
         call()
+
+
+def test_a_shuffling_splitter_follows_the_seed():
+    splitter = KFold(5, shuffle=True)
+    assert cv(FIT, folds=splitter, seed=1).error == cv(FIT, folds=splitter, seed=1).error
+    assert splitter.random_state is None
+
+
+def test_splits_hold_out_every_copy_of_a_repeated_row():
+    twice = lm("mpg ~ weight", Auto, subset=np.r_[0:392, 0:392])
+    result, want = (cv(fit, folds=[(range(300), range(300, 392))]) for fit in (twice, FIT))
+    assert result.fold_sizes.tolist() == [184]
+    assert result.error == pytest.approx(want.error)

@@ -133,3 +133,15 @@ def test_workers_change_nothing():
         cv(fit, 6, seed=1, cost=lambda y, p: abs(y - p).max(), n_jobs=n) for n in (1, 2)
     )
     assert alone.fold_errors.tolist() == pytest.approx(shared.fold_errors.tolist(), rel=1e-12)
+
+
+def test_a_wild_future_value_does_not_reach_past_forecasts():
+    data = simulated_data(np.random.default_rng(0), 40)
+    wild = data.assign(y=data.y.where(data.index < 39, 1e15))
+    calm, moved = (cv(lm("y ~ a", each), folds=rolling_origin(20)) for each in (data, wild))
+    np.testing.assert_allclose(moved.predictions, calm.predictions, rtol=1e-8)
+
+
+def test_a_tiny_deviance_stops_where_the_refit_stops():
+    data = simulated_data(np.random.default_rng(0))
+    assert_same(*both_ways(glm("I(count * 1e-8) ~ a + b", data, "quasipoisson"), K=5), 1e-6)
