@@ -38,8 +38,9 @@ def format_column(values: pd.Series, digits: int = 6, missing: str = "NaN") -> l
 
 
 def interval_names(level: float) -> list[str]:
-    """R's labels for an interval's limits, such as "2.5 %"."""
-    return [f"{50 * (1 + side * level):.4g} %" for side in (-1, 1)]
+    """R's labels for an interval's limits, such as "2.5 %"; the lower has three figures."""
+    lower = float(f"{50 * (1 - level):.3g}")
+    return [f"{lower:g} %", f"{100 - lower:.12g} %"]
 
 
 def labels(names: Sequence[str]) -> pd.Index:

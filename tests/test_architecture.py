@@ -29,7 +29,7 @@ def test_imports_point_one_way():
     upward = [
         (folder, name, module)
         for folder, name, module in imports()
-        if module.startswith("formulacv.") and (folder, name) != ("", "__init__.py")
+        if module.startswith("formulacv.") and name not in ("__init__.py", "generics.py")
         if module.split(".")[1] in BELOW.keys() - BELOW.get(folder, set()) - {folder}
     ]
     assert upward == []

@@ -2,7 +2,7 @@ import warnings
 
 import pytest
 
-from formulacv import FormulaCVError, FormulaCVWarning, cv_glm, lm, load_data, predict, summary
+from formulacv import FormulaCVError, FormulaCVWarning, cv_glm, glm, lm, load_data, predict, summary
 
 Auto = load_data("Auto")
 
@@ -30,6 +30,13 @@ def test_a_warning_points_at_the_users_line():
         (lambda: cv_glm("mpg ~ weight", Auto, random_state=5), "Write seed="),
         (lambda: predict(lm("mpg ~ weight", Auto), data=Auto), "Write newdata="),
         (lambda: summary(lm("mpg ~ weight", Auto), cov_type="HC1"), "Write type="),
+        (lambda: lm("mpg ~ weight", Auto, family="poisson"), "Use glm"),
+        (lambda: lm("mpg ~ weight", Auto, cluster="year"), r"summary\(fit, type="),
+        (lambda: lm("mpg ~ weight", Auto, weights="1/weight"), "Pass the values"),
+        (lambda: lm("mpg ~ lag(mpg)", Auto), r"shift\(1\)"),
+        (lambda: glm("mpg ~ weight", "poisson", Auto), "data comes second"),
+        (lambda: glm("mpg ~ weight", Auto, "probit"), "family='binomial', link='probit'"),
+        (lambda: summary(lm("mpg ~ weight", Auto), type="HAC"), "tsboot"),
         (lambda: load_data(), "missing a required argument: 'name'"),
     ],
 )

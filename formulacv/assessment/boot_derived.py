@@ -15,7 +15,7 @@ from formulacv.bootstrap.formula_variables import formula_variables
 from formulacv.bootstrap.replicates import Statistic
 from formulacv.bootstrap.statistic import positional_room
 from formulacv.engine.irls import Estimate
-from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.errors import ArgumentError, ArgumentTypeError, FitError, gathering_warnings
 from formulacv.models.linear_model import LinearModel
 
 
@@ -63,8 +63,11 @@ class Derived(Statistic):
             estimate = _deferred_estimate(coefficients, lambda: refits.refit(problem))
         response = model.response._replace(y=problem.y, weights=problem.weights, trials=trials)
         simulated = not isinstance(refits, PairsRefits)
+        clustered = not simulated and refits.units.clusters is not None
         return self.function(
-            ReplicateModel(frame, model.is_lm, response, problem, estimate, blank, simulated)
+            ReplicateModel(
+                frame, model.is_lm, response, problem, estimate, blank, simulated, clustered
+            )
         )
 
 
@@ -74,11 +77,44 @@ class ReplicateModel(LinearModel):
 
     blank: np.ndarray | None
     simulated: bool
+    of_clusters: bool
 
     @property
     def coefficients(self) -> pd.Series:
         coefficients = super().coefficients
         return coefficients if self.blank is None else coefficients.mask(self.blank)
+
+    def vcov(self, type: str = "const", cluster: Any = None) -> pd.DataFrame:
+        matrix = super().vcov(type, cluster)
+        return matrix if self.blank is None else matrix.mask(self.blank | self.blank[:, None])
+
+    def predict(self, newdata: Any = None, *arguments: Any, **options: Any) -> Any:
+        if self.blank is None or newdata is None:
+            return super().predict(newdata, *arguments, **options)
+        with gathering_warnings():
+            predictions = super().predict(newdata, *arguments, **options)
+        unknown = self.estimate.solution.inestimable(self.frame.new_rows(newdata)[0].matrix)
+        return predictions.mask(pd.Series(unknown, predictions.index), axis=0)
+
+    def to_statsmodels(self) -> Any:
+        if self.blank is not None:
+            raise FitError("the resample lost a level or a column.")
+        return super().to_statsmodels()
+
+    def _cluster_labels(self, cluster: Any) -> pd.Series:
+        labels = super()._cluster_labels(cluster)
+        if not self.of_clusters:
+            return labels
+        # A cluster drawn twice is two clusters.
+        copies = pd.Series(self.frame.rows).groupby(self.frame.rows).cumcount().to_numpy()
+        return pd.Series(pd.factorize(labels)[0] * self.frame.n + copies)
+
+    @property
+    def data(self) -> pd.DataFrame:
+        data = super().data
+        # The original response would pass for the simulated one.
+        names = self.frame.formula.response.column_names() if self.frame.formula.response else []
+        return data.drop(columns=names, errors="ignore") if self.simulated else data
 
     def update(self, formula: str | None = None, **changes: Any) -> LinearModel:
         if self.simulated:

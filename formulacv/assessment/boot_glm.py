@@ -20,14 +20,15 @@ from formulacv.assessment.boot_refits import (
 )
 from formulacv.assessment.boot_responses import MULTIPLIERS, multipliers, simulations
 from formulacv.assessment.inputs import model_from
-from formulacv.bootstrap.data import sorted_codes
 from formulacv.bootstrap.replicates import Statistic, count_failures, run_replicates
 from formulacv.bootstrap.resamples import Draws, Resamples, replicate_count
 from formulacv.bootstrap.result import Bootstrap, Source
 from formulacv.bootstrap.units import Units
 from formulacv.errors import ArgumentError, ArgumentTypeError, gathering_warnings, warn
+from formulacv.formula.columns import sorted_codes
 from formulacv.keywords import explained
 from formulacv.models.linear_model import LinearModel, fit_linear
+from formulacv.models.statsmodels_bridge import check_coefficients_carry_over, is_statsmodels
 from formulacv.models.step import StepModel
 from formulacv.results import Report, Result, Table
 from formulacv.rng.stream import Stream, seeded
@@ -227,6 +228,8 @@ def boot_glm(
         raise ArgumentError(f'wild={wild!r} goes with method="wild".')
     options = {"family": family, "link": link, "weights": weights, "offset": offset}
     fit = _linear(model_from(formula_or_fit, data, subset=subset, **options), method)
+    if is_statsmodels(formula_or_fit):
+        check_coefficients_carry_over(formula_or_fit, fit)
     model, units = _with_units(fit, method, strata, cluster)
     refits, resamples = _REFITS[method](model, units), Resamples(units, R)
     measured: Statistic = refits if statistic is None else Derived(statistic, refits)

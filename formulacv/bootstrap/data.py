@@ -8,8 +8,7 @@ import pandas as pd
 
 from formulacv.arguments import shown
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, did_you_mean
-from formulacv.formula.columns import read_series
-from formulacv.formula.values import Factor
+from formulacv.formula.columns import sorted_codes
 from formulacv.frames import as_frame, as_series, is_polars
 
 PANDAS = (pd.DataFrame, pd.Series)
@@ -108,18 +107,3 @@ def group_codes(name: str, value: Any, data: Any) -> np.ndarray:
             f"{name} needs one value for each of the {n} rows, not shape {np.shape(labels)}."
         )
     return sorted_codes(pd.Series(labels), name)
-
-
-def sorted_codes(labels: pd.Series, name: str) -> np.ndarray:
-    """Number the distinct labels from 0, in the order of R's levels."""
-    # Whole numbers stay as they are, since long ids would collide as floats.
-    values: Any = labels if labels.dtype.kind in "biufmM" else read_series(labels, name)
-    if isinstance(values, Factor):
-        values = np.where(values.values < 0, np.nan, values.values)
-    codes, n = pd.factorize(getattr(values, "values", values), sort=True)[0], len(labels)
-    if codes.min() < 0:
-        raise DataError(
-            f"{name} is missing in {(codes < 0).sum()} of {n} rows, first at position "
-            f"{codes.argmin()}. Drop those rows or give them a value."
-        )
-    return codes

@@ -244,11 +244,12 @@ def family_of(family: Any = "gaussian", link: str | None = None) -> Family:
             f"write the family and its link apart, as in family='binomial', link='probit'; "
             f"not {family!r}."
         )
-    name = choice("family", _SPELLINGS.get(family, family), FAMILY_NAMES)
-    kind = _FAMILIES[name.removeprefix("quasi")]
     probabilities = ("logit", "probit", "cloglog", "cauchit")
+    hints = {each: f"Write family='binomial', link={each!r}." for each in probabilities}
+    name = choice("family", _SPELLINGS.get(family, family), FAMILY_NAMES, hints)
+    kind = _FAMILIES[name.removeprefix("quasi")]
     links = [each for each in LINKS if kind is Binomial or each not in probabilities]
-    chosen = choice(f"the {name} family's link", link or kind.canonical_link, links)
+    chosen = choice(f"the {name} family's link", link or kind.canonical_link, links, hints)
     return kind(LINKS[chosen], quasi=name.startswith("quasi"))
 
 

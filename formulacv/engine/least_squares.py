@@ -9,6 +9,7 @@ LM_TOLERANCE = 1e-7
 GLM_TOLERANCE = 1e-11
 
 _CELLS_IN_CACHE = 2**16
+_PANEL = 128
 _WORTH_CROSS_PRODUCTS = 200_000  # rows times columns squared
 # Cross-products square the condition number, so this keeps eleven digits.
 _SAFE_CONDITION = 300.0
@@ -152,18 +153,24 @@ def _skip_dependent_columns(
     """Make `factor` triangular again, in place, over just its independent columns."""
     kept: list[int] = []
     independence = np.zeros(len(lengths))
-    for column, length in enumerate(lengths):
-        rows = slice(len(kept), column + 1)
-        rest = factor[rows, column].copy()
-        size = np.sqrt(rest @ rest)
-        independence[column] = size / length
-        if independence[column] < tolerance:
-            continue
-        if len(rest) > 1:
-            rest[0] += np.copysign(size, rest[0])
-            rest *= np.sqrt(2 / (rest @ rest))
-            factor[rows, column:] -= np.outer(rest, rest @ factor[rows, column:])
-        kept.append(column)
+    # Reflections gather in a rotation, which reaches each panel of columns in one product.
+    rotation = np.eye(len(factor))
+    for start in range(0, factor.shape[1], _PANEL):
+        panel = factor[:, start : start + _PANEL]
+        panel[:] = rotation @ panel
+        for place, length in enumerate(lengths[start : start + _PANEL]):
+            rows = slice(len(kept), start + place + 1)
+            rest = panel[rows, place].copy()
+            size = np.sqrt(rest @ rest)
+            independence[start + place] = size / length
+            if size < tolerance * length:
+                continue
+            if len(rest) > 1:
+                rest[0] += np.copysign(size, rest[0])
+                rest *= np.sqrt(2 / (rest @ rest))
+                for part in (panel[rows, place:], rotation[rows]):
+                    part -= np.outer(rest, rest @ part)
+            kept.append(start + place)
     return np.array(kept, dtype=np.intp), independence
 
 

@@ -21,6 +21,7 @@ from formulacv.formula.values import Factor, Unusable, Value, array_of, text_fac
 from formulacv.frames import is_polars
 
 _MOST_NESTED_OPERATORS = 20
+_ACROSS_ROWS = {"lag": "shift(1)", "shift": "shift(1)", "lead": "shift(-1)", "diff": "diff()"}
 
 
 class Binder:
@@ -281,5 +282,7 @@ class Binder:
         hint = (
             did_you_mean(attribute, known) or " Define it in Python, or compute the column first."
         )
+        if attribute in _ACROSS_ROWS:
+            hint = f" Make the column first, with pandas: data.x.{_ACROSS_ROWS[attribute]}."
         place = node._replace(end=node.start + len(node.value)) if node.kind == "call" else node
         raise self._error(f"no function named {node.value!r} is available here.{hint}", place)

@@ -1,6 +1,7 @@
 """Reads users' columns and variables as formula values, whatever their dtype."""
 
 import datetime
+import re
 from functools import cached_property
 from numbers import Real
 from types import ModuleType
@@ -67,6 +68,14 @@ class Source:
             return array.astype(float, copy=False)
         return read_series(self.series(name), name)
 
+    def has_rows_of(self, other: pd.DataFrame) -> bool:
+        """Whether `other` holds the same rows in order, though a few columns may be edited."""
+        if len(other) != len(self.frame):
+            return False
+        shared = self.frame.columns.intersection(other.columns)
+        ours, theirs = (each[shared].reset_index(drop=True) for each in (self.frame, other))
+        return 2 * sum(ours[name].equals(theirs[name]) for name in shared) > len(shared)
+
     def check_rows(self, value: Any, name: str) -> None:
         """Check that a vector from outside the frame has one value for each row."""
         if not self.has_rows:
@@ -77,7 +86,11 @@ class Source:
     def per_row(self, value: Any, name: str) -> pd.Series:
         """An argument such as `weights`: a column's name, or a vector."""
         if isinstance(value, str):
-            return self.series(value)
+            if value not in self and re.search(r"[/*^()]", value):
+                raise DataError(
+                    f"{name}={value!r} is not a column's name. Pass the values, as in 1 / data.x."
+                )
+            return self.series(value if value in self else value.lstrip("~ "))  # R's cluster = ~g
         series = as_series(value, name)
         self.check_rows(value, name)
         return series
@@ -181,3 +194,18 @@ def to_python(value: Any, per_row: bool) -> Any:
     if per_row:
         return series
     return series.tolist()[0] if len(series) == 1 else series.to_numpy()
+
+
+def sorted_codes(labels: pd.Series, name: str) -> np.ndarray:
+    """Number the distinct labels from 0, in the order of R's levels."""
+    # Whole numbers stay as they are, since long ids would collide as floats.
+    values: Any = labels if labels.dtype.kind in "biufmM" else read_series(labels, name)
+    if isinstance(values, Factor):
+        values = np.where(values.values < 0, np.nan, values.values)
+    codes, n = pd.factorize(getattr(values, "values", values), sort=True)[0], len(labels)
+    if codes.min() < 0:
+        raise DataError(
+            f"{name} is missing in {(codes < 0).sum()} of {n} rows, first at position "
+            f"{codes.argmin()}. Drop those rows or give them a value."
+        )
+    return codes

@@ -10,10 +10,20 @@ import numpy as np
 from formulacv.formula.contrasts import Coding, FactorCoding
 from formulacv.formula.expressions import Learned
 from formulacv.formula.limits import size_error, too_large
-from formulacv.formula.patsy_bridge import Values, already_learned, build, learn, patsy_shape
+from formulacv.formula.patsy_bridge import (
+    Values,
+    already_learned,
+    build,
+    learn,
+    patsy_shape,
+    side_by_side,
+    width_of_shape,
+)
 from formulacv.formula.terms import Term, full_dummies
 from formulacv.formula.transforms import Stability
 from formulacv.formula.values import Factor, Logical
+
+_WIDE = 16
 
 
 class Layout:
@@ -72,9 +82,13 @@ class Design:
             # The search for complete rows has evaluated them, so only levels are left to learn.
             for variable in values.computed:
                 values.learn_coding(variable, codings)
-            self._check_size(values.n)
         else:
             self._info = learn(layout.shape, values, codings)
+        self._width = width_of_shape(layout.shape, codings)
+        if too_large(values.n, self._width):
+            widths = self._widths()
+            widest = self.formula.term_labels()[widths.index(max(widths), 1) - 1]
+            raise size_error(values.n, self._width, widest, max(widths))
 
     def __getstate__(self) -> dict[str, Any]:
         # Patsy's DesignInfo does not pickle, but the codings rebuild it.
@@ -88,12 +102,6 @@ class Design:
 
     def _widths(self) -> list[int]:
         return [self.formula.intercept, *(math.prod(map(len, term)) for term in self._suffixes())]
-
-    def _check_size(self, n: int) -> None:
-        widths = self._widths()
-        if too_large(n, sum(widths)):
-            widest = self.formula.term_labels()[widths.index(max(widths), 1) - 1]
-            raise size_error(n, sum(widths), widest, max(widths))
 
     @cached_property
     def names(self) -> list[str]:
@@ -136,6 +144,8 @@ class Design:
     def _all_columns(self, values: Values) -> np.ndarray:
         if not self.formula.terms:
             return np.ones((values.n, int(self.formula.intercept)))
+        if self._width > _WIDE and len(self.formula.terms[-1]) == 1:
+            return side_by_side(self.layout.shape, values, self.codings, self._width)
         if self._info is None:
             self._info = already_learned(self.layout.shape, self.codings)
         return build(self._info, values, self.codings)

@@ -74,7 +74,10 @@ class Contrasted(MakeFactor):
         if base is not None:
             reference = self._levels[count(base, "base", 1, len(self._levels)) - 1]
             contrast = Contrast("treatment", reference)
-        self._contrast = contrast and contrast.on(tuple(map(label, self._levels)))
+        # A fold may lack the reference level, which the column as a whole still declares.
+        absent = contrast and isinstance(contrast.reference, str) and levels is None
+        known = as_factor(x).labels if absent else tuple(map(label, self._levels))
+        self._contrast = contrast and contrast.on(known)
 
     def __call__(self, x: Any) -> Factor:
         return replace(super().__call__(x), contrast=self._contrast)

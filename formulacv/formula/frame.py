@@ -72,12 +72,16 @@ class ModelFrame:
             self.covers_source = rows is None
             values.computed = {v: take(value, rows) for v, value in values.computed.items()}
             self._learn(values, {})
+
+    def _with_effects(self) -> "ModelFrame":
+        """This frame, unless a factor is constant. A training fold may lose all but one level."""
         for coding in self.design.factors().values():
             if len(coding.labels) < 2:
                 raise DataError(
                     f"{coding.name} has only one level, {coding.labels[0]!r}, in the rows used, "
                     "so it has no effect to estimate. Remove it from the formula."
                 )
+        return self
 
     def _evaluate_response(self, columns: Mapping[str, Value]) -> Any:
         response = self.formula.response
@@ -121,6 +125,7 @@ class ModelFrame:
             series = self.source.per_row(value, name)
             series = series if self.covers_source else series.take(self.rows)
         else:
+            check_alignment(value, self.index, name)
             series = as_series(value, name)
         if series.hasnans:
             row = self.index[int(series.isna().to_numpy().argmax())]
@@ -148,6 +153,13 @@ class ModelFrame:
         part = copy.copy(self)
         part.design, part.matrix = self.design.narrowed(columns), self.matrix.take(columns, axis=1)
         return part
+
+    def refuse_if_narrowed(self) -> None:
+        if self.design.is_narrowed:
+            raise ArgumentError(
+                "this model's columns were chosen on all its rows, so it has no formula to refit, "
+                "and resampling it would leak. Pass the result of screen() itself."
+            )
 
     def _with_rows(self, positions: np.ndarray) -> "ModelFrame":
         part = copy.copy(self)
@@ -198,14 +210,16 @@ class ModelFrame:
     @within_memory
     def with_formula(self, text: str) -> "ModelFrame":
         """Another formula on these rows, less any that it finds incomplete."""
+        self.refuse_if_narrowed()
         formula = _bound(text, self.source, self.options.offset, self.formula.frozen)
         subset = None if self.covers_source else self.rows
         frame = ModelFrame(formula, self.source, self.options._replace(subset=subset))
         frame.options, frame.dropped = self.options, frame.dropped + self.dropped
-        return frame.relearn(np.arange(frame.n)) if self._learned_alone else frame
+        return frame.relearn(np.arange(frame.n)) if self._learned_alone else frame._with_effects()
 
     def updated(self, change: str | None = None, **arguments: Any) -> "ModelFrame":
         """The frame after R's `update`; `arguments` are data, subset, weights and offset."""
+        self.refuse_if_narrowed()
         source = Source(arguments.pop("data")) if "data" in arguments else self.source
         options = self.options._asdict() | arguments
         text = self.formula.text if change is None else updated(self.formula, change, source)
@@ -217,15 +231,21 @@ class ModelFrame:
         if source.frame.equals(self.source.frame) or not self.source.names:
             check_alignment(source.frame, self.source.index, "data")
             return None
+        if source.has_rows_of(self.source.frame):
+            return self.updated(data=source.frame)
         # Positions and vectors describe the old rows, so they cannot follow to other ones.
-        same_rows = source.index.equals(self.source.index)
-        for name in ("weights", "offset"):
-            if not (same_rows or isinstance(getattr(self.options, name), str | None)):
-                raise ArgumentError(
-                    f"the model's {name} were a vector for other rows than this data has. "
-                    f"Fit it with the name of a column, as in {name}='w'."
-                )
-        return self.updated(data=source.frame, subset=self.options.subset if same_rows else None)
+        subset = self.options.subset
+        vectors = {k: v for k, v in self.options._asdict().items() if not isinstance(v, str | None)}
+        if subset is not None and source.has_rows_of(self.source.frame.take(subset)):
+            moved = {name: vector[subset] for name, vector in vectors.items() if name != "subset"}
+            return self.updated(data=source.frame, subset=None, **moved)
+        if vectors:
+            raise ArgumentError(
+                f"the model was fitted with {min(vectors)}= for other rows than this data has. "
+                "Pass the data that it was fitted to; or take the subset first, and give weights "
+                "and offsets by the name of a column."
+            )
+        return self.updated(data=source.frame)
 
     def rows_of(self, newdata: Any = None) -> tuple[Rows, pd.Index]:
         """The rows to predict, and their labels: those of `newdata`, or else these."""
@@ -323,7 +343,7 @@ def model_frame(
     bound = _bound(formula, source, offset, frozen)
     if needs_response and bound.response is None:
         raise ArgumentError(f"{formula!r} has no response. Write one to the left of the ~.")
-    return ModelFrame(bound, source, Options.read(source, subset, weights, offset))
+    return ModelFrame(bound, source, Options.read(source, subset, weights, offset))._with_effects()
 
 
 @within_memory

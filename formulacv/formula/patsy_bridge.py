@@ -5,6 +5,7 @@ factors are already numeric.
 """
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -66,6 +67,10 @@ def _width(part: _Part, codings: dict[int, Coding]) -> int:
     return sum([len(codings[variable].suffixes(part[1])) for variable in part[0]])
 
 
+def width_of_shape(shape: Shape, codings: dict[int, Coding]) -> int:
+    return sum([math.prod([_width(part, codings) for part in term]) for term in shape])
+
+
 class _Block(NamedTuple):
     """What patsy takes for data: a window on some values, and the codings learned so far."""
 
@@ -101,7 +106,8 @@ class _Factor:
             return np.empty((0, self._width or 0))
         (variables, dummies), window = self._part, block.window
         if len(variables) > 1:
-            return np.array([take(block.values[variable], window) for variable in variables]).T
+            columns: list[Any] = list(map(block.values.__getitem__, variables))
+            return np.array([column[window] for column in columns]).T
         value = block.values[variables[0]]
         return block.codings[variables[0]].columns(take(value, window), dummies)
 
@@ -141,6 +147,26 @@ def _of_widths(shape: Shape, widths: tuple[int, ...]) -> patsy.DesignInfo:
     return _design_info([[_Factor(p, next(remaining)) for p in term] for term in shape], None)
 
 
+def side_by_side(
+    shape: Shape, values: Values, codings: dict[int, Coding], width: int
+) -> np.ndarray:
+    """The matrix of a design without interactions, which patsy would only copy column by column."""
+    matrix = np.empty((values.n, width))
+    for rows in _windows(values.n, width):
+        block, start = _Block(values, rows, codings), 0
+        for term in shape:
+            coded = _Factor(term[0]).eval(None, block) if term else np.ones((1, 1))
+            matrix[rows, start : start + coded.shape[1]] = coded
+            start += coded.shape[1]
+    return matrix
+
+
+def _windows(n: int, width: int) -> list[slice]:
+    # Columns are filled one at a time, which is quick only while the rows stay in cache.
+    step = max(_CELLS_IN_CACHE // max(width, 1), 1024)
+    return [slice(start, start + step) for start in range(0, max(n, 1), step)]
+
+
 def build(info: patsy.DesignInfo, values: Values, codings: dict[int, Coding]) -> np.ndarray:
     """The design matrix, in C order."""
 
@@ -149,11 +175,10 @@ def build(info: patsy.DesignInfo, values: Values, codings: dict[int, Coding]) ->
         return np.asarray(patsy.build_design_matrices([info], block, _KEEP_ROWS)[0])
 
     width = len(info.column_name_indexes)
-    step = max(_CELLS_IN_CACHE // max(width, 1), 1024)
-    if values.n <= step:
-        return window(slice(None))
-    # Patsy fills a column at a time, which is quick only while the rows stay in cache.
+    windows = _windows(values.n, width)
+    if len(windows) == 1:
+        return window(windows[0])
     matrix = np.empty((values.n, width))
-    for start in range(0, values.n, step):
-        matrix[start : start + step] = window(slice(start, start + step))
+    for rows in windows:
+        matrix[rows] = window(rows)
     return matrix

@@ -8,6 +8,7 @@ import pandas as pd
 
 from formulacv.arguments import choice
 from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.keywords import explained
 from formulacv.models.linear_model import LinearModel
 from formulacv.models.summary import STAR_KEY, starred
 from formulacv.results import Report, Result
@@ -37,6 +38,7 @@ class Anova(Result):
         return [*self._heading, starred(self.table, ""), STAR_KEY]
 
 
+@explained
 def anova(*fits: LinearModel, test: str | None = None) -> Anova:
     """Test nested models against each other, or one model's terms in order, as R does.
 

@@ -13,9 +13,12 @@ from formulacv.engine.profile import profile_interval
 from formulacv.engine.sandwich import ROBUST_TYPES, scores
 from formulacv.errors import ArgumentError, DataError, listing, warn
 from formulacv.formula.limits import within_memory
+from formulacv.results import interval_names
 
 if TYPE_CHECKING:
     from formulacv.models.linear_model import LinearModel
+
+_NOT_OFFERED = {"HAC": "For serial correlation, use tsboot or fit.to_statsmodels()."}
 
 
 class Covariance(NamedTuple):
@@ -24,6 +27,8 @@ class Covariance(NamedTuple):
     of_kept: np.ndarray
     solution: Solution
     robust: str
+    # The degrees of freedom of t tests; infinite for z tests.
+    df: float
 
     def errors(self) -> np.ndarray:
         """A standard error for each column, with NaN for an aliased one."""
@@ -40,24 +45,27 @@ class Covariance(NamedTuple):
 
 @within_memory
 def covariance(fit: "LinearModel", kind: str, cluster: Any) -> Covariance:
-    choice("type", kind, ("const", *ROBUST_TYPES))
+    choice("type", kind, ("const", *ROBUST_TYPES), _NOT_OFFERED)
     solution = fit.estimate.solution
     whitener = solution.whitener
     if extended.is_worthwhile(fit.problem, solution):
         whitener = extended.whitener(fit.problem, solution)
     kept = whitener[solution.kept]
     if kind == "const" and cluster is None:
-        return Covariance(fit.dispersion * kept @ kept.T, solution, "")
+        return Covariance(fit.dispersion * kept @ kept.T, solution, "", degrees_of_freedom(fit))
     # With clusters, the default is that of R's vcovCL.
     kind = kind if kind != "const" else "HC1" if fit.is_lm else "HC0"
-    on_basis, description = _robust_scores(fit, whitener, kind, cluster)
-    shifts = on_basis @ kept.T
-    return Covariance(shifts.T @ shifts, solution, description)
+    shifts = _robust_scores(fit, whitener, kind, cluster) @ kept.T
+    df, description = degrees_of_freedom(fit), kind
+    if cluster is not None:
+        description += f", {len(shifts):,} clusters"
+        if df < np.inf:
+            df = len(shifts) - 1
+            description += f"; tests on {df:,} degrees of freedom"
+    return Covariance(shifts.T @ shifts, solution, description, df)
 
 
-def _robust_scores(
-    fit: "LinearModel", whitener: np.ndarray, kind: str, cluster: Any
-) -> tuple[np.ndarray, str]:
+def _robust_scores(fit: "LinearModel", whitener: np.ndarray, kind: str, cluster: Any) -> np.ndarray:
     if not (fit.rank and fit.df_residual):
         raise DataError("robust standard errors need coefficients, and more rows than those.")
     weights = fit.estimate.working_weights
@@ -71,13 +79,13 @@ def _robust_scores(
                 f"{kind} is undefined, because row {fit.hatvalues().idxmax()} has leverage 1. "
                 "Use type='HC1', or merge its rare level."
             )
-        return scores(*parts, kind), kind
+        return scores(*parts, kind)
     if isinstance(cluster, list) and len(cluster) == 2 or getattr(cluster, "shape", ())[1:] > (1,):
         raise ArgumentError("cluster takes one column. Clustering in two ways is not supported.")
-    codes, names = pd.factorize(fit.frame.per_row(cluster, "cluster")[used])
+    codes, names = pd.factorize(fit._cluster_labels(cluster)[used])
     if len(names) < 2:
         raise DataError("cluster has a single value. Clustered errors need two or more clusters.")
-    return scores(*parts, kind, codes), f"{kind}, {len(names):,} clusters"
+    return scores(*parts, kind, codes)
 
 
 def degrees_of_freedom(fit: "LinearModel") -> float:
@@ -91,12 +99,6 @@ def critical_value(df: float, level: float) -> float:
 
     upper = (1 + level) / 2
     return float(ndtri(upper) if df == np.inf else stdtrit(df, upper))
-
-
-def interval_names(level: float) -> list[str]:
-    """As in R, both have the decimals that give the lower one three figures."""
-    lower = float(f"{50 * (1 - level):.3g}")
-    return [f"{lower:g} %", f"{100 - lower:.12g} %"]
 
 
 def confidence_intervals(
@@ -115,9 +117,9 @@ def confidence_intervals(
         for each in wanted
     ]
     spread = covariance(fit, kind, cluster)
-    errors = spread.errors()
+    errors = np.where(estimates.isna(), np.nan, spread.errors())
     if fit.is_lm or spread.robust:
-        reach = critical_value(degrees_of_freedom(fit), level) * errors[chosen, None]
+        reach = critical_value(spread.df, level) * errors[chosen, None]
         limits = estimates.to_numpy()[chosen, None] + reach * [-1, 1]
     else:
         limits = np.array([_profiled(fit, column, errors[column], level) for column in chosen])

@@ -5,11 +5,14 @@ from typing import Any
 import pandas as pd
 
 from formulacv.engine.families import GAUSSIAN, family_of
+from formulacv.errors import ArgumentTypeError
 from formulacv.formula.frame import model_frame
+from formulacv.keywords import explained
 from formulacv.models.linear_model import LinearModel, fit_linear
 from formulacv.models.response import mention_oddities
 
 
+@explained
 def lm(
     formula: str, data: Any = None, subset: Any = None, weights: Any = None, offset: Any = None
 ) -> LinearModel:
@@ -40,6 +43,7 @@ def lm(
     return fit_linear(frame, GAUSSIAN, is_lm=True)
 
 
+@explained
 def glm(
     formula: str,
     data: Any = None,
@@ -73,6 +77,8 @@ def glm(
     >>> coef(fit).round(4).to_dict()
     {'(Intercept)': -10.6513, 'balance': 0.0055}
     """
+    if isinstance(data, str) and not isinstance(family, str):
+        raise ArgumentTypeError("unlike in R, the data comes second: glm(formula, data, family).")
     chosen = family_of(family, link)
     frame = model_frame(formula, data, subset=subset, weights=weights, offset=offset)
     fit = fit_linear(frame, chosen, is_lm=False)
@@ -80,6 +86,7 @@ def glm(
     return fit
 
 
+@explained
 def model_matrix(formula: Any, data: Any = None) -> pd.DataFrame:
     """Build a formula's design matrix, as R's ``model.matrix`` does.
 

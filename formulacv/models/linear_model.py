@@ -233,6 +233,9 @@ class LinearModel(Model):
         # R counts rows of zero weight for a glm, though not for an lm.
         return self.AIC(float(np.log(self.nobs if self.is_lm else self.frame.n)))
 
+    def _cluster_labels(self, cluster: Any) -> pd.Series:
+        return self.frame.per_row(cluster, "cluster")
+
     def vcov(self, type: str = "const", cluster: Any = None) -> pd.DataFrame:
         """The covariance of the coefficients; see the function `vcov`."""
         names = self.frame.design.names
@@ -304,6 +307,8 @@ class LinearModel(Model):
 
     def _report(self) -> Report:
         report = [*self.heading(), Table(self.coefficients.to_frame("Estimate"), missing="NA")]
+        if self.rank < self.problem.x.shape[1]:
+            report.append("NA marks a column that is collinear with earlier ones.")
         if self.is_lm:
             return report
         return [*report, Table.of_figures({"Residual deviance": self.deviance, "AIC": self.AIC()})]

@@ -32,7 +32,7 @@ class LinearShortcut(Shortcut):
         elif self._linear:
             batch = replicator.step_from_grams(self._grams(block))
         else:
-            warm = replicator.problem.family.has_one_optimum
+            warm = replicator.starts_warm
             batch = replicator.fit(plan.counts(block), self._grams(block) if warm else None)
         return batch.coefficients[:, :, None], batch.exact
 

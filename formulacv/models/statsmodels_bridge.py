@@ -72,6 +72,11 @@ def glm_arguments(result: Any) -> dict[str, Any]:
         )
     if "Regularized" in type(result).__name__ or type(result).__name__.startswith("L1"):
         raise ArgumentTypeError("a penalised statsmodels fit cannot be refitted. Use glmnet.")
+    if getattr(result, "constraints", None) is not None:
+        raise ArgumentTypeError(
+            "a constrained statsmodels fit cannot be refitted. Write the constraint into the "
+            "formula, with offset() or I()."
+        )
     data = pd.DataFrame(model.data.frame)
     rows = np.delete(np.arange(len(data)), getattr(model.data, "missing_row_idx", None) or [])
 
@@ -101,6 +106,18 @@ def glm_arguments(result: Any) -> dict[str, Any]:
             "results are for R's. Fit it with glm to see that model."
         )
     return arguments
+
+
+def check_coefficients_carry_over(result: Any, fit: "LinearModel") -> None:
+    """Errors of prediction survive these two differences, but a bootstrap does not."""
+    model = getattr(result, "model", result)
+    if np.any(getattr(model, "freq_weights", 1) != 1):
+        raise ArgumentTypeError(
+            "freq_weights stand for repeated rows, which a resample must be able to part. "
+            "Repeat them first, with data.loc[data.index.repeat(counts)]."
+        )
+    if len(model.endog) == len(fit.y) and np.allclose(model.endog, 1 - fit.y):
+        warn("statsmodels took the first class for success and R takes the second, so signs flip.")
 
 
 def _with_cbind(formula: str) -> str:

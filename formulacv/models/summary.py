@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from formulacv.models.inference import Covariance, covariance, degrees_of_freedom
-from formulacv.results import Report, Result, Table, format_number
+from formulacv.formula.transforms import quantiles
+from formulacv.models.inference import Covariance, covariance
+from formulacv.results import Report, Result, Table, format_number, labels
 
 if TYPE_CHECKING:
     from formulacv.models.linear_model import LinearModel
@@ -67,6 +68,10 @@ class LinearSummary(Result):
     _all_coefficients: pd.DataFrame
     _closing: Report
 
+    def coef(self) -> pd.DataFrame:
+        """The table of coefficients, as R's ``coef(summary(fit))``."""
+        return self.coefficients
+
     def to_frame(self) -> pd.DataFrame:
         """The table of coefficients, with NaN for aliased columns."""
         return self._all_coefficients.copy()
@@ -81,14 +86,16 @@ def summarise(fit: "LinearModel", kind: str, cluster: Any) -> LinearSummary:
     from scipy.special import ndtr, stdtr
 
     spread = covariance(fit, kind, cluster)
-    errors, robust = spread.errors(), spread.robust
-    estimates, df = fit.coefficients, degrees_of_freedom(fit)
+    estimates, df, robust = fit.coefficients, spread.df, spread.robust
+    errors = np.where(np.isnan(estimates.to_numpy()), np.nan, spread.errors())
     with np.errstate(all="ignore"):
         scores = estimates.to_numpy() / errors
         plain, adjusted, sigma, test = _least_squares_measures(fit, spread)
     letter, tail = ("z", ndtr(-abs(scores))) if df == np.inf else ("t", stdtr(df, -abs(scores)))
     names = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
-    table = pd.DataFrame(np.c_[estimates, errors, scores, 2 * tail], estimates.index, names)
+    table = pd.DataFrame(
+        np.array([estimates.to_numpy(), errors, scores, 2 * tail]).T, estimates.index, labels(names)
+    )
     notes = [f"Standard errors: {robust}"] if robust else []
     if aliased := len(estimates) - fit.rank:
         notes.append(f"{aliased} not estimated (NA), being collinear with earlier columns")
@@ -100,7 +107,7 @@ def summarise(fit: "LinearModel", kind: str, cluster: Any) -> LinearSummary:
         notes.append("The fit is perfect, so its tests show only rounding error")
     closing = _lm_lines(fit, plain, adjusted, test) if fit.is_lm else _glm_lines(fit)
     return LinearSummary(
-        table.iloc[fit.estimate.solution.kept],
+        table.iloc[fit.estimate.solution.kept] if aliased else table,
         plain,
         adjusted,
         sigma,
@@ -144,16 +151,18 @@ def _least_squares_measures(fit: "LinearModel", spread: Covariance) -> tuple[Any
         # With fewer clusters than slopes, they cannot be tested jointly.
         testable = np.isfinite(scores).all() and np.linalg.cond(correlation) < 1e12
         wald = scores @ np.linalg.solve(correlation, scores) if testable else np.nan
-    test = FStatistic(float(wald / len(slopes)), len(slopes), fit.df_residual)
+    test = FStatistic(float(wald / len(slopes)), len(slopes), int(spread.df))
     return *r_squared(fit), sigma, test
 
 
 def _residual_quartiles(fit: "LinearModel") -> Report:
     if not fit.is_lm:
         return []
-    quartiles = np.quantile(fit.scaled_residuals(), np.linspace(0, 1, 5))
+    quartiles = quantiles(fit.scaled_residuals(), np.arange(5) / 4)
     name = "Residuals" if fit.problem.weights is None else "Weighted residuals"
-    table = pd.DataFrame([quartiles], [name], ["Min", "1Q", "Median", "3Q", "Max"])
+    table = pd.DataFrame(
+        quartiles[None], labels([name]), labels(["Min", "1Q", "Median", "3Q", "Max"])
+    )
     return ["", Table(table, digits=4)]
 
 
@@ -169,6 +178,8 @@ def _lm_lines(fit: "LinearModel", plain: float, adjusted: float, test: Any) -> l
             f"F-statistic: {format_number(test.value, 4)} on {test.numdf} and {test.dendf} DF, "
             f"p-value: {p or 'NaN'}",
         ]
+        if np.isnan(test.value) and test.numdf > test.dendf > 0:
+            lines[-1] = "F-statistic: none, as there are too few clusters to test all the slopes"
     return lines
 
 

@@ -90,11 +90,7 @@ def cv(
 def as_model(fit: Any) -> Model:
     """`fit`, which must be one of our fitted models."""
     if isinstance(fit, Model):
-        if fit.frame.design.is_narrowed:
-            raise ArgumentTypeError(
-                "this model's columns were chosen on all its rows, so resampling it would leak. "
-                "Pass the result of screen() itself."
-            )
+        fit.frame.refuse_if_narrowed()
         return fit
     if isinstance(fit, str):
         remedy = "Fit the formula first, as in cv(lm(formula, data)), or use cv_glm."

@@ -8,8 +8,9 @@ import pandas as pd
 
 from formulacv.arguments import shown, whole_number
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, warn
+from formulacv.formula.columns import sorted_codes
 from formulacv.formula.frame import ModelFrame
-from formulacv.resampling.plans import MOST_HELD_OUT, Partition, Plan, repeated
+from formulacv.resampling.plans import MOST_HELD_OUT, LeaveOneOut, Partition, Plan, repeated
 from formulacv.resampling.rolling import RollingOrigin, rolling_plan
 from formulacv.resampling.splits import listed_splits, splitter_plan
 from formulacv.rng.indices import without_replacement
@@ -55,7 +56,7 @@ def boot_folds(stream: Stream, n: int, K: int) -> Partition:
         return Partition(without_replacement(stream, possible * -(-n // possible), n) % possible)
     # R draws for leave-one-out too, and the stream must stay in step.
     stream.skip(partial(without_replacement, n=n, size=n))
-    return Partition(np.arange(n))
+    return LeaveOneOut(n)
 
 
 def balanced_labels(stream: Stream, n: int, K: int) -> np.ndarray:
@@ -64,9 +65,8 @@ def balanced_labels(stream: Stream, n: int, K: int) -> np.ndarray:
 
 
 def _codes(labels: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    if labels.dtype == object and pd.api.types.infer_dtype(labels).startswith("mixed"):
-        labels = labels.astype(str)
-    return pd.factorize(labels, sort=True)
+    codes = sorted_codes(labels, "labels")
+    return codes, pd.Index(labels.iloc[np.unique(codes, return_index=True)[1]].tolist())
 
 
 def stratified_labels(stream: Stream, strata: np.ndarray, K: int) -> np.ndarray:

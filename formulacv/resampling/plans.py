@@ -121,6 +121,15 @@ class Partition(Holdouts):
         self.title = title or f"{count} cross-validation"
 
 
+class LeaveOneOut(Partition):
+    """A fold for each row, in order."""
+
+    def __init__(self, n: int) -> None:
+        title = "Leave-one-out cross-validation"
+        Holdouts.__init__(self, n, np.arange(n), np.ones(n, dtype=np.intp), title)
+        self.labels = self.tests
+
+
 def repeated(partitions: Sequence[Partition]) -> Plan:
     """Several partitions as one plan."""
     if len(partitions) == 1:

@@ -247,3 +247,46 @@ def test_the_stream_stops_where_boots_does():
 def test_bad_input_names_its_cause(options, words):
     with pytest.raises(FormulaCVError, match=words):
         boot_glm("cylinders ~ weight", CARS, **options)
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        lambda fit: confint(fit).iloc[0, 0],
+        lambda fit: fit.vcov().iloc[0, 0],
+        lambda fit: fit.summary().to_frame().iloc[0, 1],
+        lambda fit: fit.predict({"g": ["a"]}).iloc[0],
+        lambda fit: fit.to_statsmodels().params.iloc[0],
+    ],
+)
+def test_whatever_depends_on_a_lost_reference_level_fails(statistic):
+    data = pd.DataFrame({"y": np.sin(np.arange(40)), "g": ["a"] + ["b", "c", "b"] * 13})
+    with pytest.warns(FormulaCVWarning, match="failed"):
+        derived, plain = (
+            boot_glm("y ~ g", data, 40, statistic=s, seed=1) for s in (statistic, None)
+        )
+    assert np.isnan(derived.t[:, 0]).tolist() == np.isnan(plain.t[:, 0]).tolist()
+
+
+def test_a_statistic_sees_a_cluster_drawn_twice_as_two():
+    def error(fit):
+        return fit.vcov("HC1", "year").iloc[1, 1] ** 0.5
+
+    fit = lm("mpg ~ weight", load_data("Auto"))
+    derived, plain = (
+        boot_glm(fit, R=20, cluster="year", statistic=s, seed=1) for s in (error, None)
+    )
+    np.testing.assert_allclose(derived.t[:, 0], np.asarray(plain.t_se)[:, 1])
+
+
+def test_statsmodels_fits_whose_coefficients_would_change_meaning():
+    import statsmodels.api as sm
+    import statsmodels.formula.api as smf
+
+    data, binomial = load_data("Default").head(900), sm.families.Binomial()
+    with pytest.warns(FormulaCVWarning, match="signs flip"):
+        boot_glm(smf.glm("default ~ balance", data, family=binomial).fit(), R=5)
+    with pytest.raises(FormulaCVError, match="freq_weights"):
+        boot_glm(smf.glm("income ~ balance", data, freq_weights=np.full(900, 2)).fit())
+    with pytest.raises(FormulaCVError, match="constrained"):
+        boot_glm(smf.glm("income ~ balance", data).fit_constrained("balance = 1"))

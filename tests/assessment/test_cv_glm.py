@@ -155,3 +155,13 @@ def test_a_small_call_imports_nothing_heavy():
 def test_bad_input(call, words):
     with pytest.raises(FormulaCVError, match=words):
         call()
+
+
+def test_a_subset_follows_its_own_rows_and_no_others():
+    american = Auto.origin == 1
+    fit = lm("mpg ~ horsepower", Auto, subset=american, weights=Auto.cylinders / 2)
+    want = cv_glm(fit).error
+    for same_rows in (Auto, Auto.assign(extra=1), Auto[american]):
+        assert cv_glm(same_rows, fit).error == pytest.approx(want)
+    with pytest.raises(FormulaCVError, match="subset= for other rows"):
+        cv_glm(Auto.sort_values("mpg").reset_index(drop=True), fit)

@@ -46,3 +46,13 @@ def test_the_thread_limit_is_lifted_by_its_last_holder():
             pass
         assert min(counts()) == 1
     assert counts() == before
+
+
+@pytest.mark.parametrize("n", [90, 500])
+def test_hundreds_of_columns_with_copies_among_them(n):
+    rng = np.random.default_rng(0)
+    distinct, y = rng.normal(size=(n, 150)), rng.normal(size=n)
+    solution = solve(distinct.repeat(2, axis=1), y)
+    assert solution.kept.tolist() == list(range(0, 2 * min(n, 150), 2))
+    want = np.linalg.lstsq(distinct[:, :n], y, rcond=None)[0]
+    np.testing.assert_allclose(solution.coefficients[solution.kept], want, rtol=1e-8)

@@ -101,3 +101,13 @@ def test_the_printout_of_a_summary():
 def test_names_stay_text_in_html():
     page = lm("mpg ~ `<b>`", AUTO.assign(**{"<b>": AUTO.year})).summary()._repr_html_()
     assert "&lt;b&gt;" in page and "<b>" not in page
+
+
+def test_clustered_tests_have_one_degree_of_freedom_fewer_than_clusters():
+    from scipy import stats
+
+    fit = lm("mpg ~ weight", load_data("Auto"))
+    estimate, error, t, p = fit.summary(cluster="~year").coef().loc["weight"]
+    assert p == pytest.approx(2 * stats.t.sf(abs(t), 12))
+    limits = stats.t.interval(0.95, 12, estimate, error)
+    assert fit.confint("weight", cluster="year").iloc[0].tolist() == pytest.approx(limits)

@@ -40,3 +40,5 @@ def test_a_binomial_response():
 def test_the_inner_fit_cannot_be_cross_validated():
     with pytest.raises(FormulaCVError, match="would leak"):
         cv(screen("medv ~ .", Boston, keep=3).fit)
+    with pytest.raises(FormulaCVError, match="no formula to refit"):
+        screen("medv ~ .", Boston, keep=3).fit.update()

@@ -16,7 +16,7 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 
-from formulacv import FormulaCVError, cv, glm, lm, load_data, predict, rolling_origin
+from formulacv import FormulaCVError, cv, glm, lm, load_data, predict, rolling_origin, step
 
 Auto, Hitters, Weekly = map(load_data, ["Auto", "Hitters", "Weekly"])
 FIT = lm("mpg ~ weight", Auto)
@@ -194,6 +194,7 @@ def test_progress_is_shown_only_when_asked_for(capsys):
         (lambda: cv(FIT, folds=KFold(), strata="origin"), "would ignore strata"),
         (lambda: cv(FIT, cost=np.mean), "the response and the predictions"),
         (lambda: cv(FIT, cost=lambda y: 1), "the response and the predictions"),
+        (lambda: cv(GAPPY, folds=Hitters.dropna().sort_values("Hits").League), "another order"),
         (lambda: cv(FIT, folds=5), "K=5"),
         (lambda: cv(FIT, folds=[(range(200), range(199, 300))]), "overlap: position 199"),
         (lambda: cv(FIT, folds=[(range(200), [392])]), "Positions start at 0"),
@@ -230,3 +231,17 @@ def test_splits_hold_out_every_copy_of_a_repeated_row():
     result, want = (cv(fit, folds=[(range(300), range(300, 392))]) for fit in (twice, FIT))
     assert result.fold_sizes.tolist() == [184]
     assert result.error == pytest.approx(want.error)
+
+
+def test_text_strata_give_the_folds_of_the_same_factor():
+    text = Auto.origin.map({1: "b", 2: "C", 3: "a"})
+    factor = pd.Categorical(text, ["a", "b", "C"])
+    assert cv(FIT, strata=text, seed=1).folds.equals(cv(FIT, strata=factor, seed=1).folds)
+
+
+@pytest.mark.parametrize("right", ["two", "C(two, Treatment('rare'))"])
+def test_a_fold_may_lose_all_but_one_level(right):
+    data = Auto.assign(two=np.where(Auto.index == 0, "rare", "usual"))
+    fit, plain = lm(f"mpg ~ weight + {right}", data), cv(FIT, seed=1).predictions[0]
+    for model in (fit, step(fit, k=0)):
+        assert cv(model, unseen="average", seed=1).predictions[0] == pytest.approx(plain)
