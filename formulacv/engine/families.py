@@ -5,6 +5,7 @@ statsmodels' own start elsewhere, clip elsewhere, and take longer to import than
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -40,7 +41,7 @@ class Family(ABC):
     def estimates_dispersion(self) -> bool:
         return self.has_dispersion or self.quasi
 
-    @property
+    @cached_property
     def is_least_squares(self) -> bool:
         return self.base_name == "gaussian" and self.link.name == "identity"
 

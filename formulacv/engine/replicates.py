@@ -108,12 +108,20 @@ class Replicator:
 
     def without_each(self, rows: np.ndarray) -> Batch:
         """A linear model without each of these rows in turn, from their hat values."""
-        block = self[rows]
-        basis, residuals = block[:, :-1], block[:, -1]
-        slack = 1 - np.einsum("ij,ij->i", basis, basis)
-        exact = slack * min(_MOST_LEVERAGE_INFLATION, self._limits.min()) > 1
-        changes = (basis @ self.whitener.T) * (residuals / np.where(exact, slack, np.inf))[:, None]
-        return Batch(self.solution.coefficients - changes, exact)
+        # A column for each row, so that numpy's inner loops are the long ones.
+        basis, residuals = (
+            self.whitener.T.dot(self.problem.x.take(rows, axis=0).T),
+            self._residuals[rows],
+        )
+        if self._roots is not None:
+            basis *= self._roots[rows]
+            residuals *= self._roots[rows]
+        slack = 1 - np.einsum("ij,ij->j", basis, basis)
+        exact = slack > 1 / min(_MOST_LEVERAGE_INFLATION, *self._limits.tolist())
+        slack[~exact] = np.inf
+        changes = self.whitener.dot(basis)
+        changes *= residuals / slack
+        return Batch(np.subtract(self.solution.coefficients[:, None], changes, changes).T, exact)
 
     def fit(self, counts: np.ndarray, grams: np.ndarray | None = None) -> Batch:
         """Fit each row of `counts`. `grams` may give its cross-products of this source's rows."""
@@ -126,9 +134,15 @@ class Replicator:
 
     def squared_errors(self, coefficients: np.ndarray) -> np.ndarray:
         """The sum over all rows, for each row of coefficients of an unweighted linear model."""
-        changes = (coefficients - self.solution.coefficients)[:, self.solution.kept]
-        moved = changes @ self.solution.triangle.T
-        return self._squares + np.einsum("ij,ij->i", moved, moved)
+        kept = (
+            coefficients.T
+            if self.solution.dependencies is None
+            else coefficients.T[self.solution.kept]
+        )
+        moved = self.solution.triangle.dot(
+            kept - self.solution.coefficients[self.solution.kept, None]
+        )
+        return self._squares + np.einsum("ij,ij->j", moved, moved)
 
     def _chunks(self, replicates: int) -> list[slice]:
         step = max(_CELLS_IN_CACHE // replicates, 256)

@@ -47,8 +47,10 @@ class OrthogonalPolynomials:
 
     def __init__(self, points: np.ndarray, degree: int) -> None:
         self._degree, self._centre = degree, points.sum() / len(points)
-        self._shifts: list[float] = []
-        self._lengths = [len(points) ** 0.5]
+        self._constant = len(points) ** -0.5
+        # For each degree: its overlaps with the two before it, and what makes its length one.
+        self._overlaps: list[np.ndarray] = []
+        self._scales: list[float] = []
         self._points, self._at_points = points, self._recur(points, learning=True)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
@@ -56,21 +58,19 @@ class OrthogonalPolynomials:
 
     def _recur(self, x: np.ndarray, learning: bool) -> np.ndarray:
         x = x - self._centre
-        rows = np.empty((self._degree + 1, len(x)))
-        rows[0] = 1 / self._lengths[0]
-        current = previous = rows[0]
+        rows = np.empty((self._degree + 2, len(x)))
+        rows[0], rows[1] = 0, self._constant
+        current = rows[1]
         for k in range(self._degree):
-            following = np.multiply(x, current, out=rows[k + 1])
-            if k:
-                following -= self._lengths[k] * previous
+            last_two = rows[k : k + 2]
+            current = np.multiply(x, current, rows[k + 2])
             if learning:
-                self._shifts.append(following.dot(current))
-            following -= self._shifts[k] * current
+                self._overlaps.append(last_two.dot(current))
+            current -= self._overlaps[k].dot(last_two)
             if learning:
-                self._lengths.append(following.dot(following) ** 0.5)
-            following /= self._lengths[k + 1]
-            previous, current = current, following
-        return rows[1:].T
+                self._scales.append(1 / np.sqrt(current.dot(current)))
+            current *= self._scales[k]
+        return rows[2:].T
 
 
 def _single_columns(values: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 def weighted_mean(fold_costs: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The mean over folds, each weighted by its share of the rows."""
-    return sizes @ fold_costs / sizes.sum()
+    shares = sizes.astype(float)
+    return shares.dot(fold_costs) / np.add.reduce(shares)
 
 
 def standard_error(fold_costs: np.ndarray, plan: Plan) -> np.ndarray:

@@ -100,7 +100,8 @@ def _run_shortcut(
     if job.must_refit is not None:
         exact = exact & ~job.must_refit[block]
     flagged = (~exact).nonzero()[0]
-    coefficients[flagged] = 0
+    if len(flagged):
+        coefficients[flagged] = 0
     bounds = job.plan.bounds[block.start : block.stop + 1] - job.plan.bounds[block.start]
     with np.errstate(all="ignore"):
         predictions = _predict_tests(job.model, coefficients, job.plan.tests_of(block), bounds)
@@ -143,7 +144,7 @@ def _predict_tests(
     model: Model, coefficients: np.ndarray, tests: np.ndarray, bounds: np.ndarray
 ) -> np.ndarray:
     x, (splits, width, candidates) = model.frame.matrix, coefficients.shape
-    if len(tests) * candidates < _FEW_ROWS * splits:
+    if len(tests) * candidates < _FEW_ROWS * splits or len(tests) == splits:
         own = coefficients if len(tests) == splits else coefficients.repeat(np.diff(bounds), axis=0)
         return _means(model, np.einsum("ij,ijc->ic", x.take(tests, axis=0), own), tests)
     eta = np.empty((len(tests), candidates))

@@ -15,7 +15,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from formulacv.arguments import whole_number
-from formulacv.errors import ArgumentError, FormulaCVWarning, gathering_warnings, warn
+from formulacv.errors import ArgumentError, FormulaCVWarning, Warnings, gathering_warnings, warn
 
 Block = TypeVar("Block")
 Outcome = TypeVar("Outcome")
@@ -51,27 +51,28 @@ def run_blocks(
     `unit` names the replicates ("folds"). Each distinct warning is given once, at the end.
     """
     workers = worker_count(n_jobs)
-    warned: Counter[Any] = Counter()
+    warned: Warnings = []
     with ExitStack() as stack:
-        outcomes: Iterable[tuple[int, Outcome, Counter[Any]]]
+        outcomes: Iterable[tuple[int, Outcome, Warnings]]
         if workers == 1:
             outcomes = (_run_block(work, shared, *block) for block in blocks)
         else:
             outcomes = stack.enter_context(_on_workers(work, shared, blocks, workers))
         bar = stack.enter_context(Progress(total, unit, progress))
         for count, outcome, raised in outcomes:
-            warned.update(raised)
+            warned += raised
             bar.advance(count)
             yield outcome
-    _report(warned, total, unit)
+    if warned:
+        _report(Counter(warned), total, unit)
 
 
 def _run_block(
     work: Callable[[Any, Block], Outcome], shared: Any, count: int, block: Block
-) -> tuple[int, Outcome, Counter[Any]]:
+) -> tuple[int, Outcome, Warnings]:
     with gathering_warnings() as raised, _others_warnings.diverted():
         outcome = work(shared, block)
-    return count, outcome, Counter(raised)
+    return count, outcome, raised
 
 
 @contextmanager
@@ -105,7 +106,7 @@ class _Parcel:
         return 2**16
 
 
-def _run_packed(parcel: _Parcel, count: int, packed: bytes) -> tuple[int, Any, Counter[Any]]:
+def _run_packed(parcel: _Parcel, count: int, packed: bytes) -> tuple[int, Any, Warnings]:
     return _run_block(parcel.work, parcel.shared, count, pickle.loads(packed))
 
 
