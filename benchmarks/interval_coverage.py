@@ -1,4 +1,4 @@
-"""How often each 95% interval holds the true value. Run: python benchmarks/interval_coverage.py [SAMPLES]"""
+"""How often each 95% interval holds the true value. [SAMPLES]"""
 
 import sys
 import warnings

@@ -82,7 +82,8 @@ def jobs(tall, wide, noise):
                 "y ~ x * z", tall, 10, weights="w", cost=lambda y, p: np.median(abs(y - p))
             ).delta
         ),
-        "cv.glm(tall, glm(y ~ x * z, data = tall, weights = w), function(y, p) median(abs(y - p)), 10)",
+        "cv.glm(tall, glm(y ~ x * z, data = tall, weights = w), "
+        "function(y, p) median(abs(y - p)), 10)",
     )
     degrees = [f"wage ~ poly(age, {d}) + education" for d in range(1, 6)]
     yield (

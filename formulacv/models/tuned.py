@@ -39,7 +39,7 @@ class Tuned(Model):
             plan = Partition(balanced_labels(stream, n, min(INNER_FOLDS, n)))
         else:
             classes = model.y.astype(np.intp)
-            rarest = max(np.bincount(classes).min(), 2)
+            rarest = max(int(np.bincount(classes).min()), 2)
             plan = Partition(stratified_labels(stream, classes, min(INNER_FOLDS, rarest)))
         errors = cross_validate(model, plan, cost, unseen="keep", n_jobs=1, progress=False).error
         return cls(model.frame, model, int(np.nanargmin(errors)), cost, seed)

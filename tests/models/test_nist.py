@@ -68,6 +68,7 @@ def test_exact_arithmetic_gives_the_certified_values(name):
     np.testing.assert_allclose(truth, CERTIFIED[name], rtol=5e-15)
 
 
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="needs extended precision")
 @pytest.mark.parametrize("quantity", ["estimates", "errors", "sigma", "r_squared"])
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_as_many_digits_as_r(name, quantity):
