@@ -1,4 +1,4 @@
-"""How often each 95% interval holds the true value. [SAMPLES]"""
+"""How often each 95% interval holds the true value. An argument sets the number of samples."""
 
 import sys
 import warnings

@@ -180,7 +180,7 @@ def refined(
     """The coefficients, polished in extended precision if the columns are nearly collinear."""
     coefficients = solution.coefficients
     threshold = _WORTH_REFINING_WHEN_SMALL if x.size < _SMALL else _WORTH_REFINING
-    if not solution.rank or solution.independence[solution.kept].min() > threshold:
+    if solution.rank in (0, len(x)) or solution.independence[solution.kept].min() > threshold:
         return coefficients
     gradient = np.zeros(len(coefficients), dtype=np.longdouble)
     for rows in row_blocks(*x.shape):

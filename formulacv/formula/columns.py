@@ -66,6 +66,8 @@ class Source:
         array = self.array(name)
         if isinstance(array, np.ndarray) and array.dtype.kind in "fiu":
             return array.astype(float, copy=False)
+        if isinstance(array, pd.Categorical):
+            return _declared_factor(array)
         return read_series(self.series(name), name)
 
     def has_rows_of(self, other: pd.DataFrame) -> bool:
@@ -96,6 +98,11 @@ class Source:
         return series
 
 
+def _declared_factor(array: Any) -> Factor:
+    codes = array.codes.astype(np.intp)
+    return Factor.of(codes, array.categories.tolist(), ordered=bool(array.ordered))
+
+
 def read_series(series: pd.Series, name: str) -> Value:
     """A column as numbers, logicals or a factor. Dates count days since 1970, as in R."""
     try:
@@ -111,8 +118,7 @@ def read_series(series: pd.Series, name: str) -> Value:
 def _read_series(series: pd.Series, name: str) -> Value:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        codes = series.array.codes.astype(np.intp)
-        return Factor.of(codes, dtype.categories.tolist(), ordered=bool(dtype.ordered))
+        return _declared_factor(series.array)
     held = pd.api.types.infer_dtype(series, skipna=True) if dtype.kind == "O" else None
     if dtype.kind in "bfiu" or held in _NUMERIC or held == "boolean":
         values = series.to_numpy(dtype=float, na_value=np.nan)

@@ -10,6 +10,7 @@ from formulacv.formula.frame import model_frame
 from formulacv.keywords import explained
 from formulacv.models.linear_model import LinearModel, fit_linear
 from formulacv.models.response import mention_oddities
+from formulacv.results import labels
 
 
 @explained
@@ -114,6 +115,6 @@ def model_matrix(formula: Any, data: Any = None) -> pd.DataFrame:
     else:
         frame = formula.frame
     if data is None:
-        return pd.DataFrame(frame.matrix, frame.index, frame.design.names, copy=True)
+        return pd.DataFrame(frame.matrix, frame.index, labels(frame.design.names), copy=True)
     rows, index = frame.new_rows(data)
     return pd.DataFrame(rows.matrix, index, frame.design.names)
