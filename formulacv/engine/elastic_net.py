@@ -20,7 +20,6 @@ from formulacv.engine.elastic_net_state import (
     BINOMIAL,
     GAUSSIAN,
     POISSON,
-    RUN,
     STUCK,
     Columns,
     Rows,
@@ -197,7 +196,8 @@ class Problem:
         else:
             solver = Solver.from_cross_products(training.products, training.products[-1], columns)
             solver.state["null_deviance"] = training.products[-1, -1]
-        tolerance = _TIGHT if self._gaussian else settings.tolerance
+        # Least squares has no Newton steps to pay for, so more digits are cheap.
+        tolerance = settings.tolerance / (10 if self._gaussian else 1)
         if not settings.intercept:
             # Along a column that is far from centred, a small step moves the gradient a long way.
             shift = np.max(np.abs(data.centres / data.scales), where=data.varies, initial=1.0)
@@ -224,9 +224,9 @@ class Problem:
             top = offset[weights > 0].max()
             exposure = weights @ np.exp(np.minimum(offset - top, 0))
             start, variance = np.log(mean / exposure) - top, mean
-        vectors = np.zeros((8, len(y)))
+        vectors = np.zeros((9, len(y)))
         vectors[:4] = y, weights, offset, weights * variance
-        rows = Rows(self.data.columns, np.zeros((4, RUN)), *vectors)
+        rows = Rows(self.data.columns, *vectors)
         return Solver.from_rows(rows, columns, family, np.full(int(self.settings.intercept), start))
 
     def _saturated(self, solver: Solver) -> float:

@@ -137,4 +137,5 @@ class Standardised:
 
 
 def _arbitrary(size: int) -> np.ndarray:
-    return np.sqrt(np.arange(2, 2 * size + 2).reshape(size, 2) * np.pi) * 1e4 % 1 - 0.5
+    values = np.sqrt(np.arange(2.0, 2 * size + 2).reshape(size, 2) * np.pi) * 1e4
+    return values - np.rint(values)

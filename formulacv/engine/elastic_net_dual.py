@@ -31,20 +31,25 @@ class _Dual:
 
     def __init__(self, solver: Solver, free: np.ndarray) -> None:
         rows, self.columns, self.family = solver.rows, solver.columns, solver.state["family"]
-        kept = rows.weights > 0
-        self.x = rows.columns.compress(kept, axis=1)
+        kept = self.kept = rows.weights > 0
+        self.x, self.free = rows.columns, rows.columns[free][:, kept]
         self.y, self.weights, self.offset = rows.y[kept], rows.weights[kept], rows.offset[kept]
-        self.free = self.x[free]
-        self.chosen = np.zeros(len(self.x), bool)
+        self.per_penalty = 1 / np.where(self.columns.l1 > 0, self.columns.l1, np.inf)
+        n = len(self.y)
+        # Newton's equations: one for each row, then one for each unpenalised column.
+        self.system, self.diagonal = np.zeros((n + len(free),) * 2), np.diag_indices(n)
+        self.system[:n, n:] = -self.free.T
 
     def pulls(self, residual: np.ndarray) -> np.ndarray:
         """For each column, the lasso penalty below which it would not be zero."""
-        gradient, penalties = self.x @ residual, self.columns.l1
-        return np.divide(np.abs(gradient), penalties, np.zeros(len(gradient)), where=penalties > 0)
+        every_row = np.zeros(len(self.kept))
+        every_row[self.kept] = residual
+        return np.abs(self.x @ every_row) * self.per_penalty
 
     def choose(self, chosen: np.ndarray) -> None:
         self.chosen, columns = chosen, self.columns
-        self.candidates, self.l1, self.l2 = self.x[chosen], columns.l1[chosen], columns.l2[chosen]
+        self.candidates = self.x[chosen].compress(self.kept, axis=1)
+        self.l1, self.l2 = columns.l1[chosen], columns.l2[chosen]
         self.lower, self.upper = columns.lower[chosen], columns.upper[chosen]
         self.moving = np.zeros(len(self.l1), bool)
         self.kernel = np.zeros((len(self.y), len(self.y)))
@@ -68,30 +73,31 @@ class _Dual:
 
     def _update_kernel(self, beta: np.ndarray) -> None:
         moving = (beta != 0) & (beta > self.lower) & (beta < self.upper)
-        changed = np.flatnonzero(moving != self.moving)
+        changed = (moving != self.moving).nonzero()[0]
         block = self.candidates[changed]
         self.kernel += (block.T * ((2.0 * moving[changed] - 1) / self.l2[changed])) @ block
         self.moving = moving
 
     def solve(self, eta: np.ndarray, l1: float, l2: float) -> tuple[_Point, np.ndarray] | None:
         """The solution on the candidates and the unpenalised coefficients, or None if stuck."""
-        point, free, unpenalised = self.point(eta, l1, l2), self.free, None
+        point, n, unpenalised = self.point(eta, l1, l2), len(eta), None
+        free, system = self.free, self.system
         for _ in range(_MOST_STEPS):
             gap = self.offset + point.beta @ self.candidates - point.eta
             balance = free @ point.residual
             if unpenalised is not None:
-                unmet = np.append(gap + unpenalised @ free, balance)
+                unmet = np.concatenate([gap + unpenalised @ free, balance])
                 if np.abs(unmet).max() < 1e-8:
                     return point, unpenalised
             self._update_kernel(point.beta)
-            system = self.kernel * (point.curvature / l2)
-            system.flat[:: len(gap) + 1] += 1
-            solved = np.linalg.solve(system, np.column_stack([gap, free.T]))
-            crossed = (free * point.curvature) @ solved
-            unpenalised = np.linalg.solve(crossed[:, 1:], balance - crossed[:, 0])
-            step, shift = solved[:, 0] + solved[:, 1:] @ unpenalised, unpenalised @ free
+            np.multiply(self.kernel, point.curvature / l2, out=system[:n, :n])
+            system[self.diagonal] += 1
+            system[n:, :n] = free * point.curvature
+            solved = np.linalg.solve(system, np.concatenate([gap, balance]))
+            step, unpenalised = solved[:n], solved[n:]
             if np.abs(step).max() < 1e-12:
                 return point, unpenalised
+            shift = unpenalised @ free
             floor = point.value - point.residual @ shift - 1e-13 * (1 + abs(point.loss))
             for halvings in range(40):
                 trial = self.point(point.eta + step / 2**halvings, l1, l2)
@@ -109,8 +115,8 @@ def finish_in_the_dual(solver: Solver, begun: Walk, l1: np.ndarray, l2: np.ndarr
     dual = _Dual(solver, free)
     beta, deviance = np.zeros((count, len(dual.x))), np.zeros(count)
     beta[:start, begun.columns], deviance[:start] = begun.beta, begun.deviance
-    eta = guess = dual.offset + current @ dual.x[begun.columns]
-    pulls = dual.pulls(solver.rows.residual[solver.rows.weights > 0])
+    eta = guess = dual.offset + (current @ dual.x[begun.columns])[dual.kept]
+    pulls = dual.pulls(solver.rows.residual[dual.kept])
     strides, outcome, reached = next_strides(l1 + l2), FINISHED, start
     dual.choose(pulls > 0.8 * l1[start])
     for at in range(start, count):

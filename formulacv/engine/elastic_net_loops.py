@@ -23,7 +23,6 @@ from formulacv.engine.elastic_net_state import (
     NEEDS_HESSIAN,
     NEEDS_ROOM,
     PAUSED,
-    RUN,
     STUCK,
     Columns,
     Factor,
@@ -45,10 +44,12 @@ _OPTIONS: dict[str, Any] = {
 _inner = register_jitable(**_OPTIONS)
 _inner(path_ends)
 
+_RUN = 256  # rows taken at a time, so that they stay in the processor's cache
 _ROUNDING = 1e-14  # of a gradient, on standardised data
 _WORK_PER_CALL = 3e8  # multiplications, after which Python gets a chance to see Ctrl-C
 _WORK_WORTH_BLAS = 1e6
 _MOST_NEWTON_STEPS = 200
+_NEARLY_IN = 0.97  # a column that pulls this share of its penalty may enter at the next one
 
 
 @_inner
@@ -67,9 +68,59 @@ def _add(target: Array, times: float, source: Array, start: int, stop: int) -> N
 
 
 @_inner
+def _add_rows(
+    target: Array, times: Array, matrix: Array, picks: Array, count: int, start: int, stop: int
+) -> None:
+    """Add multiples of `count` picked rows. Reading four at a time makes better use of memory."""
+    for k in range(0, count - 3, 4):
+        a, b, c, d = times[k], times[k + 1], times[k + 2], times[k + 3]
+        w, x, y, z = picks[k], picks[k + 1], picks[k + 2], picks[k + 3]
+        for i in range(np.uint64(start), np.uint64(stop)):
+            target[i] += a * matrix[w, i] + b * matrix[x, i] + c * matrix[y, i] + d * matrix[z, i]
+    for k in range(count - count % 4, count):
+        _add(target, times[k], matrix[picks[k]], start, stop)
+
+
+@_inner
+def _dot_rows(
+    totals: Array, vector: Array, matrix: Array, picks: Array, count: int, start: int, stop: int
+) -> None:
+    """Add to `totals` the products of a vector with `count` picked rows."""
+    for k in range(0, count - 3, 4):
+        a = b = c = d = 0.0
+        w, x, y, z = picks[k], picks[k + 1], picks[k + 2], picks[k + 3]
+        for i in range(np.uint64(start), np.uint64(stop)):
+            a, b = a + vector[i] * matrix[w, i], b + vector[i] * matrix[x, i]
+            c, d = c + vector[i] * matrix[y, i], d + vector[i] * matrix[z, i]
+        totals[k], totals[k + 1] = totals[k] + a, totals[k + 1] + b
+        totals[k + 2], totals[k + 3] = totals[k + 2] + c, totals[k + 3] + d
+    for k in range(count - count % 4, count):
+        totals[k] += _dot(vector, matrix[picks[k]], start, stop)
+
+
+@_inner
+def _forward(root: Array, vectors: Array, count: int, size: int) -> None:
+    """Forward substitution in some vectors, with four rows of the factor at a time."""
+    for first in range(0, size, 4):
+        stop = first + 4 if first + 4 < size else size
+        for which in range(count):
+            v = vectors[which]
+            for i in range(first, stop):
+                left = v[i]
+                for j in range(first, i):
+                    left -= v[j] * root[j, i]
+                v[i] = left / root[i, i]
+            if stop < size:
+                a, b, c, d = v[first], v[first + 1], v[first + 2], v[first + 3]
+                w, x, y, z = first, first + 1, first + 2, first + 3
+                for k in range(np.uint64(stop), np.uint64(size)):
+                    v[k] -= a * root[w, k] + b * root[x, k] + c * root[y, k] + d * root[z, k]
+
+
+@_inner
 def _update_factor(q: Quadratic, f: Factor, state: Any) -> None:
     """Make the factor cover just the coefficients that are off zero and off their limits."""
-    root, order, column, size = f.root, f.order, f.solved, state.factored
+    root, order, size = f.root, f.order, state.factored
     if size == 0 or not state.ridge / 3 <= state.factor_ridge <= 3 * state.ridge:
         size, state.factor_ridge, state.extra_solves = 0, state.ridge, 0
     for j in range(state.working):
@@ -78,9 +129,8 @@ def _update_factor(q: Quadratic, f: Factor, state: Any) -> None:
         if not f.missing[order[gone]]:
             size -= 1
             for i in range(size + 1):
-                row = root[i, gone if gone >= i else i - 1 : size + 1]
-                for c in range(len(row) - 1):
-                    row[c] = row[c + 1]
+                for c in range(np.uint64(gone if gone >= i else i - 1), np.uint64(size)):
+                    root[i, c] = root[i, c + np.uint64(1)]
             for i in range(gone, size):
                 order[i] = order[i + 1]
                 top, bottom = root[i], root[i + 1]
@@ -93,18 +143,30 @@ def _update_factor(q: Quadratic, f: Factor, state: Any) -> None:
                     )
     for i in range(size):
         f.missing[order[i]] = False
+    end = size
     for j in range(state.working):
         if f.missing[j]:
+            order[end] = j
+            end += 1
+    # New columns come in batches, so that the factor is read once for each batch.
+    for first in range(size, end, len(f.solved)):
+        count = len(f.solved) if first + len(f.solved) < end else end - first
+        for new in range(count):
+            for i in range(first + new):
+                f.solved[new, i] = q.hessian[order[first + new], order[i]]
+        _forward(root, f.solved, count, first)
+        for new in range(count):
+            j, column = order[size], f.solved[new]
+            for i in range(first, size):
+                column[i] = (column[i] - _dot(column, f.solved[i - first], 0, i)) / root[i, i]
             for i in range(size):
-                column[i] = q.hessian[j, order[i]]
-            pivot = diagonal = q.hessian[j, j] + q.l2[j]
-            for i in range(size):
-                root[i, size] = entry = column[i] / root[i, i]
-                pivot -= entry * entry
-                _add(column, -entry, root[i], i + 1, size)
+                root[i, size] = column[i]
+            diagonal = q.hessian[j, j] + q.l2[j]
+            pivot = diagonal - _dot(column, column, 0, size)
             # A dependent column gets a tiny pivot, so the next step runs on until one drops out.
+            # A negative one shows how large rounding has grown, and must not amplify it further.
+            pivot = pivot if pivot > 0 else -100 * pivot
             root[size, size] = math.sqrt(pivot if pivot > 1e-12 * diagonal else 1e-12 * diagonal)
-            order[size] = j
             size += 1
             state.work += size * size
     state.factored = size
@@ -132,11 +194,12 @@ def _enter(q: Quadratic, working: int) -> bool:
 @_inner
 def _minimise(q: Quadratic, f: Factor, state: Any, slack: float) -> int:
     """Minimise the penalised quadratic, until steps fall to `slack` times the first."""
-    root, order, solved, direction = f.root, f.order, f.solved, f.direction
+    root, order, solved, direction = f.root, f.order, f.solved[0], f.direction
     working, tolerance, previous = state.working, state.tolerance, 0.0
-    for _ in range(1000 + 50 * working):
+    while state.solves < (20 + working) * (1 if state.guessed else 50):
         if state.work > _WORK_PER_CALL:
             return PAUSED
+        state.solves += 1
         if previous == 0:
             _update_factor(q, f, state)
         size = state.factored
@@ -149,11 +212,9 @@ def _minimise(q: Quadratic, f: Factor, state: Any, slack: float) -> int:
             largest = abs(left) if abs(left) > largest else largest
         settled = largest < _ROUNDING * (1 + size / 16)
         if not settled:
-            product, largest = 0.0, 0.0
-            for i in range(size):
-                solved[i] /= root[i, i]
-                product += solved[i] * solved[i]
-                _add(solved, -solved[i], root[i], i + 1, size)
+            _forward(root, f.solved, 1, size)
+            # Among many correlated columns a tiny step can hide a larger gradient, so both count.
+            product = _dot(solved, solved, 0, size)
             for i in range(size - 1, -1, -1):
                 solved[i] = (solved[i] - _dot(root[i], solved, i + 1, size)) / root[i, i]
                 largest = abs(solved[i]) if abs(solved[i]) > largest else largest
@@ -164,7 +225,7 @@ def _minimise(q: Quadratic, f: Factor, state: Any, slack: float) -> int:
                 f.change[j] = 0.0
             for i in range(size):
                 direction[i] = solved[i] + (product / previous * direction[i] if previous else 0.0)
-                _add(f.change, direction[i], q.hessian[order[i]], 0, working)
+            _add_rows(f.change, direction, q.hessian, order, size, 0, working)
             curvature = 0.0
             for i in range(size):
                 curvature += direction[i] * (f.change[order[i]] + q.l2[order[i]] * direction[i])
@@ -178,7 +239,8 @@ def _minimise(q: Quadratic, f: Factor, state: Any, slack: float) -> int:
                     limit = 0.0
                 if abs(length * direction[i]) > abs(limit - q.beta[j]):
                     length, blocked, wall = (limit - q.beta[j]) / direction[i], j, limit
-            if state.guessed and abs(length) * largest > 1e3:
+            # A run of dependent columns can overflow the factor.
+            if not curvature < np.inf or state.guessed and abs(length) * largest > 1e3:
                 return STUCK
             for i in range(size):
                 q.beta[order[i]] += length * direction[i]
@@ -189,7 +251,7 @@ def _minimise(q: Quadratic, f: Factor, state: Any, slack: float) -> int:
             # Factorise afresh once an outdated factor has cost as much as that would.
             state.extra_solves += previous > 0
             previous = product
-            if state.factor_ridge != state.ridge and 16 * state.extra_solves > size and not settled:
+            if state.factor_ridge != state.ridge and 8 * state.extra_solves > size and not settled:
                 state.factored, previous = 0, 0.0
         if _enter(q, working):
             previous = 0.0
@@ -204,14 +266,12 @@ def _evaluate(rows: Rows, q: Quadratic, state: Any) -> None:
     eta, mean, n, logistic = rows.eta, rows.mean, len(rows.y), state.family == BINOMIAL
     for j in range(state.working):
         q.exact[j] = 0.0
-    for start in range(0, n, RUN):
-        stop = start + RUN if start + RUN < n else n
+    for start in range(0, n, _RUN):
+        stop = start + _RUN if start + _RUN < n else n
         run = range(np.uint64(start), np.uint64(stop))
         for i in run:
             eta[i] = rows.offset[i]
-        for j in range(state.working):
-            if q.beta[j] != 0:
-                _add(eta, q.beta[j], rows.columns[q.column[j]], start, stop)
+        _add_rows(eta, q.beta, rows.columns, q.column, state.working, start, stop)
         for i in run:
             # exp(eta) as a power of a short series, which unlike math.exp is vectorised.
             t = (-100.0 if eta[i] < -100 else 100.0 if eta[i] > 100 else eta[i]) / 256
@@ -222,8 +282,7 @@ def _evaluate(rows: Rows, q: Quadratic, state: Any) -> None:
             mean[i] = eta[i] if state.family == GAUSSIAN else e / (1 + e * logistic)
         for i in run:
             rows.residual[i] = rows.weights[i] * (rows.y[i] - mean[i])
-        for j in range(state.working):
-            q.exact[j] += _dot(rows.columns[q.column[j]], rows.residual, start, stop)
+        _dot_rows(q.exact, rows.residual, rows.columns, q.column, state.working, start, stop)
     state.work += 2 * n * (state.working + 8)
 
 
@@ -245,7 +304,7 @@ def _deviance(rows: Rows, family: int) -> float:
 
 @_inner
 def _admit(rows: Rows, columns: Columns, q: Quadratic, state: Any, level: float) -> int:
-    """Add to the working set the columns that most break the optimality conditions.
+    """Add to the working set the columns that most break the optimality conditions, or nearly do.
 
     A column's gradient moves no faster than the residual, so most need not be looked at: each
     is due again only when the residual, in units of the penalty, has travelled far enough.
@@ -265,6 +324,8 @@ def _admit(rows: Rows, columns: Columns, q: Quadratic, state: Any, level: float)
             pull = abs(gradient) if allowed else 0.0
             columns.due[j] = travel + (columns.l1[j] - pull * unit) / columns.length[j]
             if pull > level * columns.l1[j] * (1 + 1e-10) + 10 * _ROUNDING:
+                state.last_step = np.inf  # this penalty is not done with
+            if pull > level * columns.l1[j] * _NEARLY_IN + 10 * _ROUNDING:
                 columns.found[found] = j
                 found += 1
             state.work += n
@@ -286,26 +347,17 @@ def _admit(rows: Rows, columns: Columns, q: Quadratic, state: Any, level: float)
 
 @_inner
 def _complete_hessian(rows: Rows, q: Quadratic, state: Any) -> None:
-    """Compute the missing rows, four at a time so that each column is read less often."""
-    n, working, weighted = len(rows.y), state.working, rows.scratch
+    """Compute its missing rows and columns."""
+    n, working = len(rows.y), state.working
     for j in range(state.known, working):
         for k in range(j + 1):
             q.hessian[j, k] = 0.0
-    for start in range(0, n, RUN):
-        size, curvature = RUN if start + RUN < n else n - start, rows.curvature[start:]
-        for first in range(state.known, working, 4):
-            count = 4 if first + 4 < working else working - first
-            for j in range(count):
-                column = rows.columns[q.column[first + j], start:]
-                for i in range(size):
-                    weighted[j, i] = curvature[i] * column[i]
-            for k in range(first + count):
-                column, a, b, c, d = rows.columns[q.column[k], start:], 0.0, 0.0, 0.0, 0.0
-                for i in range(size):
-                    a, b = a + weighted[0, i] * column[i], b + weighted[1, i] * column[i]
-                    c, d = c + weighted[2, i] * column[i], d + weighted[3, i] * column[i]
-                for j in range(count):
-                    q.hessian[first + j, k] += a if j == 0 else b if j == 1 else c if j == 2 else d
+    for start in range(0, n, _RUN):
+        stop = start + _RUN if start + _RUN < n else n
+        for j in range(state.known, working):
+            for i in range(np.uint64(start), np.uint64(stop)):
+                rows.scratch[i] = rows.curvature[i] * rows.columns[q.column[j], i]
+            _dot_rows(q.hessian[j], rows.scratch, rows.columns, q.column, j + 1, start, stop)
     for j in range(state.known, working):
         for k in range(j):
             q.hessian[k, j] = q.hessian[j, k]
@@ -333,10 +385,11 @@ def follow_path(
             q.l1[j] = track.l1[point] * columns.l1[q.column[j]]
             q.l2[j] = state.ridge * columns.l2[q.column[j]]
         outcome = _minimise(q, f, state, 0.0 if quadratic else 0.02)
+        state.solves *= outcome == PAUSED
         if outcome == STUCK and state.guessed:  # a guessed gradient can leave no minimum
             for j in range(working):
                 q.beta[j], q.gradient[j], q.drift[j] = q.anchor[j], q.exact[j], 0.0
-            state.guessed = False
+            state.guessed, state.factored = False, 0
             continue
         if outcome != FINISHED:
             return outcome
@@ -348,7 +401,9 @@ def follow_path(
         step, promised, gain = 0.0, 0.0, 0.0
         for j in range(working):
             f.direction[j] = move = q.beta[j] - q.anchor[j]
+            change = abs(q.exact[j] - q.gradient[j])  # as in `_minimise`, the gradient counts too
             step = abs(move) if abs(move) > step else step
+            step = change if change > step else step
             promised += move * (q.exact[j] - q.gradient[j] + guessed * q.drift[j])
             gain += move * (q.exact[j] + q.gradient[j])
         if state.family == CROSS_PRODUCTS:
@@ -357,7 +412,7 @@ def follow_path(
         elif state.steps > 1 and (step < state.tolerance or abs(promised) < _ROUNDING * step):
             deviance = _deviance(rows, state.family) - gain
         else:
-            slow = state.steps > 2 and step > 0.3 * state.last_step
+            slow = state.steps > 2 and step > 0.6 * state.last_step
             slope = _dot(f.direction, q.exact, 0, working)
             for _ in range(60):
                 _evaluate(rows, q, state)
@@ -378,14 +433,12 @@ def follow_path(
                     spread = rows.mean[i] * (1 - rows.mean[i] * (state.family == BINOMIAL))
                     rows.curvature[i] = rows.weights[i] * (spread + 1e-15)
                 state.known = state.factored = state.extra_steps = 0
-                state.trust_drift = False
+                state.steady = 0
             outcome = _admit(rows, columns, q, state, track.l1[point])
             if outcome != FINISHED:
                 state.steps = 0
                 return outcome
-            if state.working > working:
-                state.last_step = np.inf
-            if state.working > working or not quadratic:
+            if state.last_step == np.inf or not quadratic:
                 continue
             deviance = _deviance(rows, state.family)
 
@@ -395,11 +448,13 @@ def follow_path(
             active += q.beta[j] != 0
         track.deviance[point] = deviance
         state.point, state.steps = point + 1, 0
-        # The quadratic's error over the last stretch foretells its error over the next.
+        # The quadratic's errors over the last two stretches foretell its error over the next.
         for j in range(working):
-            q.drift[j] *= state.trust_drift * track.next_stride[point]
+            trend = (q.drift[j] - q.last_drift[j]) * (state.steady > 1)
+            q.last_drift[j] = q.drift[j]
+            q.drift[j] = (q.drift[j] + trend) * (state.steady > 0) * track.next_stride[point]
             q.gradient[j] += q.drift[j]
-        state.guessed, state.trust_drift = state.trust_drift, not quadratic
+        state.guessed, state.steady = state.steady > 0, 0 if quadratic else state.steady + 1
         if path_ends(state, point, track.deviance, active):
             state.stop = state.point
     return FINISHED

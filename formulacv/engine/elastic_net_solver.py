@@ -23,7 +23,7 @@ Arrays = TypeVar("Arrays", Quadratic, Factor)
 
 PROHIBITIVE = 1e30  # a lasso penalty that leaves only the unpenalised columns
 _FIRST_ROOM = 160
-_NO_ROWS = Rows(*np.zeros((2, 0, 0)), *np.zeros((8, 0)))
+_NO_ROWS = Rows(np.zeros((0, 0)), *np.zeros((9, 0)))
 
 
 class Walk(NamedTuple):
@@ -65,7 +65,7 @@ class Solver:
         used = np.flatnonzero(columns.due == 0)
         solver = cls(_NO_ROWS, columns, CROSS_PRODUCTS, len(used))
         q = solver.quadratic
-        q.hessian[:] = xx if len(used) == len(xx) else xx[np.ix_(used, used)]
+        q.hessian[:] = xx[used].take(used, axis=1)
         q.gradient[:] = q.exact[:] = xy[used]
         q.column[:], q.lower[:], q.upper[:] = used, columns.lower[used], columns.upper[used]
         solver.state["working"] = solver.state["known"] = len(used)

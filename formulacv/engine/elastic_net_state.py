@@ -8,14 +8,12 @@ import numpy as np
 GAUSSIAN, BINOMIAL, POISSON, CROSS_PRODUCTS = range(4)
 # Why the loops returned.
 FINISHED, PAUSED, NEEDS_ROOM, NEEDS_HESSIAN, STUCK = range(5)
-RUN = 512  # rows taken at a time, so that they stay in the processor's cache
 
 
 class Rows(NamedTuple):
     """The data, and vectors with a value for each row."""
 
     columns: np.ndarray  # one column of the data in each row of the array
-    scratch: np.ndarray  # four runs of rows
     y: np.ndarray
     weights: np.ndarray  # sum to one
     offset: np.ndarray
@@ -24,6 +22,7 @@ class Rows(NamedTuple):
     mean: np.ndarray
     residual: np.ndarray
     screened: np.ndarray  # the residual over the penalty, when columns were last screened
+    scratch: np.ndarray
 
 
 class Columns(NamedTuple):
@@ -48,6 +47,7 @@ class Quadratic(NamedTuple):
     anchor: np.ndarray  # where the loss was last evaluated
     exact: np.ndarray  # the loss's gradient there
     drift: np.ndarray  # how far the two gradients have parted at this penalty
+    last_drift: np.ndarray
     l1: np.ndarray
     l2: np.ndarray
     lower: np.ndarray
@@ -55,7 +55,7 @@ class Quadratic(NamedTuple):
 
     @classmethod
     def empty(cls, room: int) -> "Quadratic":
-        return cls(np.zeros(room, np.int64), np.zeros((room, room)), *np.zeros((9, room)))
+        return cls(np.zeros(room, np.int64), np.zeros((room, room)), *np.zeros((10, room)))
 
 
 class Factor(NamedTuple):
@@ -64,15 +64,17 @@ class Factor(NamedTuple):
     order: np.ndarray
     root: np.ndarray
     missing: np.ndarray
+    solved: np.ndarray  # a batch of vectors
     unmet: np.ndarray
-    solved: np.ndarray
     direction: np.ndarray
     change: np.ndarray
 
     @classmethod
     def empty(cls, room: int) -> "Factor":
         order, missing = np.zeros(room, np.int64), np.zeros(room, bool)
-        return cls(order, np.zeros((room, room)), missing, *np.zeros((4, room)))
+        return cls(
+            order, np.zeros((room, room)), missing, np.zeros((8, room)), *np.zeros((3, room))
+        )
 
 
 class Track(NamedTuple):
@@ -107,10 +109,11 @@ STATE = np.dtype(
         ("ridge", np.float64),  # the ridge penalty now,
         ("factor_ridge", np.float64),  # when the factor was begun,
         ("extra_solves", np.int64),  # and what the difference has cost
+        ("solves", np.int64),  # for this Newton step
         ("steps", np.int64),  # Newton steps at this penalty
         ("extra_steps", np.int64),  # what an old Hessian has cost
         ("last_step", np.float64),
-        ("trust_drift", np.int64),  # whether one Hessian has served all through this penalty
+        ("steady", np.int64),  # how many penalties, up to this one, the Hessian has served in full
         ("guessed", np.int64),  # whether the gradient in hand was extrapolated
         ("travel", np.float64),
         ("work", np.float64),

@@ -67,8 +67,8 @@ class _OwnPaths(Glmnet):
     problem: Problem
 
     def _fold_recipe(self) -> Recipe:
-        # Folds only feed a mean over rows, which still comes out to six figures or more.
-        return self.recipe.but(tolerance=100 * self.recipe.settings.tolerance)
+        # Folds only feed a mean over rows, which still comes out to about six figures.
+        return self.recipe.but(tolerance=30 * self.recipe.settings.tolerance)
 
     def _fold_problem(self) -> Problem:
         return self.problem.to_within(self._fold_recipe().settings.tolerance)

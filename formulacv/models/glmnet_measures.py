@@ -1,11 +1,13 @@
 """The measures of `cv_glmnet`, which are weighted and scaled as R's ``cv.glmnet`` has them."""
 
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from formulacv.arguments import choice
 from formulacv.engine.families import Family
+from formulacv.engine.least_squares import row_blocks
 from formulacv.errors import ArgumentError, DataError, listing, warn
 from formulacv.resampling.plans import Plan
 
@@ -48,22 +50,22 @@ class Measure(NamedTuple):
         self, y: np.ndarray, weights: np.ndarray, means: np.ndarray, plan: Plan
     ) -> tuple[np.ndarray, np.ndarray]:
         """The measure and its standard error at each penalty, from rows in `plan.tests`' order."""
-        starts, totals = plan.bounds[:-1], np.add.reduceat(weights, plan.bounds[:-1])
-        if self.name == "auc":
-            folds = [
-                slice(*ends) for ends, total in zip(zip(starts, plan.bounds[1:]), totals) if total
-            ]
-            scores = np.array([_auc(y[fold], weights[fold], means[fold]) for fold in folds])
+        if self.grouped or self.name == "auc":
+            score = _auc if self.name == "auc" else self._mean_loss
+            totals = np.add.reduceat(weights, plan.bounds[:-1])
+            folds = [slice(*ends) for ends in compress(pairwise(plan.bounds), totals)]
+            scores = np.array([score(y[fold], weights[fold], means[fold]) for fold in folds])
             weights = totals[totals > 0]
         else:
             scores = self._losses(y[:, None], means)
-            if self.grouped:
-                scores *= weights[:, None]
-                weights = totals[totals > 0]
-                scores = np.add.reduceat(scores, starts)[totals > 0] / weights[:, None]
         shares = weights / weights.sum()
         mean = shares @ scores
         return mean, np.sqrt(shares @ (scores - mean) ** 2 / max(len(scores) - 1, 1))
+
+    def _mean_loss(self, y: np.ndarray, weights: np.ndarray, means: np.ndarray) -> np.ndarray:
+        blocks = row_blocks(*means.shape)
+        sums = [weights[rows] @ self._losses(y[rows, None], means[rows]) for rows in blocks]
+        return np.sum(sums, axis=0) / weights.sum()
 
     def _losses(self, y: np.ndarray, means: np.ndarray) -> np.ndarray:
         binomial = self.family.name == "binomial"

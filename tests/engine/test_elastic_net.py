@@ -72,8 +72,10 @@ def test_every_point_of_a_default_path_is_optimal(family, alpha, shape):
     assert worst_violation(x, y, asked, path) < 1e-6
 
 
+@pytest.mark.parametrize("overhead", [50, 250])
 @pytest.mark.parametrize("seed", range(60))
-def test_any_mixture_of_options_is_optimal_on_any_fold(seed):
+def test_any_mixture_of_options_is_optimal_on_any_fold(seed, overhead, monkeypatch):
+    monkeypatch.setattr(elastic_net_routes, "_DUAL_OVERHEAD", overhead)
     rng = np.random.default_rng(seed)
     n, p, family = rng.choice([50, 150]), rng.choice([4, 30, 300]), FAMILIES[seed % 3]
     x, y = simulate(n, p, family, rng.choice([0, 0.9, 0.999]), seed)
@@ -104,6 +106,16 @@ def test_a_nearly_saturated_fit_to_sparse_dummies_is_optimal(seed):
     path = Problem(x, y // 3, None, None, asked).path()
     assert len(path.lambdas) == 40
     assert worst_violation(x, y // 3, asked, path) < 1e-6
+
+
+@pytest.mark.parametrize("seed", [0, 4, 5, 7, 12, 18])
+def test_many_dependent_columns_entering_at_once_do_not_overflow_the_factor(seed):
+    x, y = simulate(50, 800, "poisson", 0, seed)
+    lambdas = np.sort(10 ** np.random.default_rng(seed).uniform(-6, 1, 20))[::-1]
+    asked = settings(800, "poisson", lambdas=lambdas, intercept=False)
+    path = Problem(x, y, None, None, asked).path()
+    assert len(path.lambdas) == 20
+    assert worst_violation(x, y, asked, path) < 1e-6
 
 
 def test_nearly_collinear_columns_get_their_exact_coefficients():
@@ -149,13 +161,30 @@ def test_the_units_of_the_data_do_not_matter(family, scale):
     np.testing.assert_allclose(dense(scaled, 8) / scale**power, dense(plain, 8), atol=1e-6)
 
 
-def test_many_more_coefficients_than_rows_are_solved_in_the_dual(monkeypatch):
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_wide_ridge_with_weights_repeated_rows_and_unpenalised_columns(family, intercept):
+    x, y = simulate(50, 150, family)
+    x[1], weights = x[2], np.random.default_rng(1).choice([0, 1e-6, 1, 30], 50)
+    offset, factors = np.linspace(-0.3, 0.3, 50), np.append(0, np.linspace(0.5, 2, 149))
+    asked = settings(150, family, 0, factors=factors, intercept=intercept)
+    path = Problem(x, y, weights, offset, asked).path()
+    assert len(path.lambdas) > 30
+    assert worst_violation(x, y, asked, path, weights, offset) < 1e-6
+    if family == "gaussian":
+        residuals = (y - offset)[:, None] - path.link(x, path.lambdas)
+        explained = 1 - weights @ residuals**2 / path.null_deviance
+        np.testing.assert_allclose(path.dev_ratio, explained, atol=1e-10)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_many_more_coefficients_than_rows_are_solved_in_the_dual(family, monkeypatch):
     calls, finish = [], elastic_net_routes.finish_in_the_dual
     monkeypatch.setattr(
         elastic_net_routes, "finish_in_the_dual", lambda *given: calls.append(1) or finish(*given)
     )
-    x, y = simulate(30, 900, "binomial")
-    asked = settings(900, "binomial", 0.005, factors=np.append(0, np.ones(899)))
+    x, y = simulate(30, 900, family)
+    asked = settings(900, family, 0.005, factors=np.append(0, np.ones(899)))
     path = Problem(x, y, None, None, asked).path()
     assert calls and np.count_nonzero(path.beta[-1]) > 300
     assert worst_violation(x, y, asked, path) < 1e-6
