@@ -193,9 +193,9 @@ def _enter(q: Quadratic, working: int) -> bool:
 
 @_inner
 def _minimise(q: Quadratic, f: Factor, state: Any, slack: float) -> int:
-    """Minimise the penalised quadratic, until steps fall to `slack` times the first."""
+    """Minimise the penalised quadratic, until its gradient falls to `slack` times the first."""
     root, order, solved, direction = f.root, f.order, f.solved[0], f.direction
-    working, tolerance, previous = state.working, state.tolerance, 0.0
+    working, enough, previous = state.working, 0.0, 0.0
     while state.solves < (20 + working) * (1 if state.guessed else 50):
         if state.work > _WORK_PER_CALL:
             return PAUSED
@@ -210,7 +210,8 @@ def _minimise(q: Quadratic, f: Factor, state: Any, slack: float) -> int:
             left = q.gradient[j] - q.l2[j] * q.beta[j] - math.copysign(q.l1[j], q.beta[j])
             f.unmet[i] = solved[i] = left
             largest = abs(left) if abs(left) > largest else largest
-        settled = largest < _ROUNDING * (1 + size / 16)
+        enough, slack = enough + slack * largest, 0.0
+        settled = largest < enough + _ROUNDING * (1 + size / 16)
         if not settled:
             _forward(root, f.solved, 1, size)
             # Among many correlated columns a tiny step can hide a larger gradient, so both count.
@@ -218,9 +219,7 @@ def _minimise(q: Quadratic, f: Factor, state: Any, slack: float) -> int:
             for i in range(size - 1, -1, -1):
                 solved[i] = (solved[i] - _dot(root[i], solved, i + 1, size)) / root[i, i]
                 largest = abs(solved[i]) if abs(solved[i]) > largest else largest
-            if slack > 0 and largest < 1 and slack * largest > tolerance:
-                tolerance = slack * largest
-            settled, slack = largest < tolerance, 0.0
+            settled = largest < state.tolerance
             for j in range(working):
                 f.change[j] = 0.0
             for i in range(size):
@@ -384,7 +383,8 @@ def follow_path(
         for j in range(working):
             q.l1[j] = track.l1[point] * columns.l1[q.column[j]]
             q.l2[j] = state.ridge * columns.l2[q.column[j]]
-        outcome = _minimise(q, f, state, 0.0 if quadratic else 0.02)
+        # A guessed gradient may land all but on the answer, so it is worth following closely.
+        outcome = _minimise(q, f, state, 0.0 if quadratic else 0.002 if state.guessed else 0.05)
         state.solves *= outcome == PAUSED
         if outcome == STUCK and state.guessed:  # a guessed gradient can leave no minimum
             for j in range(working):

@@ -89,7 +89,8 @@ def _least_squares_on_kernel(
     # With the unpenalised columns taken out, the rotated ones are uncorrelated.
     left = kernel - kernel @ fit @ unpenalised
     lengths, vectors = _spectrum(left - fit @ (unpenalised @ left))
-    pulls, active = residual @ vectors * lengths, np.count_nonzero(solver.columns.l2) + len(free)
+    pulls = residual @ vectors * lengths
+    active = int(np.count_nonzero(solver.columns.l2)) + len(free)
     theta, deviance = _shrink(solver, lengths**2, pulls, l2, residual @ residual, active)
     shares = theta / lengths @ vectors.T
     beta = solver.quadratic.beta[: len(free)] - shares @ (kernel @ fit)

@@ -48,10 +48,12 @@ class Recipe:
 class Fits(NamedTuple):
     """A stack of fits, with the problem first in every array.
 
-    `x` is a factor of the predictors as the components see them: less `means`, times `shrinks`.
+    `factors` are those that were fitted. `x` is a factor of the predictors as the components see
+    them: less `means`, times `shrinks`.
     `projections` apply to those, and `coefficients` to a one and the raw predictors.
     """
 
+    factors: np.ndarray
     x: np.ndarray
     means: np.ndarray
     shrinks: np.ndarray
@@ -82,7 +84,7 @@ def fit_factors(recipe: Recipe, factors: np.ndarray) -> Fits:
     raw = slopes * shrinks[:, None, :]
     intercepts = means[:, None, -1:] - raw @ means[:, :-1, None]
     coefficients = np.concatenate([intercepts, raw], axis=2)
-    return Fits(x, means, shrinks, constant, found.projections, coefficients)
+    return Fits(factors, x, means, shrinks, constant, found.projections, coefficients)
 
 
 def _with_ones(frame: ModelFrame) -> np.ndarray:
@@ -222,5 +224,5 @@ class ComponentsModel(Model):
         if frame.stability is not Stability.FIXED or not frame.formula.intercept:
             return None
         problem = Problem(frame.matrix, self.y, None, frame.offset, GAUSSIAN)
-        learn = partial(_fit_folds, self._recipe)
-        return FactorShortcut.of(problem, plan, learn, np.arange(width), width)
+        learn, factor = partial(_fit_folds, self._recipe), self._fits.factors[0]
+        return FactorShortcut.of(problem, plan, learn, np.arange(width), width, factor)

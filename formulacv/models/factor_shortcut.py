@@ -47,12 +47,24 @@ class FactorShortcut(Shortcut):
 
     @classmethod
     def of(
-        cls, problem: Problem, plan: Plan, learn: Learner, columns: np.ndarray, width: int
+        cls,
+        problem: Problem,
+        plan: Plan,
+        learn: Learner,
+        columns: np.ndarray,
+        width: int,
+        factor: np.ndarray | None = None,
     ) -> "FactorShortcut | None":
-        """The shortcut for a least-squares problem, unless its folds would lose rank."""
+        """The shortcut for a least-squares problem, unless its folds would lose rank.
+
+        `factor` is that of all the rows, if known.
+        """
         if len(plan) == 1 or len(columns) >= len(plan.train(len(plan) - 1)):
             return None
-        estimate = irls.fit(problem)
+        if factor is None:
+            estimate = irls.fit(problem)
+        else:
+            estimate = irls.fit(Problem(factor[:, :-1], factor[:, -1], None, None, problem.family))
         suits = Replicator.suits(problem, estimate)
         return cls(problem, estimate, plan, learn, columns, width) if suits else None
 
