@@ -9,7 +9,18 @@ import polars as pl
 import pytest
 
 import formulacv as f
-from formulacv import DataError, FormulaCVError, FormulaCVWarning, lm
+from formulacv import (
+    DataError,
+    FormulaCVError,
+    FormulaCVWarning,
+    boot,
+    cv,
+    glmnet,
+    lm,
+    load_data,
+    pcr,
+    regsubsets,
+)
 
 _rng = np.random.default_rng(1)
 CLEAN = pd.DataFrame(
@@ -227,3 +238,48 @@ def test_forms_of_subset(subset):
 def test_faulty_row_arguments(options, message):
     with pytest.raises(FormulaCVError, match=message):
         lm("y ~ x", CLEAN, **options)
+
+
+@pytest.mark.parametrize("call", [glmnet, pcr, regsubsets])
+def test_a_labelled_matrix_is_matched_by_name(call):
+    Auto = load_data("Auto")
+    fit = call(Auto[["weight", "year"]], Auto.mpg)
+    np.testing.assert_allclose(fit.predict(Auto[["year", "weight"]]), fit.predict())
+    with pytest.raises(FormulaCVError, match="no column named 'weight'.*'Weight'"):
+        fit.predict(Auto[["year", "weight"]].rename(columns={"weight": "Weight"}))
+
+
+def test_a_matrix_reads_its_columns_as_a_formula_does():
+    data = load_data("Auto").assign(day=pd.date_range("2020", periods=392))
+    by_matrix, by_formula = pcr(data[["weight", "day"]], data.mpg), pcr("mpg ~ weight + day", data)
+    np.testing.assert_allclose(by_matrix.coef(), by_formula.coef())
+    with pytest.raises(FormulaCVError, match="'name' holds labels"):
+        pcr(data[["weight", "name"]], data.mpg)
+    with pytest.raises(FormulaCVError, match="'year' holds numbers as text"):
+        pcr(data[["weight", "year"]].astype({"year": str}), data.mpg)
+
+
+def test_boot_aligns_a_dict_of_series_as_lm_does():
+    Auto = load_data("Auto")
+    columns = {"mpg": Auto.mpg, "weight": Auto.weight.sort_values()}
+    b = boot(columns, lambda d, i: lm("mpg ~ weight", d, subset=i).coef(), 2)
+    np.testing.assert_allclose(b.t0, lm("mpg ~ weight", Auto).coef())
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda data: cv(lm("mpg ~ weight", data), 2, groups="state"),
+        lambda data: lm("mpg ~ weight", data).vcov(cluster="state"),
+        lambda data: boot(data, lambda d: d.mpg.mean(), 5, cluster="state"),
+    ],
+)
+def test_groups_that_differ_only_in_case_are_refused(call):
+    with pytest.raises(FormulaCVError, match="'state' has the levels.*make it a categorical"):
+        call(load_data("Auto").assign(state=["Ohio", "ohio ", "Utah", "Iowa"] * 98))
+
+
+def test_a_statistic_that_fails_on_text_is_told_why():
+    with pytest.raises(TypeError) as caught:
+        boot(pd.Series(["1", "2", "?", "4"], name="pay"), lambda x: x.mean(), 5)
+    assert "'pay' holds numbers as text, because of '?'" in caught.value.__notes__[0]

@@ -101,8 +101,8 @@ class ReplicateModel(LinearModel):
             raise FitError("the resample lost a level or a column.")
         return super().to_statsmodels()
 
-    def _cluster_labels(self, cluster: Any) -> pd.Series:
-        labels = super()._cluster_labels(cluster)
+    def cluster_labels(self, cluster: Any) -> pd.Series:
+        labels = super().cluster_labels(cluster)
         if not self.of_clusters:
             return labels
         # A cluster drawn twice is two clusters.

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice
-from formulacv.resampling.cv_result import CVResult, within_one_se
+from formulacv.resampling.cv_result import CVResult
+from formulacv.resampling.fold_statistics import within_one_se
 from formulacv.results import Report, Result, Table
 
 if TYPE_CHECKING:

@@ -1,6 +1,7 @@
 """The data that a statistic sees: a private copy, whose rows are known by position."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ import pandas as pd
 
 from formulacv.arguments import shown
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, did_you_mean
-from formulacv.formula.columns import sorted_codes
+from formulacv.formula.columns import Source, read_series, sorted_codes
+from formulacv.formula.hints import numbers_held_as_text
+from formulacv.formula.values import Factor
 from formulacv.frames import as_frame, as_series, is_polars
 
 PANDAS = (pd.DataFrame, pd.Series)
@@ -16,6 +19,8 @@ PANDAS = (pd.DataFrame, pd.Series)
 
 def own_data(data: Any, name: str = "data") -> Any:
     """A copy of `data` as a frame or Series on a RangeIndex, an array, or a dict of arrays."""
+    if getattr(getattr(data, "dtype", None), "names", None):  # a record array
+        data = as_frame(data, name)
     if is_polars(data):
         data = as_series(data, name) if hasattr(data, "dtype") else as_frame(data, name)
     if isinstance(data, PANDAS):
@@ -43,7 +48,8 @@ def _own_columns(columns: Mapping[Any, Any], name: str) -> Any:
     lengths = {key: row_count(values) for key, values in own.items()}
     if len(set(lengths.values())) > 1:
         raise DataError(f"the members of {name} must have the same length, not {lengths}.")
-    return pd.DataFrame(own) if all(np.ndim(values) == 1 for values in own.values()) else own
+    is_table = all(np.ndim(values) == 1 for values in own.values())
+    return own_data(as_frame(columns, name), name) if is_table else own
 
 
 def _as_array(data: Iterable[Any], name: str) -> np.ndarray:
@@ -93,10 +99,24 @@ def same_data(one: Any, other: Any) -> bool:
     return one.shape == other.shape and one.tobytes() == other.tobytes()
 
 
+def text_complaint(data: Any) -> str | None:
+    """What is wrong with the first column whose numbers are held as text, if there is one."""
+    if isinstance(data, dict) or np.ndim(data) > 2:
+        return None
+    for name, series in pd.DataFrame(data).select_dtypes(["object", "string"]).items():
+        with suppress(DataError):
+            column = read_series(series, str(name))
+            if isinstance(column, Factor) and (doubt := numbers_held_as_text(str(name), column)):
+                return doubt.partition(" If they are labels")[0]
+    return None
+
+
 def group_codes(name: str, value: Any, data: Any) -> np.ndarray:
     """Number each row's group, in the groups' sorted order; `value` is a column or a vector."""
-    if isinstance(value, str):
-        columns = list(data) if isinstance(data, (pd.DataFrame, dict)) else []
+    if isinstance(value, str) and isinstance(data, pd.DataFrame):
+        value = Source(data).per_row(value, name)
+    elif isinstance(value, str):
+        columns = list(data) if isinstance(data, dict) else []
         if value not in columns:
             hint = did_you_mean(value, columns) or " Pass a column's name or a value for each row."
             raise ArgumentError(f"{name}={value!r} is not a column of the data.{hint}")

@@ -19,13 +19,14 @@ from formulacv.bootstrap.data import (
     row_count,
     same_data,
     take_rows,
+    text_complaint,
 )
 from formulacv.bootstrap.formula_variables import formula_variables
 from formulacv.bootstrap.replicates import Replicates, Statistic
 from formulacv.bootstrap.resamples import as_block
 from formulacv.bootstrap.units import Units
 from formulacv.bootstrap.values import Mismatch, block_values
-from formulacv.errors import ArgumentError, ArgumentTypeError, did_you_mean, warn
+from formulacv.errors import ArgumentError, ArgumentTypeError, FormulaCVError, did_you_mean, warn
 from formulacv.frames import check_alignment
 from formulacv.resampling.loop import silenced
 from formulacv.rng.stream import seeded
@@ -42,6 +43,14 @@ class UserStatistic(Statistic):
         self.data, self.n = data, row_count(data)
         self._columns = set(data) if isinstance(data, (pd.DataFrame, dict)) else set()
         self.variables = formula_variables(self.function, self._columns)
+
+    def begin(self, original: Callable[[], Any]) -> None:
+        try:
+            super().begin(original)
+        except (TypeError, ValueError) as error:
+            if not isinstance(error, FormulaCVError) and (doubt := text_complaint(self.data)):
+                error.add_note(f"Perhaps because {doubt}")
+            raise
 
     def __call__(self, draw: Any) -> Any:
         """The statistic of a whole data set."""

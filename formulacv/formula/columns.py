@@ -12,8 +12,8 @@ import pandas as pd
 
 from formulacv.errors import DataError
 from formulacv.formula import dates
-from formulacv.formula.hints import missing_column
-from formulacv.formula.values import Factor, Logical, Matrix, Value, label, text_factor
+from formulacv.formula.hints import doubtful_levels, missing_column, refuse_numbers_held_as_text
+from formulacv.formula.values import Factor, Logical, Matrix, Value, array_of, label, text_factor
 from formulacv.frames import as_frame, as_series, check_alignment, is_polars
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
@@ -169,6 +169,9 @@ def read_matrix(value: Any, name: str) -> Matrix:
     if type(value).__module__.startswith("scipy.sparse"):
         raise DataError(f"{name} is a sparse matrix. Make it dense, with {name}.toarray().")
     labelled = isinstance(value, pd.DataFrame)
+    if labelled and any(dtype.kind not in "biuf" for dtype in set(value.dtypes)):
+        columns = [_numeric_column(series, str(key), name) for key, series in value.items()]
+        return Matrix(np.column_stack(columns), list(map(str, value.columns)))
     try:
         values = value.to_numpy(float, na_value=np.nan) if labelled else value
         values = np.array(values, dtype=float, order="C")
@@ -178,6 +181,17 @@ def read_matrix(value: Any, name: str) -> Matrix:
             "or name its columns in a formula."
         ) from None
     return Matrix(values, list(map(str, value.columns))) if labelled else Matrix.numbered(values)
+
+
+def _numeric_column(series: pd.Series, name: str, table: str) -> np.ndarray:
+    column = read_series(series, name)
+    refuse_numbers_held_as_text(name, column)
+    if isinstance(column, Factor):
+        raise DataError(
+            f"{table} must hold only numbers, but column {name!r} holds labels. Code its factors "
+            "with model_matrix, or name its columns in a formula."
+        )
+    return array_of(column)
 
 
 def to_python(value: Any, per_row: bool) -> Any:
@@ -207,6 +221,9 @@ def sorted_codes(labels: pd.Series, name: str) -> np.ndarray:
     # Whole numbers stay as they are, since long ids would collide as floats.
     values: Any = labels if labels.dtype.kind in "biufmM" else read_series(labels, name)
     if isinstance(values, Factor):
+        column = name if labels.name is None else str(labels.name)
+        if values.text and (doubt := doubtful_levels(column, values, "make it a categorical")):
+            raise DataError(doubt)
         values = np.where(values.values < 0, np.nan, values.values)
     codes, n = pd.factorize(getattr(values, "values", values), sort=True)[0], len(labels)
     if codes.min() < 0:

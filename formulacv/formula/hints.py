@@ -117,17 +117,18 @@ def refuse_numbers_held_as_text(name: str, column: object) -> None:
         raise DataError(doubt)
 
 
-def doubtful_levels(name: str, column: Factor) -> str | None:
+def doubtful_levels(name: str, column: Factor, to_keep: str = "") -> str | None:
     """The complaint, if some levels look like slips of the keyboard."""
     if len(column.labels) > MOST_COLUMNS:  # it is about to be refused as too wide
         return None
     seen: dict[str, str] = {}
+    to_keep = to_keep or f"write factor({spelled(name)})"
     for text, count in zip(column.labels, column.counts().tolist()):
         key = _folded(text)
         if count and not key and column.text:
             return (
                 f"column {name!r} has the blank value {text!r}. If it means missing, use "
-                f"data.replace({text!r}, None); if it is a level, write factor({spelled(name)})."
+                f"data.replace({text!r}, None); if it is a level, {to_keep}."
             )
         if count and (twin := seen.setdefault(key.rstrip(".") or key, text)) != text:
             slip, steps = "case or spaces", ".str.strip().str.lower()"
@@ -138,7 +139,7 @@ def doubtful_levels(name: str, column: Factor) -> str | None:
             return (
                 f"column {name!r} has the levels {twin!r} and {text!r}, which differ only in "
                 f"{slip}. Merge them with data[{name!r}]{steps}; "
-                f"if they really differ, write factor({spelled(name)})."
+                f"if they really differ, {to_keep}."
             )
     return None
 

@@ -43,7 +43,10 @@ def _find(name: str, formula: Formula, source: Source, offset: Any) -> Value:
         )
     old = formula.columns[name]
     if isinstance(old, Matrix):
-        by_name = all(suffix in source for suffix in old.suffixes)
+        # Columns go by position only where one side has no names to go by.
+        numbered = all(s.lstrip("V").isdigit() for s in old.suffixes)
+        unnamed = numbered or all(name.isdigit() for name in source.names)
+        by_name = not unnamed or all(suffix in source for suffix in old.suffixes)
         table = pd.concat(map(source.series, old.suffixes), axis=1) if by_name else source.frame
         if table.shape[1] != len(old.suffixes):
             raise DataError(

@@ -12,6 +12,7 @@ from formulacv.engine.least_squares import Solution
 from formulacv.engine.profile import profile_interval
 from formulacv.engine.sandwich import ROBUST_TYPES, scores
 from formulacv.errors import ArgumentError, DataError, listing, warn
+from formulacv.formula.columns import sorted_codes
 from formulacv.formula.limits import within_memory
 from formulacv.results import interval_names
 
@@ -82,8 +83,8 @@ def _robust_scores(fit: "LinearModel", whitener: np.ndarray, kind: str, cluster:
         return scores(*parts, kind)
     if isinstance(cluster, list) and len(cluster) == 2 or getattr(cluster, "shape", ())[1:] > (1,):
         raise ArgumentError("cluster takes one column. Clustering in two ways is not supported.")
-    codes, names = pd.factorize(fit._cluster_labels(cluster)[used])
-    if len(names) < 2:
+    codes = sorted_codes(fit.cluster_labels(cluster)[used], "cluster")
+    if not codes.any():
         raise DataError("cluster has a single value. Clustered errors need two or more clusters.")
     return scores(*parts, kind, codes)
 

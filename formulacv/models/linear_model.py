@@ -233,7 +233,7 @@ class LinearModel(Model):
         # R counts rows of zero weight for a glm, though not for an lm.
         return self.AIC(float(np.log(self.nobs if self.is_lm else self.frame.n)))
 
-    def _cluster_labels(self, cluster: Any) -> pd.Series:
+    def cluster_labels(self, cluster: Any) -> pd.Series:
         return self.frame.per_row(cluster, "cluster")
 
     def vcov(self, type: str = "const", cluster: Any = None) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from formulacv.engine.families import Family
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.resampling.costs import Cost
 from formulacv.resampling.cross_validation import cross_validate
-from formulacv.resampling.folds import balanced_labels, stratified_labels
+from formulacv.resampling.folds import balanced_labels, fold_count, stratified_labels
 from formulacv.resampling.model import Model
 from formulacv.resampling.plans import Partition
 from formulacv.results import Report
@@ -34,7 +34,7 @@ class Tuned(Model):
 
     @classmethod
     def of(cls, model: Model, cost: Cost, seed: int) -> "Tuned":
-        n, stream = model.frame.n, Stream(seed)
+        n, stream = fold_count("loo", model.frame.n), Stream(seed)
         if model.classes is None:
             plan = Partition(balanced_labels(stream, n, min(INNER_FOLDS, n)))
         else:

@@ -10,7 +10,8 @@ from formulacv.errors import ArgumentTypeError, gathering_warnings
 from formulacv.formula.frame import Rows
 from formulacv.keywords import explained
 from formulacv.resampling.costs import Cost, cost_for
-from formulacv.resampling.cv_result import CVResult, weighted_mean
+from formulacv.resampling.cv_result import CVResult
+from formulacv.resampling.fold_statistics import weighted_mean
 from formulacv.resampling.folds import make_plan
 from formulacv.resampling.held_out import learned_on_its_rows, predict_held_out
 from formulacv.resampling.model import Model

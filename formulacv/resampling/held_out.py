@@ -118,7 +118,8 @@ def _refit(job: _Job, k: int) -> tuple[np.ndarray, np.ndarray | None]:
     try:
         fitted = job.model.refit(whole.relearn(train, keep_levels=job.unseen == "keep"))
     except (FitError, FormulaError) as error:
-        raise type(error)(f"on the training rows of fold {k}, {error}") from None
+        inner = str(error).replace("on the training rows of fold", "in inner fold", 1)
+        raise type(error)(f"on the training rows of fold {k}, {inner}") from None
     # Selection may have given the fit a formula of its own.
     training = fitted.frame
     predictions = fitted.predict_rows(training.held_out(whole, test, job.unseen))
