@@ -71,6 +71,7 @@ def subsets(folder: Path) -> None:
     for method, n, p, nvmax in [
         ("forward", 5000, 200, 200),
         ("backward", 5000, 200, 200),
+        ("exhaustive", 100_000, 20, 20),
         ("seqrep", 1000, 100, 30),
         ("forward", 100, 1000, 50),
     ]:
@@ -124,6 +125,7 @@ def components(folder: Path) -> None:
     hitters = Hitters.rename(columns={"Salary": "y"}), f"{HITTERS}; names(d)[19] <- 'y'"
     for name, (data, setup), ncomp, validation, target in [
         ("5,000 x 100, 30 components", simulated(folder, 5000, 100, 30), 30, "CV", 5),
+        ("50,000 x 20, 20 components", simulated(folder, 50_000, 20, 10), 20, "CV", None),
         ("100 x 1,000, 20 components", simulated(folder, 100, 1000, 30), 20, "CV", None),
         ("Hitters", hitters, 19, "CV", None),
         ("Hitters, leave-one-out", hitters, 19, "LOO", None),
