@@ -182,7 +182,9 @@ class Problem:
         upper = np.append(settings.upper * scales / self._beta_unit, np.inf)
         due[:-1][~usable] = due[-1] = np.inf
         lengths = np.ones(len(due)) if self.data.by_products else self.data.lengths
-        return Columns(l1, l2, lower, upper, lengths, due, np.zeros(len(due), np.int64))
+        return Columns(
+            l1, l2, lower, upper, lengths, due, np.zeros(len(due), np.int64), np.zeros(len(due))
+        )
 
     def _solver(self, training: Training, columns: Columns) -> Solver:
         settings, data = self.settings, self.data

@@ -315,19 +315,22 @@ def _admit(rows: Rows, columns: Columns, q: Quadratic, state: Any, level: float)
         moved += (scaled - rows.screened[i]) * (scaled - rows.screened[i])
         rows.screened[i] = scaled
     state.travel += math.sqrt(moved)
-    travel = state.travel
+    travel, due = state.travel, 0
     for j in range(len(columns.due)):
-        if columns.due[j] <= travel:
-            gradient = _dot(rows.columns[j], rows.residual, 0, n)
-            allowed = columns.upper[j] > 0 if gradient > 0 else columns.lower[j] < 0
-            pull = abs(gradient) if allowed else 0.0
-            columns.due[j] = travel + (columns.l1[j] - pull * unit) / columns.length[j]
-            if pull > level * columns.l1[j] * (1 + 1e-10) + 10 * _ROUNDING:
-                state.last_step = np.inf  # this penalty is not done with
-            if pull > level * columns.l1[j] * _NEARLY_IN + 10 * _ROUNDING:
-                columns.found[found] = j
-                found += 1
-            state.work += n
+        columns.found[due], columns.gradient[due] = j, 0.0
+        due += columns.due[j] <= travel
+    _dot_rows(columns.gradient, rows.residual, rows.columns, columns.found, due, 0, n)
+    state.work += n * due
+    for k in range(due):
+        j, gradient = columns.found[k], columns.gradient[k]
+        allowed = columns.upper[j] > 0 if gradient > 0 else columns.lower[j] < 0
+        pull = abs(gradient) if allowed else 0.0
+        columns.due[j] = travel + (columns.l1[j] - pull * unit) / columns.length[j]
+        if pull > level * columns.l1[j] * (1 + 1e-10) + 10 * _ROUNDING:
+            state.last_step = np.inf  # this penalty is not done with
+        if pull > level * columns.l1[j] * _NEARLY_IN + 10 * _ROUNDING:
+            columns.found[found] = j
+            found += 1
     most = 6 + state.working // 4 if level > 0 else found
     for _ in range(most if most < found else found):
         worst = columns.found[0]

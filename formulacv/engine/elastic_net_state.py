@@ -34,7 +34,8 @@ class Columns(NamedTuple):
     upper: np.ndarray
     length: np.ndarray
     due: np.ndarray  # the travel at which to screen it next; infinite for never
-    found: np.ndarray
+    found: np.ndarray  # scratch: some columns,
+    gradient: np.ndarray  # and their gradients
 
 
 class Quadratic(NamedTuple):
