@@ -7,7 +7,7 @@ import pandas as pd
 from harness import R, heading, race
 from scipy import stats
 
-from formulacv import boot, boot_ci, boot_glm, coef, lm, load_data, rnorm, tsboot
+from formulacv import boot, boot_ci, boot_glm, load_data, rnorm, tsboot
 
 Auto, Boston, Default, Wage = map(load_data, ["Auto", "Boston", "Default", "Wage"])
 x = rnorm(500, seed=1)
@@ -57,16 +57,6 @@ def models() -> None:
                 f'sandwich::vcovBS(lm({formula}, Wage), ~age, 999, type = "wild")'
             )
         },
-    )
-    race(
-        "Auto, boot of coef(lm(..., subset=i)), R=1000",
-        lambda: boot(Auto, lambda d, i: coef(lm("mpg ~ horsepower", d, subset=i)), 1000),
-        {
-            "R: boot": R(
-                "boot(Auto, function(d, i) coef(lm(mpg ~ horsepower, d, subset = i)), 1000)"
-            )
-        },
-        2,
     )
 
 

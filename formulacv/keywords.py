@@ -14,6 +14,8 @@ Returned = TypeVar("Returned")
 _OTHER_NAMES = {
     "R": ("B", "reps", "n_resamples"),
     "K": ("cv", "nfolds", "n_splits"),
+    "nfolds": ("K", "cv"),
+    "ncomp": ("n_components",),
     "conf": ("level", "confidence_level"),
     "level": ("conf", "alpha"),
     "newdata": ("data", "newx", "exog"),
@@ -35,11 +37,6 @@ _ELSEWHERE = {
     **{
         ("cv_glm", name): f"cv_glm draws R's own folds; use cv(fit, {name}=...)."
         for name in ("folds", "strata", "groups", "repeats", "unseen")
-    },
-    **{
-        (method, name): "The fit remembers its data, so leave it out."
-        for method in ("coef", "predict")
-        for name in ("x", "y")
     },
     ("anova", "type"): "For a robust joint test, see fit.to_statsmodels().",
 }
@@ -73,15 +70,18 @@ def explain(
         names = [p.name for p in every if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         open_ended = any(p.kind is p.VAR_KEYWORD for p in every)
         unknown = next((name for name in keywords if name not in names and not open_ended), None)
-        problem = f"no argument {unknown}=" if unknown else str(mismatch)
-        hint = _hint(function.__name__, unknown, names) if unknown else ""
-        raise ArgumentTypeError(
-            f"{function.__name__}(): {problem}.{hint or f' It takes {_listed(names)}.'}"
-        ) from None
+        if unknown:
+            raise unknown_argument(function.__name__, unknown, names) from None
+        raise ArgumentTypeError(f"{function.__name__}(): {mismatch}.{_takes(names)}") from None
 
 
-def _listed(names: list[str]) -> str:
-    return ", ".join(names) or "no other arguments"
+def unknown_argument(function: str, unknown: str, names: list[str]) -> ArgumentTypeError:
+    hint = _hint(function, unknown, names) or _takes(names)
+    return ArgumentTypeError(f"{function}() has no argument {unknown}=.{hint}")
+
+
+def _takes(names: list[str]) -> str:
+    return f" It takes {', '.join(names) or 'no other arguments'}."
 
 
 def _hint(function: str, unknown: str, names: list[str]) -> str:

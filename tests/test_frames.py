@@ -283,3 +283,15 @@ def test_a_statistic_that_fails_on_text_is_told_why():
     with pytest.raises(TypeError) as caught:
         boot(pd.Series(["1", "2", "?", "4"], name="pay"), lambda x: x.mean(), 5)
     assert "'pay' holds numbers as text, because of '?'" in caught.value.__notes__[0]
+
+
+@pytest.mark.parametrize(
+    ("call", "choice"), [(glmnet, {"s": 0.1}), (pcr, {"ncomp": 2}), (regsubsets, {"id": 2})]
+)
+def test_an_array_of_new_rows_gets_an_array_which_pandas_cannot_misalign(call, choice):
+    Auto = load_data("Auto")
+    x = Auto[["weight", "year"]].to_numpy()
+    for fit in (call(x, Auto.mpg), call("mpg ~ weight + year", Auto)):
+        errors = Auto.mpg[300:] - fit.predict(x[300:], **choice)
+        np.testing.assert_allclose(errors, (Auto.mpg - fit.predict(**choice))[300:])
+    assert call(x[300:], Auto.mpg[300:]).predict(**choice).index.equals(Auto.index[300:])

@@ -47,6 +47,7 @@ LEARNERS = {
     "regsubsets": lambda right, data: regsubsets(f"y ~ {right}", data, nvmax=3),
     "tuned regsubsets": lambda right, data: tuned(regsubsets(f"y ~ {right}", data, nvmax=3)),
     "lasso": lambda right, data: glmnet(f"y ~ {right}", data, lambda_=PENALTIES),
+    "tuned lasso": lambda right, data: tuned(glmnet(f"y ~ {right}", data, nlambda=8)),
     "ridge": lambda right, data: glmnet(f"y ~ {right}", data, alpha=0, lambda_=PENALTIES),
     "logistic lasso": lambda right, data: glmnet(
         f"yes ~ {right}", data, family="binomial", lambda_=PENALTIES

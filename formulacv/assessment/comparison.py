@@ -9,7 +9,7 @@ import pandas as pd
 
 from formulacv.arguments import choice
 from formulacv.resampling.cv_result import CVResult
-from formulacv.resampling.fold_statistics import within_one_se
+from formulacv.resampling.fold_statistics import first_best, within_one_se
 from formulacv.results import Report, Result, Table
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Comparison(Result):
     def of(cls, results: dict[Any, CVResult], others: pd.DataFrame, rows: str) -> "Comparison":
         names = list(results)
         errors, se = np.array([(each.error, each.se) for each in results.values()]).T
-        best = int(np.nanargmin(errors))
+        best = first_best(errors)
         paired = [each.paired_se(results[names[best]]) for each in results.values()]
         columns = {"cv": errors, "se": se, "diff": errors - errors[best], "diff_se": paired}
         sizes = np.arange(len(names)) if others["df"].hasnans else others["df"].to_numpy()

@@ -52,7 +52,7 @@ def best_subsets(
     tree = (nodes, columns, inverses, np.zeros((p, 3, p + 1)), np.zeros(p, dtype=np.int64))
     scratch = (np.empty((listed + 1, p + 1, p + 1)), np.empty(listed + 1, dtype=np.int64))
     search, depth = compiled(_search), 0
-    batch = math.ceil(_NODES_PER_BATCH * min(40 / p, 1) ** 3)
+    batch = math.ceil(_NODES_PER_BATCH * (40 / max(p, 40)) ** 3)
     while (depth := search(*tree, *scratch, records, holders, depth, batch)) >= 0:
         advance(batch)
     return [holders[size, rank, :size].tolist() for size, rank in np.argwhere(records < np.inf)]

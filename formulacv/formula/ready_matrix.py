@@ -26,8 +26,9 @@ def matrix_formula(x: Any, y: Any, source: Source) -> Formula:
         raise ArgumentError("y must be a vector with the response for each row of x.")
     if not isinstance(x, pd.DataFrame):
         matrix.suffixes = [f"V{suffix}" for suffix in matrix.suffixes]
-    source.check_rows(x, "x")
-    source.check_rows(y, "y")
+    # The first to be checked lends its row labels.
+    for name, value in [("x", x), ("y", y)][:: 1 if isinstance(x, pd.DataFrame) else -1]:
+        source.check_rows(value, name)
     hints.refuse_numbers_held_as_text("y", response)
     columns: dict[str, Value] = {"x": matrix, "y": response}
     name = matrix.suffixes[0] if len(matrix.suffixes) == 1 else ""

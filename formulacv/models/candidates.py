@@ -1,4 +1,4 @@
-"""What the least-squares models with a family of candidate fits share."""
+"""What the models with a family of candidate fits share."""
 
 from typing import Any
 
@@ -70,7 +70,17 @@ def rows_to_predict(frame: ModelFrame, newdata: Any) -> tuple[Rows, pd.Index]:
             "those, in the order of model_matrix, or give a data frame."
         )
     matrix = np.column_stack([np.ones((len(x), first)), x[:, x.shape[1] - len(names) :]])
+    matrix[~np.isfinite(matrix).all(axis=1)] = np.nan
     return Rows(matrix, None), newdata.index if is_frame else pd.RangeIndex(len(x))
+
+
+def like(newdata: Any, predictions: Any) -> Any:
+    """An array for an array: pandas would subtract by labels that the rows never had."""
+    return (
+        predictions.to_numpy()
+        if type(newdata) is np.ndarray and newdata.dtype.names is None
+        else predictions
+    )
 
 
 def table_or_column(

@@ -10,6 +10,7 @@ import pandas as pd
 from formulacv.arguments import choice, flag, shown, whole_number
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing, warn
 from formulacv.formula.frame import ModelFrame
+from formulacv.keywords import explained
 from formulacv.models.candidates import frame_of
 from formulacv.models.components_fit import Recipe, fit_frame
 from formulacv.models.components_result import ComponentsFit
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@explained
 def pcr(
     formula: Any,
     data: Any = None,
@@ -85,6 +87,7 @@ def pcr(
     return _regress("pcr", frame, ncomp, scale, center, plan, n_jobs=n_jobs, progress=progress)
 
 
+@explained
 def plsr(
     formula: Any,
     data: Any = None,
@@ -200,6 +203,7 @@ def _checked(fit: Any, caller: str) -> ComponentsFit:
     return fit
 
 
+@explained
 def RMSEP(fit: Any, estimate: Any = None, newdata: Any = None) -> pd.DataFrame:
     """The root mean squared error of prediction of a `pcr` or `plsr` fit.
 
@@ -226,6 +230,7 @@ def RMSEP(fit: Any, estimate: Any = None, newdata: Any = None) -> pd.DataFrame:
     return _checked(fit, "RMSEP").errors("RMSEP", estimate, newdata)
 
 
+@explained
 def MSEP(fit: Any, estimate: Any = None, newdata: Any = None) -> pd.DataFrame:
     """The mean squared error of prediction of a `pcr` or `plsr` fit.
 
@@ -248,6 +253,7 @@ def MSEP(fit: Any, estimate: Any = None, newdata: Any = None) -> pd.DataFrame:
     return _checked(fit, "MSEP").errors("MSEP", estimate, newdata)
 
 
+@explained
 def R2(fit: Any, estimate: Any = None, newdata: Any = None) -> pd.DataFrame:
     """One less the ratio of `MSEP` to the response's variance.
 
@@ -268,6 +274,7 @@ def R2(fit: Any, estimate: Any = None, newdata: Any = None) -> pd.DataFrame:
     return _checked(fit, "R2").errors("R2", estimate, newdata)
 
 
+@explained
 def explvar(fit: Any) -> pd.Series:
     """The per cent of the predictors' variance that each component explains.
 
@@ -288,6 +295,7 @@ def explvar(fit: Any) -> pd.Series:
     return cumulative - cumulative.shift(fill_value=0)
 
 
+@explained
 def validationplot(
     fit: Any,
     val_type: str = "RMSEP",

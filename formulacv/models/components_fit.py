@@ -22,12 +22,14 @@ from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.transforms import Stability
 from formulacv.models.candidates import (
     less_offset,
+    like,
     linear_predictions,
     numeric_response,
     rows_to_predict,
     table_or_column,
 )
 from formulacv.models.factor_shortcut import FactorShortcut
+from formulacv.models.predictors import predictor_names
 from formulacv.resampling.model import Model, Shortcut
 from formulacv.resampling.plans import Plan
 
@@ -147,7 +149,7 @@ class ComponentsModel(Model):
     @property
     def predictors(self) -> list[str]:
         """The names of the design's columns, without the intercept."""
-        return self.frame.design.names[self.frame.formula.intercept :]
+        return predictor_names(self.frame)
 
     def _wanted(self, ncomp: Any) -> tuple[pd.Index, bool]:
         """The numbers of components that `ncomp` names, and whether it asks for a table."""
@@ -202,7 +204,7 @@ class ComponentsModel(Model):
         """
         counts, several = self._wanted(ncomp)
         rows, index = rows_to_predict(self.frame, newdata)
-        return table_or_column(self._predicted(rows, counts), index, counts, several)
+        return like(newdata, table_or_column(self._predicted(rows, counts), index, counts, several))
 
     def fitted(self, ncomp: Any = None) -> Any:
         """The fitted values of the rows used."""

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from formulacv.keywords import explained
 from formulacv.models.glmnet_model import Glmnet, fit_path
 from formulacv.models.glmnet_recipe import read_arguments
 
 
+@explained
 def glmnet(
     x: Any = None,
     y: Any = None,

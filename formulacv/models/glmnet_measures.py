@@ -1,5 +1,6 @@
 """The measures of `cv_glmnet`, which are weighted and scaled as R's ``cv.glmnet`` has them."""
 
+from functools import partial
 from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
@@ -8,10 +9,13 @@ import numpy as np
 from formulacv.arguments import choice
 from formulacv.engine.families import Family
 from formulacv.engine.least_squares import row_blocks
-from formulacv.errors import ArgumentError, DataError, listing, warn
+from formulacv.errors import ArgumentError, listing, warn
+from formulacv.resampling.costs import area_under_curve
+from formulacv.resampling.fold_statistics import variance_of_mean, weighted_mean
 from formulacv.resampling.plans import Plan
 
 _LEAST_PROBABILITY = 1e-5
+_FOR_AUC = "Lower nfolds, give a foldid with both classes in every fold, or use another measure."
 _TITLES = {
     "mse": "Mean squared error",
     "deviance": "Deviance",
@@ -51,16 +55,18 @@ class Measure(NamedTuple):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The measure and its standard error at each penalty, from rows in `plan.tests`' order."""
         if self.grouped or self.name == "auc":
-            score = _auc if self.name == "auc" else self._mean_loss
+            score = (
+                partial(area_under_curve, remedy=_FOR_AUC)
+                if self.name == "auc"
+                else self._mean_loss
+            )
             totals = np.add.reduceat(weights, plan.bounds[:-1])
             folds = [slice(*ends) for ends in compress(pairwise(plan.bounds), totals)]
             scores = np.array([score(y[fold], weights[fold], means[fold]) for fold in folds])
             weights = totals[totals > 0]
         else:
             scores = self._losses(y[:, None], means)
-        shares = weights / weights.sum()
-        mean = shares @ scores
-        return mean, np.sqrt(shares @ (scores - mean) ** 2 / max(len(scores) - 1, 1))
+        return weighted_mean(scores, weights), np.sqrt(variance_of_mean(scores, weights))
 
     def _mean_loss(self, y: np.ndarray, weights: np.ndarray, means: np.ndarray) -> np.ndarray:
         blocks = row_blocks(*means.shape)
@@ -89,25 +95,3 @@ def measure_for(name: Any, family: Family, grouped: bool) -> Measure:
             f"{listing(['mse', 'deviance', 'mae'])}."
         )
     return Measure(name, family, grouped)
-
-
-def _auc(y: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The weighted chance that a success outscores a failure, a tie counting half."""
-    successes, failures = weights * y, weights * (1 - y)
-    if not (successes.any() and failures.any()):
-        raise DataError(
-            "a fold holds only one class, so it has no AUC. Lower nfolds, give a foldid with both "
-            "classes in every fold, or use type_measure='deviance'."
-        )
-    scores = np.ascontiguousarray(scores.T)
-    order = scores.argsort(axis=1)
-    ranked = np.take_along_axis(scores, order, axis=1)
-    passed = failures[order].cumsum(axis=1)
-    # Rows that tie share the failures passed before their run, and by its end.
-    starts, ends = np.ones((2, *ranked.shape), bool)
-    starts[:, 1:] = ends[:, :-1] = ranked[:, 1:] != ranked[:, :-1]
-    before = np.maximum.accumulate(np.where(starts, passed - failures[order], 0), axis=1)
-    after = np.minimum.accumulate(np.where(ends, passed, np.inf)[:, ::-1], axis=1)[:, ::-1]
-    return (successes[order] * (before + after)).sum(axis=1) / (
-        2 * successes.sum() * failures.sum()
-    )

@@ -10,13 +10,14 @@ from formulacv.arguments import choice, flag, share
 from formulacv.engine.elastic_net import Path, Problem
 from formulacv.engine.families import Family
 from formulacv.errors import ArgumentError, DataError, FitError
-from formulacv.formula.columns import read_matrix
 from formulacv.formula.frame import ModelFrame, Rows, matrix_frame
 from formulacv.formula.new_data import OFFSET
 from formulacv.formula.transforms import Stability
 from formulacv.frames import as_frame, as_series, check_alignment
-from formulacv.models.glmnet_recipe import Recipe, penalties, predictor_names, predictors
+from formulacv.models.candidates import like, rows_to_predict, table_or_column
+from formulacv.models.glmnet_recipe import Recipe, penalties
 from formulacv.models.prediction import class_labels
+from formulacv.models.predictors import predictor_names, predictors
 from formulacv.models.response import Response
 from formulacv.resampling.model import Model, Shortcut
 from formulacv.resampling.plans import Plan
@@ -119,7 +120,9 @@ class Glmnet(Model):
         names = ["(Intercept)", *predictor_names(self.frame)]
         return pd.DataFrame(_dense(self.path, s, len(names)), names, _penalty_index(s))
 
-    def coef(self, s: Any = None, exact: bool = False) -> pd.Series | pd.DataFrame:
+    def coef(
+        self, s: Any = None, exact: bool = False, *, x: Any = None, y: Any = None
+    ) -> pd.Series | pd.DataFrame:
         """The coefficients in the data's units, the intercept first.
 
         Parameters
@@ -129,11 +132,15 @@ class Glmnet(Model):
             interpolated, and one beyond them gets the nearer end.
         exact : bool
             Fit the model at `s` instead.
+        x, y : optional
+            The training data, which R wants with `exact`. The fit remembers them.
 
         Returns
         -------
         pandas.Series for one penalty, or a DataFrame with a column for each
         """
+        if x is not None or y is not None:
+            self._check_training_data(x, y)
         fit, values, single = self._asked(s, exact)
         table = fit._coefficients(values)
         return table.iloc[:, 0].rename(None) if single else table
@@ -171,6 +178,7 @@ class Glmnet(Model):
         Returns
         -------
         pandas.Series for one penalty, or a DataFrame (for "nonzero", a dict) over several
+            For a numpy matrix of new rows, an array.
         """
         kind = choice("type", type, _PREDICTIONS)
         if newdata is not None and newx is not None:
@@ -185,7 +193,8 @@ class Glmnet(Model):
             positions = pd.Series(np.arange(len(table)), table.index)
             used = [positions[column != 0] for column in table.to_numpy().T]
             return used[0] if single else dict(zip(values.tolist(), used))
-        rows, index = self._rows(newx if newdata is None else newdata, newoffset)
+        newdata = newx if newdata is None else newdata
+        rows, index = self._rows(newdata, newoffset)
         eta = fit._link(rows, values)
         eta[np.isnan(rows.matrix[:, 0])] = np.nan  # incomplete rows, even with no predictor in use
         with np.errstate(all="ignore"):
@@ -196,10 +205,8 @@ class Glmnet(Model):
             second = np.where(np.isnan(eta), np.nan, result > share("threshold", threshold))
             labels = [class_labels(self.classes, column, index) for column in second.T]
             table = pd.concat(labels, axis=1).set_axis(_penalty_index(values), axis=1)
-            return labels[0] if single else table
-        if single:
-            return pd.Series(result[:, 0], index)
-        return pd.DataFrame(result, index, _penalty_index(values))
+            return like(newdata, labels[0] if single else table)
+        return like(newdata, table_or_column(result, index, _penalty_index(values), not single))
 
     def _check_training_data(self, x: Any, y: Any) -> None:
         frame = None if x is None or y is None else matrix_frame(x, y)
@@ -217,12 +224,7 @@ class Glmnet(Model):
         if newoffset is None:
             if newdata is not None and given is not None and not isinstance(given, str):
                 raise ArgumentError("the fit's offset was a vector, so new rows need newoffset=.")
-            if self._is_model_matrix(newdata):
-                ones = np.ones((len(newdata), int(self.frame.formula.intercept)))
-                matrix = np.hstack([ones, read_matrix(newdata, "newx").values])
-                matrix[~np.isfinite(matrix).all(axis=1)] = np.nan
-                return Rows(matrix, None), newdata.index
-            return self.frame.rows_of(newdata)
+            return rows_to_predict(self.frame, newdata)
         if newdata is None or given is None:
             raise ArgumentError("newoffset needs new rows, and a model fitted with offset=.")
         bare = isinstance(newdata, np.ndarray) and newdata.dtype.names is None
@@ -233,12 +235,6 @@ class Glmnet(Model):
         offset = as_series(newoffset, "newoffset")
         check_alignment(newoffset, table.index, "newoffset")
         return self.frame.rows_of(table.assign(**{OFFSET: offset.to_numpy()}))
-
-    def _is_model_matrix(self, newdata: Any) -> bool:
-        """Whether new rows come already coded, as R's users have them even for a formula."""
-        frame, names = self.frame, predictor_names(self.frame)
-        coded = isinstance(newdata, pd.DataFrame) and newdata.columns.tolist() == names
-        return coded and frame.offset is None and not all(name in frame.source for name in names)
 
     def _link(self, rows: Rows, s: np.ndarray) -> np.ndarray:
         eta = self.path.link(predictors(self.frame, rows.matrix), s)
@@ -256,14 +252,17 @@ class Glmnet(Model):
         """The fit itself, whose printout is its summary."""
         return self
 
-    def _fold_recipe(self) -> Recipe:
+    def fold_recipe(self) -> Recipe:
         return self.recipe.but(lambdas=self._grid)
 
     def refit(self, frame: ModelFrame) -> "Glmnet":
         try:
-            return fit_path(frame, self._fold_recipe(), self._grid)
+            return fit_path(frame, self.fold_recipe(), self._grid)
         except DataError as error:  # the whole data could be fitted, so these rows are at fault
             raise FitError(str(error)) from None
+
+    def refit_with_own_candidates(self, frame: ModelFrame) -> "Glmnet":
+        return fit_path(frame, self.recipe)
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
         return self.means(rows, self._grid)
@@ -273,13 +272,13 @@ class Glmnet(Model):
         with np.errstate(all="ignore"):
             return self.family.link.mean(self._link(rows, s))
 
-    def _fold_problem(self) -> Problem:
-        return self._fold_recipe().problem(self.frame, self.response)
+    def fold_problem(self) -> Problem:
+        return self.fold_recipe().problem(self.frame, self.response)
 
     def shortcut(self, plan: Plan) -> Shortcut | None:
         has_room = self.frame.formula.intercept or not self.recipe.settings.intercept
         if self.frame.stability is Stability.FIXED and plan.trains_on_the_rest and has_room:
-            return _SharedData(self._fold_problem(), plan, self._grid, self.frame.matrix.shape[1])
+            return _SharedData(self.fold_problem(), plan, self._grid, self.frame.matrix.shape[1])
         return None
 
     def to_frame(self) -> pd.DataFrame:

@@ -10,22 +10,15 @@ import pandas as pd
 from formulacv.arguments import flag, number, share, shown, whole_number
 from formulacv.engine.elastic_net import FAMILIES, Problem, Settings
 from formulacv.engine.families import Family, family_of
-from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, did_you_mean, listing
-from formulacv.formula.frame import ModelFrame, matrix_frame, model_frame
+from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing
+from formulacv.formula.frame import ModelFrame
 from formulacv.formula.values import Factor
+from formulacv.models.candidates import frame_of
+from formulacv.models.predictors import marked_predictors, predictor_names, predictors
 from formulacv.models.response import Response, response_for
 
 MOST_PENALTIES = 10_000
 _DEFAULTS = {"penalty_factor": 1.0, "lower_limits": -np.inf, "upper_limits": np.inf}
-
-
-def predictor_names(frame: ModelFrame) -> list[str]:
-    return list(frame.design.names[frame.formula.intercept :])
-
-
-def predictors(frame: ModelFrame, matrix: np.ndarray) -> np.ndarray:
-    """A matrix built by `frame`'s design, without its column of ones."""
-    return matrix[:, int(frame.formula.intercept) :]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,10 +76,8 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[ModelFrame, Recipe]:
     """The frame and the recipe that all of `glmnet`'s arguments describe."""
     family, frame = _family(given["family"]), _frame(given)
     names = predictor_names(frame)
-    if not names:
-        raise ArgumentError("glmnet needs at least one predictor. Add some, or use glm.")
     factors, lower, upper = (_per_column(name, given[name], frame) for name in _DEFAULTS)
-    factors[_excluded(given["exclude"], frame)] = np.inf
+    factors[marked_predictors(frame, given["exclude"], "exclude")] = np.inf
     if factors.min() < 0 or not (np.isfinite(factors) & (factors > 0)).any():
         raise ArgumentError(
             "penalty_factor must not be negative, and must be positive for some predictor that "
@@ -153,24 +144,9 @@ def _frame(given: Mapping[str, Any]) -> ModelFrame:
     first = [given[name] for name in ("x", "formula") if given[name] is not None]
     second = [given[name] for name in ("y", "data") if given[name] is not None]
     rows = {name: given[name] for name in ("subset", "weights", "offset")}
-    if len(first) == 1 and len(second) <= 1 and isinstance(first[0], str):
-        return model_frame(first[0], second[0] if second else None, **rows)
-    if len(first) != 1 or given["y"] is None or given["data"] is not None:
+    if len(first) != 1 or len(second) > 1 or not (second or isinstance(first[0], str)):
         raise ArgumentError("give a formula and its data, or a matrix x and a response y.")
-    return matrix_frame(first[0], given["y"], **rows)
-
-
-def _named_columns(argument: str, name: Any, frame: ModelFrame) -> np.ndarray:
-    """Which predictors a column's name, or a term's, stands for."""
-    names, terms = predictor_names(frame), frame.formula.term_labels()
-    if str(name) in names:
-        return np.array(names) == str(name)
-    if name in terms:
-        return np.asarray(frame.design.assign)[-len(names) :] == terms.index(name) + 1
-    raise ArgumentError(
-        f"{argument} names {shown(name)}, which is not a predictor or a term."
-        + (did_you_mean(str(name), [*names, *terms]) or f" There are {listing(names)}.")
-    )
+    return frame_of(first[0], second[0] if second else None, **rows)
 
 
 def _per_column(argument: str, value: Any, frame: ModelFrame) -> np.ndarray:
@@ -179,7 +155,7 @@ def _per_column(argument: str, value: Any, frame: ModelFrame) -> np.ndarray:
     labelled = isinstance(value, pd.Series) and not pd.api.types.is_numeric_dtype(value.index)
     if isinstance(value, Mapping) or labelled:
         for name, each in value.items():
-            values[_named_columns(argument, name, frame)] = _numbers(argument, [each])
+            values[marked_predictors(frame, str(name), argument)] = _numbers(argument, [each])
     elif value is not None:
         numbers = _numbers(argument, value)
         if len(numbers) not in (1, count):
@@ -189,13 +165,3 @@ def _per_column(argument: str, value: Any, frame: ModelFrame) -> np.ndarray:
             )
         values[:] = numbers
     return values
-
-
-def _excluded(value: Any, frame: ModelFrame) -> np.ndarray:
-    excluded = np.zeros(frame.matrix.shape[1] - frame.formula.intercept, bool)
-    for each in [] if value is None else value if pd.api.types.is_list_like(value) else [value]:
-        if isinstance(each, str):
-            excluded |= _named_columns("exclude", each, frame)
-        else:
-            excluded[whole_number("a position in exclude", each, 0, len(excluded) - 1)] = True
-    return excluded

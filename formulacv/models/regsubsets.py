@@ -3,19 +3,18 @@
 from itertools import compress
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from formulacv.arguments import choice, flag, shown, whole_number
+from formulacv.arguments import choice, flag, whole_number
 from formulacv.engine.subsets import METHODS
-from formulacv.errors import ArgumentError, DataError, did_you_mean, listing, warn
-from formulacv.formula.frame import ModelFrame
+from formulacv.errors import ArgumentError, DataError, listing, warn
+from formulacv.keywords import explained
 from formulacv.models.candidates import frame_of
+from formulacv.models.predictors import marked_predictors
 from formulacv.models.regsubsets_fit import Recipe, SubsetsFit, fit_subsets
 
 MOST_NBEST = 1000
 
 
+@explained
 def regsubsets(
     formula: Any,
     data: Any = None,
@@ -76,8 +75,8 @@ def regsubsets(
     frame = frame_of(formula, data, subset=subset, weights=weights)
     names = frame.design.names[frame.formula.intercept :]
     forced_in, forced_out = (
-        _marked(frame, force_in, "force_in"),
-        _marked(frame, force_out, "force_out"),
+        marked_predictors(frame, force_in, "force_in"),
+        marked_predictors(frame, force_out, "force_out"),
     )
     if (both := forced_in & forced_out).any():
         raise ArgumentError(
@@ -105,35 +104,3 @@ def regsubsets(
             f"{listing(fit.collinear)}. Remove such columns from the formula."
         )
     return fit
-
-
-def _marked(frame: ModelFrame, given: Any, argument: str) -> np.ndarray:
-    """Which predictors an argument such as `force_in` names."""
-    first = int(frame.formula.intercept)
-    names, terms = frame.design.names[first:], frame.design.assign[first:]
-    marked = np.zeros(len(names), dtype=bool)
-    if given is None:
-        return marked
-    items = list(given) if pd.api.types.is_list_like(given) else [given]
-    if items and all(isinstance(item, (bool, np.bool_)) for item in items):
-        if len(items) != len(names):
-            raise ArgumentError(
-                f"{argument} is a mask of {len(items)} values, but there are {len(names)} "
-                "predictors. Give one for each, or give names."
-            )
-        return np.array(items, dtype=bool)
-    labels = frame.formula.term_labels()
-    for item in items:
-        if not isinstance(item, str):
-            marked[whole_number(f"a position in {argument}", item, 0, len(names) - 1)] = True
-        elif spelling := next((s for s in (item, f"`{item}`") if s in names or s in labels), None):
-            whole_term = spelling not in names
-            marked[terms == labels.index(spelling) + 1 if whole_term else names.index(spelling)] = (
-                True
-            )
-        else:
-            raise ArgumentError(
-                f"{argument} names {shown(item)}, which is not a predictor of the model."
-                + (did_you_mean(item, [*names, *labels]) or f" They are {listing(names)}.")
-            )
-    return marked

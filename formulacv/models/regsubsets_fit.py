@@ -19,6 +19,7 @@ from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.transforms import Stability
 from formulacv.models.candidates import (
     less_offset,
+    like,
     linear_predictions,
     numeric_response,
     rows_to_predict,
@@ -193,7 +194,7 @@ class SubsetsFit(Model):
         positions, several = self._positions(id)
         rows, index = rows_to_predict(self.frame, newdata)
         predictions = linear_predictions(rows, self._coefficients[positions])
-        return table_or_column(predictions, index, self._ids[positions], several)
+        return like(newdata, table_or_column(predictions, index, self._ids[positions], several))
 
     def fitted(self, id: Any = None) -> Any:
         """The fitted values of the rows used."""
@@ -313,8 +314,15 @@ def fit_subsets(frame: ModelFrame, recipe: Recipe, progress: bool | None) -> Sub
     most = MOST_REALLY_BIG if recipe.really_big else MOST_EXHAUSTIVE
     if exhaustive and free > most:
         insist = " If nvmax is small or you can wait, really_big=True allows it."
+        widths = np.bincount(frame.design.assign)[1:]
+        widest = frame.formula.term_labels()[widths.argmax()]
+        blame = (
+            f", {widths.max():,} of them from {widest}"
+            if widest and 2 * widths.max() > free
+            else ""
+        )
         raise ArgumentError(
-            f"an exhaustive search takes up to {most} predictors, and this one has {free:,}. "
+            f"an exhaustive search takes up to {most} predictors, but this has {free:,}{blame}. "
             f"Use method='forward'.{insist if free <= MOST_REALLY_BIG else ''}"
         )
     x = _columns_of(frame.matrix, order)

@@ -10,6 +10,7 @@ from formulacv.engine.families import Family
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.resampling.costs import Cost
 from formulacv.resampling.cross_validation import cross_validate
+from formulacv.resampling.fold_statistics import first_best
 from formulacv.resampling.folds import balanced_labels, fold_count, stratified_labels
 from formulacv.resampling.model import Model
 from formulacv.resampling.plans import Partition
@@ -42,7 +43,7 @@ class Tuned(Model):
             rarest = max(int(np.bincount(classes).min()), 2)
             plan = Partition(stratified_labels(stream, classes, min(INNER_FOLDS, rarest)))
         errors = cross_validate(model, plan, cost, unseen="keep", n_jobs=1, progress=False).error
-        return cls(model.frame, model, int(np.nanargmin(errors)), cost, seed)
+        return cls(model.frame, model, first_best(errors.to_numpy()), cost, seed)
 
     @property
     def y(self) -> np.ndarray:

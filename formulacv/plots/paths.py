@@ -53,7 +53,9 @@ def _name_ends(ax: Axes, names: pd.Index, x: float, ends: np.ndarray, on_left: b
     for position, height in zip(order, heights):
         name = str(names[position])
         ax.annotate(
-            literal(name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."),
+            literal(
+                name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 9]}...{name[-6:]}"
+            ),
             (x, ends[position]),
             (-0.05 if on_left else 1.05, height),
             textcoords="axes fraction",

@@ -114,18 +114,30 @@ def _class_brier(y: np.ndarray, output: np.ndarray) -> np.ndarray:
     return total / 2 if chances.shape[1] == 2 else total
 
 
+def area_under_curve(
+    y: np.ndarray, weights: np.ndarray, scores: np.ndarray, remedy: str
+) -> np.ndarray:
+    """The weighted chance that a success outscores a failure, a tie counting half."""
+    successes, failures = weights * y, weights * (1 - y)
+    if not (successes.any() and failures.any()):
+        raise DataError(f"a fold holds only one class, so it has no AUC. {remedy}")
+    scores = np.ascontiguousarray(scores.T)
+    order = scores.argsort(axis=1)
+    ranked = np.take_along_axis(scores, order, axis=1)
+    passed = failures[order].cumsum(axis=1)
+    # Rows that tie share the failures passed before their run, and by its end.
+    starts, ends = np.ones((2, *ranked.shape), bool)
+    starts[:, 1:] = ends[:, :-1] = ranked[:, 1:] != ranked[:, :-1]
+    before = np.maximum.accumulate(np.where(starts, passed - failures[order], 0), axis=1)
+    after = np.minimum.accumulate(np.where(ends, passed, np.inf)[:, ::-1], axis=1)[:, ::-1]
+    return (successes[order] * (before + after)).sum(axis=1) / (
+        2 * successes.sum() * failures.sum()
+    )
+
+
 def _one_minus_auc(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    positive = y == 1
-    if positive.all() or not positive.any():
-        raise DataError(
-            "a fold holds only one class, so it has no AUC. Use fewer folds, and cv(fit, "
-            "strata=...) with the response's column to put both classes in each."
-        )
-    below = []
-    for cases, controls in zip(scores[positive].T, np.sort(scores[~positive].T)):
-        ranks = controls.searchsorted(cases, "left") + controls.searchsorted(cases, "right")
-        below.append(ranks.mean() / (2 * len(controls)))
-    return 1 - np.array(below)
+    remedy = "Use fewer folds, and cv(fit, strata=...) with the response's column."
+    return 1 - area_under_curve(y, np.ones(len(y)), scores, remedy)
 
 
 def _class_auc(y: np.ndarray, output: np.ndarray) -> np.ndarray:

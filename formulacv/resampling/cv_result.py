@@ -11,7 +11,12 @@ import pandas as pd
 from formulacv.arguments import choice, share
 from formulacv.errors import ArgumentError
 from formulacv.resampling.costs import Cost, predicted_classes
-from formulacv.resampling.fold_statistics import standard_error, weighted_mean, within_one_se
+from formulacv.resampling.fold_statistics import (
+    first_best,
+    standard_error,
+    weighted_mean,
+    within_one_se,
+)
 from formulacv.resampling.plans import Partition, Plan
 from formulacv.results import Report, Result, Table
 
@@ -231,14 +236,14 @@ class CVResult(Result):
 
     def _confusion_counts(self, threshold: float) -> np.ndarray:
         k = len(self._classes or ())
-        predicted = self._predicted_classes(threshold)[:, np.nanargmin(self._mean_cost)]
+        predicted = self._predicted_classes(threshold)[:, first_best(self._mean_cost)]
         actual = self._y[self._plan.tests].astype(np.intp)
         return np.bincount(predicted * k + actual, minlength=k * k).reshape(k, k)
 
     @property
     def best(self) -> Any:
         """The candidate with the least error; `None` for a single model."""
-        return None if self._candidates is None else self._candidate(np.nanargmin(self._mean_cost))
+        return None if self._candidates is None else self._candidate(first_best(self._mean_cost))
 
     @property
     def best_1se(self) -> Any:

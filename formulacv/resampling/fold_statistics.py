@@ -13,6 +13,12 @@ def weighted_mean(fold_costs: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return shares.dot(fold_costs) / np.add.reduce(shares)
 
 
+def variance_of_mean(fold_costs: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The variance of `weighted_mean`, were the folds independent."""
+    spread = weighted_mean((fold_costs - weighted_mean(fold_costs, sizes)) ** 2, sizes)
+    return spread / max(len(sizes) - 1, 1)
+
+
 def standard_error(fold_costs: np.ndarray, plan: Plan) -> np.ndarray:
     """The standard error of `weighted_mean`, from the spread of the folds.
 
@@ -25,12 +31,21 @@ def standard_error(fold_costs: np.ndarray, plan: Plan) -> np.ndarray:
     unit, variances = np.abs(fold_costs).max(axis=0) + 1e-300, []
     with np.errstate(invalid="ignore"):
         for costs, sizes in zip(np.split(fold_costs / unit, edges), np.split(plan.sizes, edges)):
-            spread = weighted_mean((costs - weighted_mean(costs, sizes)) ** 2, sizes)
-            variances.append(spread / (len(sizes) - 1))
+            variances.append(variance_of_mean(costs, sizes))
     return unit * np.sqrt(np.mean(variances, axis=0))
+
+
+def _at_most(errors: np.ndarray, limit: float) -> np.ndarray:
+    # Error rates often tie, and rounding should not decide between them.
+    return errors <= limit + 1e-13 * abs(limit)
+
+
+def first_best(errors: np.ndarray) -> int:
+    """The position of the first of the least errors."""
+    return int(_at_most(errors, np.nanmin(errors)).argmax())
 
 
 def within_one_se(errors: np.ndarray, se: np.ndarray) -> np.ndarray:
     """Which errors are no more than a standard error above the least."""
-    best = np.nanargmin(errors)
-    return errors <= errors[best] + np.nan_to_num(se[best])
+    best = first_best(errors)
+    return _at_most(errors, errors[best] + np.nan_to_num(se[best]))

@@ -133,7 +133,7 @@ def test_the_printout_table_and_curve(tuned):
         "Lasso tuned by 10-fold cross-validation: Salary ~ .",
         "gaussian, 19 predictors, 263 rows",
         "Measure: Mean squared error",
-        "Lambda Index Measure SE Nonzero",
+        "Lambda Position Measure SE Nonzero",
         "min 2.023 52 113451 16579 14",
         "1se 69.401 14 129164 13478 6",
     ]
@@ -155,7 +155,7 @@ def test_the_printout_table_and_curve(tuned):
         ({"type_measure": "rmse"}, "Did you mean 'mse'"),
         ({"s": "min"}, "'lambda_min', 'lambda_1se'"),
         ({"alhpa": 0}, "Did you mean 'alpha'"),
-        ({"K": 5}, "Did you mean 'nfolds'"),
+        ({"K": 5}, "Write nfolds="),
     ],
 )
 def test_bad_input_is_explained(options, message):

@@ -206,7 +206,7 @@ def test_standardized_paths_and_awkward_names_are_drawn():
     ("call", "message"),
     [
         (lambda: glmnet(X), "a matrix x and a response y"),
-        (lambda: glmnet("Salary ~ 1", HITTERS), "at least one predictor"),
+        (lambda: glmnet("Salary ~ 1", HITTERS), "no predictors"),
         (lambda: glmnet(HITTERS, HITTERS.Salary), "only numbers"),
         (lambda: glmnet(X, Y, alpha=2), "alpha must be from 0 to 1"),
         (lambda: glmnet(X, Y, lambda_=[1, -1]), "at least 0, but holds -1"),
