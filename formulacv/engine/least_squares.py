@@ -20,6 +20,8 @@ _WORTH_REFINING, _WORTH_REFINING_WHEN_SMALL, _SMALL = 1e-3, 1e-2, 1000
 def row_blocks(n: int, width: int) -> list[slice]:
     """Runs of rows that fit in cache."""
     step = max(_CELLS_IN_CACHE // max(width, 1), 8 * width)
+    if 0 < n <= step:
+        return [slice(0, n)]
     return [slice(start, start + step) for start in range(0, n, step)]
 
 
@@ -132,9 +134,9 @@ def solve(
 ) -> Solution:
     """Weighted least squares. Of two collinear columns, the later is dropped."""
     factor, p = triangular_factor(x, y, weights), x.shape[1]
-    lengths = np.sqrt(np.einsum("ij,ij->j", factor, factor)[:p]) + 1e-300
+    lengths = np.sqrt(np.add.reduce(factor * factor, initial=1e-300)[:p])
     independence = np.abs(factor.diagonal()[:p]) / lengths[: len(factor)]
-    if len(factor) >= p and independence.min(initial=1) >= tolerance:
+    if len(factor) >= p and min(independence.tolist(), default=1) >= tolerance:
         triangle, effects = factor[:p, :p], factor[:p, p]
         coefficients = np.linalg.solve(triangle, effects)
         return Solution(coefficients, np.arange(p), triangle, effects, independence, None)
@@ -180,7 +182,10 @@ def refined(
     """The coefficients, polished in extended precision if the columns are nearly collinear."""
     coefficients = solution.coefficients
     threshold = _WORTH_REFINING_WHEN_SMALL if x.size < _SMALL else _WORTH_REFINING
-    if solution.rank in (0, len(x)) or solution.independence[solution.kept].min() > threshold:
+    if (
+        solution.rank in (0, len(x))
+        or min(solution.independence[solution.kept].tolist()) > threshold
+    ):
         return coefficients
     gradient = np.zeros(len(coefficients), dtype=np.longdouble)
     for rows in row_blocks(*x.shape):

@@ -26,7 +26,7 @@ class Source:
     def __init__(self, data: Any, argument: str = "data") -> None:
         self.has_rows = data is not None
         self.frame = as_frame(data, argument) if self.has_rows else pd.DataFrame()
-        self.index = self.frame.index
+        self.index, self._labels = self.frame.index, self.frame.columns
 
     @cached_property
     def names(self) -> list[str]:
@@ -40,11 +40,11 @@ class Source:
         return positions
 
     def __contains__(self, name: str) -> bool:
-        return name in self.frame.columns or name in self._positions
+        return name in self._labels or name in self._positions
 
     def _position(self, name: str) -> int:
         # pandas finds a unique text label at once; the table of names is for all other cases.
-        if name in self.frame.columns and type(found := self.frame.columns.get_loc(name)) is int:
+        if name in self._labels and type(found := self._labels.get_loc(name)) is int:
             return found
         if name not in self._positions:
             raise DataError(missing_column(name, self.frame))

@@ -1,6 +1,5 @@
 """A design: a formula learned on some rows through patsy, which builds the matrix for any rows."""
 
-import itertools
 import math
 from functools import cached_property
 from typing import Any
@@ -94,26 +93,24 @@ class Design:
         # Patsy's DesignInfo does not pickle, but the codings rebuild it.
         return vars(self) | {"_info": None}
 
-    def _suffixes(self) -> list[list[list[str]]]:
-        return [
-            [self.codings[variable].suffixes(variable in dummies) for variable in term]
+    def _widths(self) -> list[int]:
+        return [self.formula.intercept] + [
+            math.prod(len(self.codings[v].suffixes(v in dummies)) for v in term)
             for term, dummies in zip(self.formula.terms, self.layout.dummies)
         ]
-
-    def _widths(self) -> list[int]:
-        return [self.formula.intercept, *(math.prod(map(len, term)) for term in self._suffixes())]
 
     @cached_property
     def names(self) -> list[str]:
         """R's name for each column."""
         names = ["(Intercept)"] * self.formula.intercept
-        for term, suffixes in zip(self.formula.terms, self._suffixes()):
-            parts = [
-                [self.formula.variables[variable].name + suffix for suffix in each]
-                for variable, each in zip(term, suffixes)
-            ]
-            # The first variable varies fastest.
-            names += [":".join(row[::-1]) for row in itertools.product(*parts[::-1])]
+        for term, dummies in zip(self.formula.terms, self.layout.dummies):
+            crossed: list[str] = []
+            for variable in term:
+                name = self.formula.variables[variable].name
+                own = [name + each for each in self.codings[variable].suffixes(variable in dummies)]
+                # The first variable varies fastest.
+                crossed = own if variable == term[0] else [f"{a}:{b}" for b in own for a in crossed]
+            names += crossed
         return names
 
     @cached_property

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from formulacv.arguments import shown
-from formulacv.errors import ArgumentTypeError, FormulaError, warn
+from formulacv.errors import ArgumentTypeError, FormulaError, gathering_warnings, warn
 from formulacv.formula import hints
 from formulacv.formula.binding import Binder
 from formulacv.formula.columns import Source
@@ -68,8 +69,21 @@ def parsed(text: Any) -> tuple[Node | None, Node]:
     return parse(text)
 
 
+@lru_cache(maxsize=128)
+def _expanded_from_text_alone(text: str) -> Terms | None:
+    """The terms, unless a dot needs the data or there is something to warn of."""
+    left, right = parse(text)
+    if any(part.text == "." for part in right.walk()):
+        return None
+    with gathering_warnings() as raised:
+        found = expand(text, left, right, lambda dot: [])
+    return None if raised else found
+
+
 def _expanded(text: str, source: Source) -> Terms:
     left, right = parsed(text)
+    if found := _expanded_from_text_alone(text):
+        return found
 
     def dot(node: Node) -> list[str]:
         if not source.names:

@@ -176,6 +176,8 @@ def full_dummies(terms: Sequence[Term], factors: set[int], intercept: bool) -> l
     A factor gets contrasts when the term without it lies within an earlier term. With no
     intercept, the first factor of all gets dummies.
     """
+    if not factors:
+        return [set()] * len(terms)
     earlier: defaultdict[int, set[int]] = defaultdict(set)
     chosen = []
     for position, term in enumerate(terms):
