@@ -95,6 +95,10 @@ class Comparison(Result):
         chosen = {name: (-col if name == "adjr2" else col).idxmin() for name, col in scores.items()}
         return pd.Series(chosen, dtype=object)
 
+    def summary(self) -> "Comparison":
+        """The result itself, whose printout is its summary."""
+        return self
+
     def to_frame(self) -> pd.DataFrame:
         """The table."""
         return self.table.copy()

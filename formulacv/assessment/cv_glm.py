@@ -8,7 +8,7 @@ from formulacv.errors import ArgumentError, ArgumentTypeError, FitWarning, warni
 from formulacv.keywords import explained
 from formulacv.models.statsmodels_bridge import is_statsmodels
 from formulacv.resampling.costs import cost_for
-from formulacv.resampling.cross_validation import cross_validate
+from formulacv.resampling.cross_validation import cross_validate, has_closed_form
 from formulacv.resampling.cv_result import CVResult
 from formulacv.resampling.folds import boot_folds, fold_count
 from formulacv.resampling.model import Model
@@ -80,9 +80,7 @@ def cv_glm(
         chosen = cost_for(model, given["cost"], share("threshold", threshold))
         n = model.frame.n
         plan = boot_folds(stream, n, fold_count("loo" if given["K"] is None else given["K"], n))
-        closed_form = model.family and model.family.is_least_squares and chosen.name == "mse"
-        quick = closed_form and model.frame.weights is None
-        adjust = bool(quick) or n * len(plan) <= _MOST_PREDICTIONS_UP_FRONT
+        adjust = has_closed_form(model, chosen) or n * len(plan) <= _MOST_PREDICTIONS_UP_FRONT
         return cross_validate(model, plan, chosen, adjust=adjust, n_jobs=n_jobs, progress=progress)
 
 

@@ -16,7 +16,7 @@ from formulacv.keywords import explained
 from formulacv.resampling.costs import cost_for
 from formulacv.resampling.cross_validation import cross_validate
 from formulacv.resampling.folds import repeat_count
-from formulacv.resampling.plans import Plan, Splits
+from formulacv.resampling.plans import Holdouts, Plan
 from formulacv.resampling.splits import listed_splits
 from formulacv.rng.indices import without_replacement
 from formulacv.rng.stream import Stream, seeded
@@ -87,7 +87,7 @@ def _plan(stream: Stream, frame: ModelFrame, train: Any, repeats: int) -> Plan:
             raise ArgumentError("given training rows cannot be redrawn, so leave out repeats=.")
         rows = as_positions(train, frame.source.index, "train")
         rest = np.setdiff1d(np.arange(len(frame.source.index)), rows)
-        plan = listed_splits(frame, [(rows, rest)])
+        plan = listed_splits(frame, [(np.sort(rows), rest)])
         plan.title = f"Validation set, {len(plan.train(0)):,} rows to train"
         return plan
     size = int(n * float(train) + 1e-9) if train < 1 else whole_number("train", train)
@@ -96,9 +96,9 @@ def _plan(stream: Stream, frame: ModelFrame, train: Any, repeats: int) -> Plan:
             f"train = {train} leaves no rows to train or none to test, out of {n:,}. "
             "Give a share such as 0.5."
         )
-    trains = [without_replacement(stream, n, size) for _ in range(repeats)]
-    tests = [np.delete(np.arange(n), rows) for rows in trains]
+    tests = [np.delete(np.arange(n), without_replacement(stream, n, size)) for _ in range(repeats)]
     times = f", repeated {repeats} times" * (repeats > 1)
-    plan = Splits(n, trains, tests, f"Validation set, {size:,} rows to train{times}")
+    title = f"Validation set, {size:,} rows to train{times}"
+    plan = Holdouts(n, np.concatenate(tests), np.full(repeats, n - size), title)
     plan.rounds = np.arange(repeats) if repeats > 1 else None
     return plan

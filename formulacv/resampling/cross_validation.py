@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from formulacv.arguments import choice, share, shown
-from formulacv.errors import ArgumentTypeError, gathering_warnings
+from formulacv.errors import ArgumentTypeError, gathering_warnings, warn
 from formulacv.formula.frame import Rows
 from formulacv.keywords import explained
 from formulacv.resampling.costs import Cost, cost_for
@@ -17,6 +17,8 @@ from formulacv.resampling.held_out import learned_on_its_rows, predict_held_out
 from formulacv.resampling.model import Model
 from formulacv.resampling.plans import Plan
 from formulacv.rng.stream import seeded
+
+MOST_PREDICTIONS = 5 * 10**9
 
 
 @explained
@@ -134,6 +136,12 @@ def cross_validate(
     )
 
 
+def has_closed_form(model: Model, cost: Cost) -> bool:
+    """Whether a shortcut knows each fold's cost on all rows without predicting them."""
+    linear = model.family is not None and model.family.is_least_squares
+    return linear and cost.name in ("mse", "rmse") and model.frame.weights is None
+
+
 def training_cost(model: Model, cost: Cost) -> np.ndarray:
     """The cost of each candidate on the model's own rows, before any root."""
     return cost.of(model.y, model.predict_rows(Rows(model.frame.matrix, model.frame.offset)))
@@ -145,6 +153,16 @@ def _adjustment(model: Model, plan: Plan, cost: Cost, costs_everywhere: Any) -> 
 
 
 def _adjustment_by_a_second_run(model: Model, plan: Plan, cost: Cost, options: Any) -> np.ndarray:
+    unknown = np.full(1 if model.candidates is None else len(model.candidates), np.nan)
+    # It assumes that the held-out rows are like all the others, as in a random split.
+    if not plan.trains_on_the_rest:
+        return unknown
+    if plan.n * len(plan) > MOST_PREDICTIONS and not has_closed_form(model, cost):
+        warn(
+            f"the adjusted error is NaN, since it would take {plan.n * len(plan):,} predictions. "
+            "With so many folds it barely differs from the raw one."
+        )
+        return unknown
     with gathering_warnings():  # the first run gave them
         held_out = predict_held_out(model, plan, cost_everywhere=cost, **options)
         return _adjustment(model, plan, cost, held_out.costs_everywhere)

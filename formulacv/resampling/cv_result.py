@@ -256,6 +256,10 @@ class CVResult(Result):
         assert self._candidates is not None
         return self._candidates.tolist()[position]
 
+    def summary(self) -> "CVResult":
+        """The result itself, whose printout is its summary."""
+        return self
+
     def to_frame(self) -> pd.DataFrame:
         """A row for each candidate or, for a single model, for each fold."""
         if self._candidates is None:

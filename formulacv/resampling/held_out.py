@@ -58,10 +58,11 @@ def predict_held_out(
     if unseen != "keep" and (factors := model.frame.factor_codes()) and shortcut:
         must_refit = np.logical_or.reduce([plan.loses_a_level(codes) for codes in factors])
     job = _Job(model, plan, unseen, cost_everywhere, shortcut, must_refit)
+    workers = worker_count(n_jobs)
     if shortcut:
         size = shortcut.block_size
     else:
-        size = 1 if (workers := worker_count(n_jobs)) == 1 else -(-len(plan) // (8 * workers))
+        size = 1 if workers == 1 else -(-len(plan) // (8 * workers))
     blocks = [range(start, min(start + size, len(plan))) for start in range(0, len(plan), size)]
     parts = list(
         run_blocks(
@@ -70,7 +71,7 @@ def predict_held_out(
             [(len(block), block) for block in blocks],
             len(plan),
             unit="folds",
-            n_jobs=n_jobs if len(blocks) > 1 else 1,
+            n_jobs=workers if len(blocks) > 1 else 1,
             progress=progress,
         )
     )

@@ -16,7 +16,17 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 
-from formulacv import FormulaCVError, cv, glm, lm, load_data, predict, rolling_origin, step
+from formulacv import (
+    FormulaCVError,
+    FormulaCVWarning,
+    cv,
+    glm,
+    lm,
+    load_data,
+    predict,
+    rolling_origin,
+    step,
+)
 
 Auto, Hitters, Weekly = map(load_data, ["Auto", "Hitters", "Weekly"])
 FIT = lm("mpg ~ weight", Auto)
@@ -195,6 +205,7 @@ def test_progress_is_shown_only_when_asked_for(capsys):
         (lambda: cv(FIT, cost=np.mean), "the response and the predictions"),
         (lambda: cv(FIT, cost=lambda y: 1), "the response and the predictions"),
         (lambda: cv(GAPPY, folds=Hitters.dropna().sort_values("Hits").League), "another order"),
+        (lambda: cv(FIT, n_jobs=0), "n_jobs must not be 0"),
         (lambda: cv(FIT, folds=5), "K=5"),
         (lambda: cv(FIT, folds=[(range(200), range(199, 300))]), "overlap: position 199"),
         (lambda: cv(FIT, folds=[(range(200), [392])]), "Positions start at 0"),
@@ -245,3 +256,15 @@ def test_a_fold_may_lose_all_but_one_level(right):
     fit, plain = lm(f"mpg ~ weight + {right}", data), cv(FIT, seed=1).predictions[0]
     for model in (fit, step(fit, k=0)):
         assert cv(model, unseen="average", seed=1).predictions[0] == pytest.approx(plain)
+
+
+def test_the_adjusted_error_is_unknown_where_the_folds_are_not_random():
+    result = cv(FIT, folds=rolling_origin(300))
+    assert result.delta[0] == result.error and np.isnan(result.delta[1])
+
+
+def test_an_adjustment_that_would_take_hours_is_not_attempted():
+    x = np.linspace(0, 1, 80_000)
+    result = cv(lm("y ~ x", {"x": x, "y": x**2}), "loo", cost="mae")
+    with pytest.warns(FormulaCVWarning, match="6,400,000,000 predictions"):
+        assert np.isnan(result.delta[1])
