@@ -1,8 +1,8 @@
 # Random models on awkward data, with everything that R says about them.
 #
 #   Rscript tests/reference/differential.R                          the recorded sample
-#   Rscript tests/reference/differential.R 2000 7 /tmp/wide.json    2000 models, from seed 7
-#   DIFFERENTIAL=/tmp/wide.json pytest tests/test_differential.py
+#   Rscript tests/reference/differential.R 2000 7 wide.json    2000 models, from seed 7
+#   DIFFERENTIAL=wide.json pytest tests/test_differential.py
 #
 # About one model in a thousand differs, where an iteration fails to converge in both.
 
