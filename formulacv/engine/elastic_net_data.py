@@ -63,7 +63,7 @@ class Standardised:
 
     def threads(self) -> AbstractContextManager[None]:
         """The BLAS setting for this data, whose products are as wide as its shorter side."""
-        return threads_for(max(self._x.shape), min(self._x.shape))
+        return threads_for(*self._x.shape)
 
     def _centred(self, rows: np.ndarray | slice, order: Literal["C", "F"] = "F") -> np.ndarray:
         response = self._response[rows]

@@ -14,6 +14,7 @@ from formulacv.keywords import explained
 from formulacv.models.candidates import frame_of
 from formulacv.models.components_fit import Recipe, fit_frame
 from formulacv.models.components_result import ComponentsFit
+from formulacv.models.predictors import predictor_names
 from formulacv.resampling.cross_validation import cross_validate
 from formulacv.resampling.folds import fold_count, labelled_folds
 from formulacv.resampling.plans import Partition
@@ -167,7 +168,7 @@ def _regress(
     plan: Partition | None,
     **options: Any,
 ) -> ComponentsFit:
-    names = frame.design.names[frame.formula.intercept :]
+    names = predictor_names(frame)
     rows = frame.n - (int(plan.sizes.max()) if plan else 0)
     if rows < 2:
         raise DataError(

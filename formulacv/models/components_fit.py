@@ -98,7 +98,7 @@ def fit_frame(frame: ModelFrame, recipe: Recipe) -> tuple[np.ndarray, Fits]:
     """The response, and the fit to all of a frame's rows as a stack of one."""
     y = numeric_response(frame, recipe.method)
     x, target = _with_ones(frame), less_offset(frame, y)
-    with threads_for(max(x.shape), min(x.shape)):
+    with threads_for(*x.shape):
         return y, fit_factors(recipe, _factor(x, target)[None])
 
 

@@ -14,6 +14,7 @@ from formulacv.formula.frame import Rows
 from formulacv.formula.values import array_of
 from formulacv.models.candidates import less_offset
 from formulacv.models.components_fit import ComponentsModel
+from formulacv.models.predictors import predictors
 from formulacv.resampling.cv_result import CVResult
 from formulacv.results import Report, Result, Table
 
@@ -95,7 +96,7 @@ class ComponentsFit(ComponentsModel):
     @property
     def scores(self) -> pd.DataFrame:
         """The components, for the rows used."""
-        fits, x = self._fits, self.frame.matrix[:, self.frame.formula.intercept :]
+        fits, x = self._fits, predictors(self.frame, self.frame.matrix)
         scores = (x - fits.means[0, :-1]) * fits.shrinks[0] @ fits.projections[0].T
         return pd.DataFrame(scores * self._score_lengths, self.frame.index, self.candidates)
 

@@ -19,6 +19,7 @@ from formulacv.formula.frame import ModelFrame, Rows, model_frame
 from formulacv.formula.values import Factor, Matrix, as_factor, label
 from formulacv.keywords import explained
 from formulacv.models.prediction import class_labels
+from formulacv.models.predictors import predictor_names, predictors
 from formulacv.models.response import response_for
 from formulacv.resampling.model import Model
 from formulacv.results import Report
@@ -214,10 +215,9 @@ def _classes_of(frame: ModelFrame) -> tuple[Any, ...]:
 
 
 def _features(frame: ModelFrame, matrix: np.ndarray, by_name: bool) -> Any:
-    first = int(frame.formula.intercept)
     # A copy, since an estimator may be set to work in place.
-    x = matrix[:, first:].copy()
-    return pd.DataFrame(x, columns=frame.design.names[first:], copy=False) if by_name else x
+    x = predictors(frame, matrix).copy()
+    return pd.DataFrame(x, columns=predictor_names(frame), copy=False) if by_name else x
 
 
 def _fitted(frame: ModelFrame, template: Any, classes: Any, by_name: bool) -> Estimator:

@@ -37,6 +37,10 @@ class Covariance(NamedTuple):
         errors[self.solution.kept] = np.sqrt(self.of_kept.diagonal())
         return errors
 
+    def errors_of(self, estimates: pd.Series) -> np.ndarray:
+        """`errors`, also NaN where a resample has blanked the estimate."""
+        return np.where(np.isnan(estimates.to_numpy()), np.nan, self.errors())
+
     @within_memory
     def of_all(self) -> np.ndarray:
         matrix = np.full((len(self.solution.coefficients),) * 2, np.nan)
@@ -118,7 +122,7 @@ def confidence_intervals(
         for each in wanted
     ]
     spread = covariance(fit, kind, cluster)
-    errors = np.where(estimates.isna(), np.nan, spread.errors())
+    errors = spread.errors_of(estimates)
     if fit.is_lm or spread.robust:
         reach = critical_value(spread.df, level) * errors[chosen, None]
         limits = estimates.to_numpy()[chosen, None] + reach * [-1, 1]

@@ -8,7 +8,7 @@ from formulacv.engine.subsets import METHODS
 from formulacv.errors import ArgumentError, DataError, listing, warn
 from formulacv.keywords import explained
 from formulacv.models.candidates import frame_of
-from formulacv.models.predictors import marked_predictors
+from formulacv.models.predictors import marked_predictors, predictor_names
 from formulacv.models.regsubsets_fit import Recipe, SubsetsFit, fit_subsets
 
 MOST_NBEST = 1000
@@ -73,7 +73,7 @@ def regsubsets(
     method = choice("method", method, METHODS)
     nbest = whole_number("nbest", nbest, 1, MOST_NBEST)
     frame = frame_of(formula, data, subset=subset, weights=weights)
-    names = frame.design.names[frame.formula.intercept :]
+    names = predictor_names(frame)
     forced_in, forced_out = (
         marked_predictors(frame, force_in, "force_in"),
         marked_predictors(frame, force_out, "force_out"),

@@ -329,6 +329,6 @@ def fit_subsets(frame: ModelFrame, recipe: Recipe, progress: bool | None) -> Sub
     steps = min(search.largest, searched, rows) - search.forced
     total = None if exhaustive else free - 1 if recipe.method == "backward" else steps
     unit = "branches" if exhaustive else "steps"
-    with threads_for(max(x.shape), min(x.shape)), Progress(total, unit, progress) as bar:
+    with threads_for(*x.shape), Progress(total, unit, progress) as bar:
         found = search_rows(x, less_offset(frame, y), weights, searched, search, bar.advance)
     return SubsetsFit(frame, y, recipe, order, found)

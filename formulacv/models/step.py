@@ -180,7 +180,7 @@ def step(
 
 
 def _stepped(widest: ModelFrame, recipe: Recipe, trace: bool, progress: bool | None) -> StepModel:
-    with threads_for(max(widest.matrix.shape), min(widest.matrix.shape)):
+    with threads_for(*widest.matrix.shape):
         terms, stops = Search(widest, recipe).run(trace, progress)
     frame = recipe.scope.frame_for(widest, widest.formula.written_with(map(label, terms)))
     chosen = fit_linear(frame, recipe.family, recipe.is_lm)

@@ -87,7 +87,7 @@ def summarise(fit: "LinearModel", kind: str, cluster: Any) -> LinearSummary:
 
     spread = covariance(fit, kind, cluster)
     estimates, df, robust = fit.coefficients, spread.df, spread.robust
-    errors = np.where(np.isnan(estimates.to_numpy()), np.nan, spread.errors())
+    errors = spread.errors_of(estimates)
     with np.errstate(all="ignore"):
         scores = estimates.to_numpy() / errors
         plain, adjusted, sigma, test = _least_squares_measures(fit, spread)

@@ -21,9 +21,9 @@ from formulacv.plots.style import (
     legend,
     line_style,
     literal,
+    ring,
 )
 
-_RING: Any = {"ms": 11, "mfc": "none", "mew": 1.8, "zorder": 4}
 _MOST_SPLITS_DRAWN = 40
 _MOST_ROWS_DRAWN = 2000
 
@@ -71,10 +71,10 @@ def cv_curve(
         bars.set_label("Held-out error ± 1 SE")
         ax.plot(x, values, lw=1, label=name, **line_style(2 + 3 * position, markers=True))
     least, simplest = (error.index.tolist().index(each) for each in (best, best_1se))
-    ax.plot(x[least], y[least], "o", color=VERMILION, label="Minimum", **_RING)
+    ring(ax, x[least], y[least], "Minimum")
     if np.isfinite(se.iloc[least]):
         ax.axhline(y[least] + se.iloc[least], color=INK, ls="--", lw=1, label="Minimum + 1 SE")
-        ax.plot(x[simplest], y[simplest], "s", color=INK, label=rule, **_RING)
+        ring(ax, x[simplest], y[simplest], rule, "s", INK)
     ax.set_ylabel(literal(cost))
     # The legend avoids lines but not error bars, so an unseen line runs along each.
     ax.plot(np.repeat(x, 2), np.c_[y - se, y + se].ravel(), alpha=0)
@@ -88,7 +88,7 @@ def criterion(ax: Axes | None, values: pd.Series, best: Any, name: str) -> Axes:
     ax = axes_for(ax)
     x, chosen = _positions(ax, values.index), values.index.tolist().index(best)
     ax.plot(x, values.to_numpy(), "o-", ms=4, lw=1, color=BLUE)
-    ax.plot(x[chosen], values.iloc[chosen], "o", color=VERMILION, label="Best", **_RING)
+    ring(ax, x[chosen], values.iloc[chosen], "Best")
     ax.set_ylabel(literal(name))
     legend(ax)
     return ax

@@ -10,18 +10,14 @@ from formulacv.plots.style import (
     GREY,
     INK,
     PALE,
-    VERMILION,
     axes_for,
     legend,
     line_style,
     literal,
+    ring,
 )
 
 _MOST_LABELS = 60
-
-
-def _ring(ax: Axes, x: float, y: float, label: str) -> None:
-    ax.plot(x, y, "o", ms=11, mfc="none", mec=VERMILION, mew=1.8, label=label)
 
 
 def _mark_best(ax: Axes, values: pd.Series, highest: bool, unit: str) -> None:
@@ -29,7 +25,7 @@ def _mark_best(ax: Axes, values: pd.Series, highest: bool, unit: str) -> None:
     if len(finite):
         best = finite.idxmax() if highest else finite.idxmin()
         where = f"{best} {unit}{'' if best == 1 else 's'}"
-        _ring(ax, best, finite[best], f"{'Highest' if highest else 'Lowest'}: {where}")
+        ring(ax, best, finite[best], f"{'Highest' if highest else 'Lowest'}: {where}")
         legend(ax)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
@@ -87,7 +83,7 @@ def step_path(moves: list[str], values: np.ndarray, name: str, ax: Axes | None) 
     ax = axes_for(ax, (6.4, float(np.clip(1.2 + 0.28 * len(moves), 3, 13))))
     steps = np.arange(len(moves))
     ax.plot(values, steps, "o-", color=BLUE, ms=4)
-    _ring(ax, values[-1], steps[-1], "Chosen")
+    ring(ax, values[-1], steps[-1], "Chosen")
     ax.set_yticks(steps, map(literal, moves), color=INK)
     ax.grid(axis="y", color=PALE, linewidth=0.5)
     ax.ticklabel_format(axis="x", useOffset=False)

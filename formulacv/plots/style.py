@@ -30,6 +30,13 @@ def legend(ax: Axes, *arguments: Any, **options: Any) -> None:
     ax.legend(*arguments, fontsize="small", framealpha=0.9, edgecolor=PALE, **options)
 
 
+def ring(
+    ax: Axes, x: float, y: float, label: str, shape: str = "o", colour: str = VERMILION
+) -> None:
+    """An open marker round a chosen point."""
+    ax.plot(x, y, shape, color=colour, label=label, ms=11, mfc="none", mew=1.8, zorder=4)
+
+
 def literal(text: object) -> str:
     """A user's text, escaped so that matplotlib does not read it as mathematics."""
     return str(text).replace("$", r"\$")

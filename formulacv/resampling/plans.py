@@ -110,7 +110,7 @@ class Holdouts(Plan):
 class Partition(Holdouts):
     """Folds that hold every row out once; `labels` numbers them from 0. An empty one is skipped."""
 
-    def __init__(self, labels: np.ndarray, title: str | None = None) -> None:
+    def __init__(self, labels: np.ndarray) -> None:
         sizes = np.bincount(labels)
         # numpy sorts 16-bit keys by radix, in linear time.
         order = labels.astype(np.uint16 if len(sizes) < 2**16 else np.intp).argsort(kind="stable")
@@ -118,7 +118,7 @@ class Partition(Holdouts):
         self.labels = labels
         self.names = None if len(self) == len(sizes) else sizes.nonzero()[0]
         count = "Leave-one-out" if self.leaves_one_out else f"{len(self)}-fold"
-        self.title = title or f"{count} cross-validation"
+        self.title = f"{count} cross-validation"
 
 
 class LeaveOneOut(Partition):

@@ -13,15 +13,16 @@ from formulacv.resampling.plans import Holdouts, Partition, Plan, Splits, Window
 from formulacv.rng.stream import Stream
 
 
-def listed_splits(frame: ModelFrame, pairs: Iterable[Any], title: str | None = None) -> Plan:
+def listed_splits(frame: ModelFrame, pairs: Iterable[Any]) -> Plan:
     """The user's (train, test) pairs, which are positions in the original data."""
     index = frame.source.index
     order = frame.rows.argsort(kind="stable")
     copies = np.bincount(frame.rows, minlength=len(index))
+    firsts = copies.cumsum() - copies
 
     def places(rows: np.ndarray) -> np.ndarray:
         """Where rows of the data stand in the frame: nowhere if dropped, twice if repeated."""
-        return order[runs(frame.rows[order].searchsorted(rows), copies[rows])]
+        return order[runs(firsts[rows], copies[rows])]
 
     splits = []
     for k, pair in enumerate(pairs):
@@ -31,10 +32,10 @@ def listed_splits(frame: ModelFrame, pairs: Iterable[Any], title: str | None = N
         if not frame.covers_source:
             train, test = places(train), places(test)
         splits.append((train, test))
-    return _plan_of(frame, splits, title)
+    return _plan_of(frame, splits)
 
 
-def _plan_of(frame: ModelFrame, splits: list[tuple[Any, Any]], title: str | None = None) -> Plan:
+def _plan_of(frame: ModelFrame, splits: list[tuple[Any, Any]]) -> Plan:
     """The most specific plan for these splits, since that has the quickest shortcuts."""
     n, complementary, contiguous = frame.n, True, True
     splits = [(train, test) for train, test in splits if len(test)]
@@ -55,7 +56,7 @@ def _plan_of(frame: ModelFrame, splits: list[tuple[Any, Any]], title: str | None
         complementary &= ascending and len(train) + len(test) == n and bool(used.all())
         contiguous &= ascending and train[-1] - train[0] == len(train) - 1
     trains, tests = zip(*splits)
-    title = title or f"Cross-validation on {len(splits)} given split{'s' * (len(splits) > 1)}"
+    title = f"Cross-validation on {len(splits)} given split{'s' * (len(splits) > 1)}"
     held_out, sizes = np.concatenate(tests), np.array(list(map(len, tests)))
     if complementary and len(held_out) == n and (np.bincount(held_out) == 1).all():
         labels = np.empty(n, dtype=np.intp)
