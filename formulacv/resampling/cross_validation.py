@@ -155,7 +155,7 @@ def _adjustment(model: Model, plan: Plan, cost: Cost, costs_everywhere: Any) -> 
 def _adjustment_by_a_second_run(model: Model, plan: Plan, cost: Cost, options: Any) -> np.ndarray:
     unknown = np.full(1 if model.candidates is None else len(model.candidates), np.nan)
     # It assumes that the held-out rows are like all the others, as in a random split.
-    if not plan.trains_on_the_rest:
+    if not plan.uses_every_row:
         return unknown
     if plan.n * len(plan) > MOST_PREDICTIONS and not has_closed_form(model, cost):
         warn(

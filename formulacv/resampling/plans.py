@@ -47,6 +47,12 @@ class Plan(ABC):
     def leaves_one_out(self) -> bool:
         return self.trains_on_the_rest and len(self.tests) == len(self)
 
+    @property
+    def uses_every_row(self) -> bool:
+        """Whether each split trains on, or holds out, all the rows, in whatever order."""
+        sizes = enumerate(self.sizes)
+        return self.trains_on_the_rest or all(len(self.train(k)) + m == self.n for k, m in sizes)
+
     @abstractmethod
     def train(self, k: int) -> np.ndarray: ...
 

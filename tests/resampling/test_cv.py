@@ -11,6 +11,7 @@ from sklearn.model_selection import (
     KFold,
     PredefinedSplit,
     RepeatedKFold,
+    ShuffleSplit,
     StratifiedKFold,
     TimeSeriesSplit,
     cross_val_score,
@@ -268,3 +269,11 @@ def test_an_adjustment_that_would_take_hours_is_not_attempted():
     result = cv(lm("y ~ x", {"x": x, "y": x**2}), "loo", cost="mae")
     with pytest.warns(FormulaCVWarning, match="6,400,000,000 predictions"):
         assert np.isnan(result.delta[1])
+
+
+def test_shuffled_training_rows_still_get_the_adjusted_error():
+    splits = list(ShuffleSplit(5, random_state=0).split(Auto))
+    in_order = [(np.sort(train), test) for train, test in splits]
+    want = cv(FIT, folds=in_order).delta
+    assert np.isfinite(want).all()
+    np.testing.assert_allclose(cv(FIT, folds=splits).delta, want)
