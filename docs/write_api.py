@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 import formulacv
-from formulacv.resampling.model import Model
+from formulacv.core.model import Model
 from formulacv.results import Result
 
 PAGE = Path(__file__).with_name("api.md")

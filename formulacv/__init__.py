@@ -1,10 +1,7 @@
 """Cross-validation, the bootstrap and model selection from R formulas, with R's numbers."""
 
-from formulacv.assessment.boot_glm import boot_glm
-from formulacv.assessment.compare import compare
-from formulacv.assessment.cv_glm import cv_glm
-from formulacv.assessment.validation_set import validation_set
 from formulacv.bootstrap.boot import boot
+from formulacv.bootstrap.boot_glm import boot_glm
 from formulacv.bootstrap.influence import empinf, jack_after_boot
 from formulacv.bootstrap.intervals import boot_ci
 from formulacv.bootstrap.jackknife import jackknife
@@ -37,19 +34,22 @@ from formulacv.generics import (
     update,
     vcov,
 )
-from formulacv.models.anova import anova
-from formulacv.models.components import MSEP, R2, RMSEP, explvar, pcr, plsr, validationplot
-from formulacv.models.cv_glmnet import cv_glmnet
-from formulacv.models.estimator import estimator
-from formulacv.models.glmnet import glmnet
-from formulacv.models.linear import glm, lm, model_matrix
-from formulacv.models.regsubsets import regsubsets
-from formulacv.models.screen import screen
-from formulacv.models.step import step
-from formulacv.resampling.cross_validation import cv
-from formulacv.resampling.rolling import rolling_origin
+from formulacv.models.components.pcr import MSEP, R2, RMSEP, explvar, pcr, plsr, validationplot
+from formulacv.models.estimator.estimator import estimator
+from formulacv.models.glmnet.cv_glmnet import cv_glmnet
+from formulacv.models.glmnet.glmnet import glmnet
+from formulacv.models.linear.anova import anova
+from formulacv.models.linear.lm import glm, lm, model_matrix
+from formulacv.models.screen.screen import screen
+from formulacv.models.step.step import step
+from formulacv.models.subsets.regsubsets import regsubsets
 from formulacv.rng.draws import rnorm, runif, sample
 from formulacv.rng.stream import set_seed
+from formulacv.validation.compare import compare
+from formulacv.validation.cv import cv
+from formulacv.validation.cv_glm import cv_glm
+from formulacv.validation.rolling import rolling_origin
+from formulacv.validation.validation_set import validation_set
 
 __all__ = [
     "AIC",

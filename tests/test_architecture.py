@@ -2,16 +2,8 @@ import ast
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "formulacv"
-BELOW = {
-    "plots": set(),
-    "rng": set(),
-    "formula": set(),
-    "engine": set(),
-    "resampling": {"plots", "rng", "formula", "engine"},
-    "bootstrap": {"plots", "rng", "formula", "engine", "resampling"},
-    "models": {"plots", "rng", "formula", "engine", "resampling"},
-    "assessment": {"plots", "rng", "formula", "engine", "resampling", "bootstrap", "models"},
-}
+BELOW = {"plots": set(), "rng": set(), "formula": set(), "linalg": set(), "core": set()}
+BELOW["core"] = {"plots", "rng", "formula", "linalg"}
 
 
 def imports():
@@ -30,7 +22,7 @@ def test_imports_point_one_way():
         (folder, name, module)
         for folder, name, module in imports()
         if module.startswith("formulacv.") and name not in ("__init__.py", "generics.py")
-        if module.split(".")[1] in BELOW.keys() - BELOW.get(folder, set()) - {folder}
+        if folder in BELOW and module.split(".")[1] in BELOW.keys() - BELOW[folder] - {folder}
     ]
     assert upward == []
 

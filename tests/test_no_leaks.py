@@ -25,12 +25,12 @@ from formulacv import (
     screen,
     step,
 )
+from formulacv.core.costs import cost_for
 from formulacv.errors import gathering_warnings
-from formulacv.models.tuned import Tuned
-from formulacv.resampling.costs import cost_for
-from formulacv.resampling.folds import make_plan
-from formulacv.resampling.held_out import predict_held_out
 from formulacv.rng.stream import Stream
+from formulacv.validation.folds import make_plan
+from formulacv.validation.held_out import predict_held_out
+from formulacv.validation.tuning import Tuned
 
 N = 60
 PENALTIES = [0.3, 0.1, 0.01]

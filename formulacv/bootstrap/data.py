@@ -12,7 +12,7 @@ from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, did_yo
 from formulacv.formula.columns import Source, read_series, sorted_codes
 from formulacv.formula.hints import numbers_held_as_text
 from formulacv.formula.values import Factor
-from formulacv.frames import as_frame, as_series, is_polars
+from formulacv.user_data import as_frame, as_series, is_polars
 
 PANDAS = (pd.DataFrame, pd.Series)
 

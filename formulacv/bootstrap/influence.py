@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice, number, share
+from formulacv.bootstrap.confidence_limits import quantiles
 from formulacv.bootstrap.jackknife import MOST_LEFT_OUT, leaving_out
-from formulacv.bootstrap.limits import quantiles
 from formulacv.bootstrap.replicates import Statistic, run_replicates
 from formulacv.bootstrap.resamples import Draws, Resamples, block_size
 from formulacv.bootstrap.result import Bootstrap, boot_array, checked, own_resamples, position_of
 from formulacv.bootstrap.units import Units
-from formulacv.engine.threads import threads_for
+from formulacv.core.loop import silenced
 from formulacv.errors import ArgumentError, DataError
 from formulacv.formula.scope import lending
 from formulacv.keywords import explained
-from formulacv.resampling.loop import silenced
+from formulacv.linalg.threads import threads_for
 from formulacv.results import Report, Result, Table
 from formulacv.rng.stream import seeded
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice, share
+from formulacv.bootstrap.confidence_limits import Limits, Scale, Unavailable, applied
 from formulacv.bootstrap.influence import accelerations, why_no_influence
-from formulacv.bootstrap.limits import Limits, Scale, Unavailable, applied
 from formulacv.bootstrap.result import Bootstrap, checked, position_of
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing, warn
 from formulacv.keywords import explained

@@ -12,6 +12,7 @@ import numpy as np
 
 from formulacv.bootstrap.resamples import BLOCK_INDICES, Draws, block_size
 from formulacv.bootstrap.values import Layout, Mismatch
+from formulacv.core.loop import run_blocks, worker_count
 from formulacv.errors import (
     ArgumentError,
     DataError,
@@ -23,7 +24,6 @@ from formulacv.errors import (
     warn,
 )
 from formulacv.formula.scope import lending
-from formulacv.resampling.loop import run_blocks, worker_count
 from formulacv.rng.stream import Stream, current_stream, seeded
 
 MOST_VALUES = 10**8

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import shown
-from formulacv.bootstrap.blockwise import of_block, without_side_effects
 from formulacv.bootstrap.data import (
     PANDAS,
     copy_of,
@@ -24,12 +23,13 @@ from formulacv.bootstrap.data import (
 from formulacv.bootstrap.formula_variables import formula_variables
 from formulacv.bootstrap.replicates import Replicates, Statistic
 from formulacv.bootstrap.resamples import as_block
+from formulacv.bootstrap.tracer import of_block, without_side_effects
 from formulacv.bootstrap.units import Units
 from formulacv.bootstrap.values import Mismatch, block_values
+from formulacv.core.loop import silenced
 from formulacv.errors import ArgumentError, ArgumentTypeError, FormulaCVError, did_you_mean, warn
-from formulacv.frames import check_alignment
-from formulacv.resampling.loop import silenced
 from formulacv.rng.stream import seeded
+from formulacv.user_data import check_alignment
 
 _OWN_ARGUMENTS = ("sim", "stype", "strata", "cluster", "vectorized", "seed", "n_jobs", "progress")
 

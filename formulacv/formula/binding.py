@@ -18,7 +18,7 @@ from formulacv.formula.limits import MOST_CONSTANTS
 from formulacv.formula.scope import MISSING, Scope
 from formulacv.formula.syntax import Node, pointing
 from formulacv.formula.values import Factor, Unusable, Value, array_of, text_factor
-from formulacv.frames import is_polars
+from formulacv.user_data import is_polars
 
 _MOST_NESTED_OPERATORS = 20
 _ACROSS_ROWS = {"lag": "shift(1)", "shift": "shift(1)", "lead": "shift(-1)", "diff": "diff()"}

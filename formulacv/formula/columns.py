@@ -14,7 +14,7 @@ from formulacv.errors import DataError
 from formulacv.formula import dates
 from formulacv.formula.hints import doubtful_levels, missing_column, refuse_numbers_held_as_text
 from formulacv.formula.values import Factor, Logical, Matrix, Value, array_of, label, text_factor
-from formulacv.frames import as_frame, as_series, check_alignment, is_polars
+from formulacv.user_data import as_frame, as_series, check_alignment, is_polars
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DAY = pd.Timedelta(days=1)

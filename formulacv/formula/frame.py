@@ -22,7 +22,7 @@ from formulacv.formula.ready_matrix import matrix_formula
 from formulacv.formula.scope import Scope
 from formulacv.formula.transforms import Stability
 from formulacv.formula.values import Factor, Value, take
-from formulacv.frames import as_series, check_alignment
+from formulacv.user_data import as_series, check_alignment
 
 
 class Rows(NamedTuple):

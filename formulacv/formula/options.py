@@ -12,7 +12,7 @@ from formulacv.formula.formula import Formula, Variable
 from formulacv.formula.new_data import OFFSET
 from formulacv.formula.patsy_bridge import Values
 from formulacv.formula.values import Factor, Matrix, Value, array_of
-from formulacv.frames import as_positions
+from formulacv.user_data import as_positions
 
 
 class Options(NamedTuple):

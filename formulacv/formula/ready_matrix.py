@@ -11,7 +11,7 @@ from formulacv.formula.columns import Source, read_matrix, read_object
 from formulacv.formula.expressions import Column
 from formulacv.formula.formula import Formula, Variable
 from formulacv.formula.values import Value
-from formulacv.frames import as_frame, is_polars
+from formulacv.user_data import as_frame, is_polars
 
 
 def matrix_formula(x: Any, y: Any, source: Source) -> Formula:

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulacv.engine.families import GAUSSIAN
-from formulacv.engine.threads import threads_for
+from formulacv.core.response import response_for
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing
 from formulacv.formula.columns import read_matrix
 from formulacv.formula.frame import ModelFrame, Rows, matrix_frame, model_frame
 from formulacv.formula.values import Factor
-from formulacv.models.response import response_for
+from formulacv.linalg.families import GAUSSIAN
+from formulacv.linalg.threads import threads_for
 
 
 def frame_of(formula: Any, data: Any, **options: Any) -> ModelFrame:

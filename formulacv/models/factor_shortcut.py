@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from formulacv.engine import irls
-from formulacv.engine.irls import Estimate, Problem
-from formulacv.engine.replicates import Replicator
-from formulacv.resampling.model import Shortcut
-from formulacv.resampling.plans import Plan
+from formulacv.core.model import Shortcut
+from formulacv.core.plans import Plan
+from formulacv.linalg import irls
+from formulacv.linalg.batched import Replicator
+from formulacv.linalg.irls import Estimate, Problem
 
 _CELLS_IN_A_BLOCK = 2**19
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from formulacv import boot, load_data, runif
-from formulacv.bootstrap.blockwise import of_block, without_side_effects
+from formulacv.bootstrap.tracer import of_block, without_side_effects
 
 DATA = load_data("Auto").assign(gappy=lambda d: d.mpg.where(d.year > 70))
 COLUMN = "weight"

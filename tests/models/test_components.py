@@ -27,10 +27,10 @@ from formulacv import (
     summary,
     validationplot,
 )
-from formulacv.models.components import MSEP, R2, RMSEP, explvar
-from formulacv.resampling.cross_validation import cross_validate
-from formulacv.resampling.folds import make_plan
+from formulacv.models.components.pcr import MSEP, R2, RMSEP, explvar
 from formulacv.rng.stream import Stream
+from formulacv.validation.cv import cross_validate
+from formulacv.validation.folds import make_plan
 
 R = recorded("components")
 Auto, Boston, Carseats, College, Hitters = map(

@@ -24,9 +24,9 @@ from formulacv import (
     set_seed,
     summary,
 )
-from formulacv.resampling.cross_validation import cross_validate
-from formulacv.resampling.folds import make_plan
 from formulacv.rng.stream import Stream
+from formulacv.validation.cv import cross_validate
+from formulacv.validation.folds import make_plan
 
 R = recorded("subsets")
 Auto, Carseats, Hitters = map(load_data, ["Auto", "Carseats", "Hitters"])

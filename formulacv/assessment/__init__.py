@@ -1,1 +1,0 @@
-"""Calls that take a formula or a fit and resample it."""

@@ -1,0 +1,1 @@
+"""What every model and every kind of resampling share: the contract, plans, costs, the loop."""

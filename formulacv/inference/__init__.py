@@ -1,0 +1,1 @@
+"""Covariances, tests and intervals for any model that has parameters."""

@@ -1,0 +1,1 @@
+"""Least squares, families, IRLS and their batched forms, on plain arrays."""

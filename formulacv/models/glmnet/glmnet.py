@@ -1,0 +1,85 @@
+"""`glmnet`: ridge, the lasso and the elastic net."""
+
+from typing import Any
+
+from formulacv.keywords import explained
+from formulacv.models.glmnet.model import Glmnet, fit_path
+from formulacv.models.glmnet.settings import read_arguments
+
+
+@explained
+def glmnet(
+    x: Any = None,
+    y: Any = None,
+    family: Any = "gaussian",
+    *,
+    formula: str | None = None,
+    data: Any = None,
+    alpha: float = 1,
+    lambda_: Any = None,
+    nlambda: int = 100,
+    lambda_min_ratio: float | None = None,
+    standardize: bool = True,
+    intercept: bool | None = None,
+    subset: Any = None,
+    weights: Any = None,
+    offset: Any = None,
+    penalty_factor: Any = None,
+    exclude: Any = None,
+    lower_limits: Any = None,
+    upper_limits: Any = None,
+    dfmax: int | None = None,
+    thresh: float = 1e-7,
+    maxit: float | None = None,
+) -> Glmnet:
+    """Fit ridge, the lasso or the elastic net along a path of penalties, as R's ``glmnet`` does.
+
+    Call it as ``glmnet(formula, data)`` or ``glmnet(x, y)``.
+
+    Parameters
+    ----------
+    x, y
+        A matrix of predictors, without a column of ones, and the response.
+    family : {"gaussian", "binomial", "poisson"}
+    formula, data
+        As in `lm`. They may also be given in the places of `x` and `y`.
+    alpha : float
+        1 is the lasso, 0 is ridge, and the elastic net lies between.
+    lambda_ : float or list, optional
+        The penalties, on glmnet's scale. By default there are up to `nlambda`, from the least
+        that leaves no predictor in the lasso down to `lambda_min_ratio` times that (0.0001, or
+        0.01 with more predictors than rows); the path ends early once the fit stops improving.
+    nlambda : int
+    lambda_min_ratio : float, optional
+    standardize : bool
+        Whether to penalise coefficients as if each column had a standard deviation of one.
+        They are always reported in the data's units.
+    intercept : bool, optional
+        By default there is one, never penalised, unless the formula removes it.
+    subset, weights, offset
+        As in `lm`.
+    penalty_factor : list or dict, optional
+        Each predictor's multiple of the penalty; 0 keeps it in the model. A dict is keyed by the
+        names of columns or of terms, and leaves the others at 1.
+    exclude : list, optional
+        Names, or positions from 0, of predictors to leave out.
+    lower_limits, upper_limits : float, list or dict, optional
+        Bounds on the coefficients, either side of zero.
+    dfmax : int, optional
+        End a default path once more predictors than this are in use.
+    thresh, maxit
+        Taken so that R's calls carry over. A fit always runs to convergence, so only a `thresh`
+        below 1e-14 changes anything: it adds digits to a binomial or Poisson fit.
+
+    Returns
+    -------
+    Glmnet
+
+    Examples
+    --------
+    >>> fit = glmnet("Salary ~ .", load_data("Hitters"))
+    >>> kept = coef(fit, s=120)
+    >>> kept[kept != 0].round(2).to_dict()
+    {'(Intercept)': 279.75, 'Hits': 0.88, 'Walks': 0.81, 'CRuns': 0.1, 'CRBI': 0.28}
+    """
+    return fit_path(*read_arguments(locals()))

@@ -1,0 +1,380 @@
+"""A fitted ridge, lasso or elastic-net path."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from formulacv.arguments import choice, flag, share
+from formulacv.core.model import Model, Shortcut
+from formulacv.core.plans import Plan
+from formulacv.core.predictors import predictor_names, predictors
+from formulacv.core.response import Response
+from formulacv.errors import ArgumentError, DataError, FitError
+from formulacv.formula.frame import ModelFrame, Rows, matrix_frame
+from formulacv.formula.new_data import OFFSET
+from formulacv.formula.transforms import Stability
+from formulacv.linalg.families import Family
+from formulacv.models.candidates import like, rows_to_predict, table_or_column
+from formulacv.models.glmnet.settings import Recipe, penalties
+from formulacv.models.glmnet.solver.problem import Path, Problem
+from formulacv.models.linear.prediction import class_labels
+from formulacv.results import Report, Table
+from formulacv.user_data import as_frame, as_series, check_alignment
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_PREDICTIONS = ("link", "response", "class", "coefficients", "nonzero")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Glmnet(Model):
+    """The result of `glmnet`: a model for each penalty, from the largest to the smallest."""
+
+    frame: ModelFrame
+    recipe: Recipe
+    response: Response
+    path: Path
+    _grid: np.ndarray  # the penalties of `predict_rows`, which a refit keeps
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.response.y
+
+    @property
+    def family(self) -> Family:
+        return self.recipe.family
+
+    @property
+    def classes(self) -> tuple[Any, ...] | None:
+        return self.response.classes
+
+    @property
+    def candidates(self) -> pd.Index:
+        return _penalty_index(self._grid)
+
+    @property
+    def description(self) -> str:
+        return f"{self.family} {self.recipe.method}"
+
+    @property
+    def lambda_(self) -> np.ndarray:
+        """The penalties, in decreasing order."""
+        return self.path.lambdas.copy()
+
+    @property
+    def a0(self) -> pd.Series:
+        """The intercept at each penalty."""
+        return self._by_penalty(self.path.intercepts)
+
+    @property
+    def beta(self) -> pd.DataFrame:
+        """The other coefficients, in the data's units, with a column for each penalty."""
+        return self._coefficients(self.path.lambdas).iloc[1:]
+
+    @property
+    def df(self) -> pd.Series:
+        """The number of non-zero coefficients at each penalty, not counting the intercept."""
+        return self._by_penalty(np.count_nonzero(self.path.beta, axis=1))
+
+    @property
+    def dev_ratio(self) -> pd.Series:
+        """The share of the null deviance explained at each penalty; for gaussian, R squared."""
+        return self._by_penalty(self.path.dev_ratio)
+
+    @property
+    def nulldev(self) -> float:
+        """The deviance with just the intercept, if there is one, and the offset."""
+        return self.path.null_deviance
+
+    @property
+    def deviance(self) -> pd.Series:
+        """The residual deviance at each penalty."""
+        return (1 - self.dev_ratio) * self.nulldev
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self.frame.n
+
+    def _by_penalty(self, values: np.ndarray) -> pd.Series:
+        return pd.Series(values, _penalty_index(self.path.lambdas), copy=True)
+
+    def _asked(self, s: Any, exact: bool) -> tuple["Glmnet", np.ndarray, bool]:
+        """The fit that answers for `s`, the penalties, and whether they are a single one."""
+        if s is None:
+            return self, self.path.lambdas, len(self.path.lambdas) == 1
+        if isinstance(s, str):
+            raise ArgumentError(
+                f"s must be a penalty or a list of them, not {s!r}. To have one chosen by "
+                "cross-validation, fit with cv_glmnet."
+            )
+        values, fit = penalties("s", s), self
+        if flag("exact", exact):
+            fit = fit_path(self.frame, self.recipe.but(lambdas=np.unique(values)[::-1]))
+        return fit, values, np.ndim(s) == 0
+
+    def _coefficients(self, s: np.ndarray) -> pd.DataFrame:
+        names = ["(Intercept)", *predictor_names(self.frame)]
+        return pd.DataFrame(_dense(self.path, s, len(names)), names, _penalty_index(s))
+
+    def coef(
+        self, s: Any = None, exact: bool = False, *, x: Any = None, y: Any = None
+    ) -> pd.Series | pd.DataFrame:
+        """The coefficients in the data's units, the intercept first.
+
+        Parameters
+        ----------
+        s : float or list, optional
+            The penalties; by default, the whole path. As in R, one between two of the path's is
+            interpolated, and one beyond them gets the nearer end.
+        exact : bool
+            Fit the model at `s` instead.
+        x, y : optional
+            The training data, which R wants with `exact`. The fit remembers them.
+
+        Returns
+        -------
+        pandas.Series for one penalty, or a DataFrame with a column for each
+        """
+        if x is not None or y is not None:
+            self._check_training_data(x, y)
+        fit, values, single = self._asked(s, exact)
+        table = fit._coefficients(values)
+        return table.iloc[:, 0].rename(None) if single else table
+
+    def predict(
+        self,
+        newdata: Any = None,
+        s: Any = None,
+        type: str = "link",
+        exact: bool = False,
+        *,
+        newx: Any = None,
+        newoffset: Any = None,
+        threshold: float = 0.5,
+        x: Any = None,
+        y: Any = None,
+    ) -> Any:
+        """Predict the rows used, or new ones.
+
+        Parameters
+        ----------
+        newdata, newx : DataFrame or matrix, optional
+            Two names for the same thing: data for the formula, or a matrix of the predictors.
+        s, exact
+            As in `coef`.
+        type : {"link", "response", "class", "coefficients", "nonzero"}
+            "nonzero" gives the positions, from 0 and labelled by name, of the predictors in use.
+        newoffset : vector, optional
+            The new rows' offset, if the fit's was a vector.
+        threshold : float
+            The probability above which ``type="class"`` gives the second class.
+        x, y : optional
+            The training data, which R wants with `exact`. The fit remembers them.
+
+        Returns
+        -------
+        pandas.Series for one penalty, or a DataFrame (for "nonzero", a dict) over several
+            For a numpy matrix of new rows, an array.
+        """
+        kind = choice("type", type, _PREDICTIONS)
+        if newdata is not None and newx is not None:
+            raise ArgumentError("newdata and newx are the same argument. Give one of them.")
+        if x is not None or y is not None:
+            self._check_training_data(x, y)
+        if kind == "coefficients":
+            return self.coef(s, exact)
+        fit, values, single = self._asked(s, exact)
+        if kind == "nonzero":
+            table = fit._coefficients(values).iloc[1:]
+            positions = pd.Series(np.arange(len(table)), table.index)
+            used = [positions[column != 0] for column in table.to_numpy().T]
+            return used[0] if single else dict(zip(values.tolist(), used))
+        newdata = newx if newdata is None else newdata
+        rows, index = self._rows(newdata, newoffset)
+        eta = fit._link(rows, values)
+        eta[np.isnan(rows.matrix[:, 0])] = np.nan  # incomplete rows, even with no predictor in use
+        with np.errstate(all="ignore"):
+            result = eta if kind == "link" else self.family.link.mean(eta)
+        if kind == "class":
+            if self.classes is None or self.family.name != "binomial":
+                raise ArgumentError("type='class' needs a binomial model of two classes.")
+            second = np.where(np.isnan(eta), np.nan, result > share("threshold", threshold))
+            labels = [class_labels(self.classes, column, index) for column in second.T]
+            table = pd.concat(labels, axis=1).set_axis(_penalty_index(values), axis=1)
+            return like(newdata, labels[0] if single else table)
+        return like(newdata, table_or_column(result, index, _penalty_index(values), not single))
+
+    def _check_training_data(self, x: Any, y: Any) -> None:
+        frame = None if x is None or y is None else matrix_frame(x, y)
+        if frame is None or not (
+            np.array_equal(frame.matrix[:, 1:], predictors(self.frame, self.frame.matrix))
+            and np.array_equal(self.recipe.response(frame).y, self.y)
+        ):
+            raise ArgumentError(
+                "x and y are not the data that the model was fitted to. Leave them out, since the "
+                "fit remembers its rows; rows to predict go in newx."
+            )
+
+    def _rows(self, newdata: Any, newoffset: Any) -> tuple[Rows, pd.Index]:
+        given = self.frame.options.offset
+        if newoffset is None:
+            if newdata is not None and given is not None and not isinstance(given, str):
+                raise ArgumentError("the fit's offset was a vector, so new rows need newoffset=.")
+            return rows_to_predict(self.frame, newdata)
+        if newdata is None or given is None:
+            raise ArgumentError("newoffset needs new rows, and a model fitted with offset=.")
+        bare = isinstance(newdata, np.ndarray) and newdata.dtype.names is None
+        table = pd.DataFrame(np.atleast_2d(newdata)) if bare else as_frame(newdata, "newdata")
+        names = predictor_names(self.frame)
+        if isinstance(table.columns, pd.RangeIndex) and table.shape[1] == len(names):
+            table.columns = pd.Index(names)
+        offset = as_series(newoffset, "newoffset")
+        check_alignment(newoffset, table.index, "newoffset")
+        return self.frame.rows_of(table.assign(**{OFFSET: offset.to_numpy()}))
+
+    def _link(self, rows: Rows, s: np.ndarray) -> np.ndarray:
+        eta = self.path.link(predictors(self.frame, rows.matrix), s)
+        return eta if rows.offset is None else eta + rows.offset[:, None]
+
+    def fitted(self, s: Any = None) -> pd.Series | pd.DataFrame:
+        """The fitted means of the rows used, at the penalties `s`."""
+        return self.predict(s=s, type="response")
+
+    def residuals(self, s: Any = None) -> pd.Series | pd.DataFrame:
+        """The response less the fitted means, at the penalties `s`."""
+        return self.fitted(s).rsub(self.y, axis=0)
+
+    def summary(self) -> "Glmnet":
+        """The fit itself, whose printout is its summary."""
+        return self
+
+    def fold_recipe(self) -> Recipe:
+        return self.recipe.but(lambdas=self._grid)
+
+    def refit(self, frame: ModelFrame) -> "Glmnet":
+        try:
+            return fit_path(frame, self.fold_recipe(), self._grid)
+        except DataError as error:  # the whole data could be fitted, so these rows are at fault
+            raise FitError(str(error)) from None
+
+    def refit_with_own_candidates(self, frame: ModelFrame) -> "Glmnet":
+        return fit_path(frame, self.recipe)
+
+    def predict_rows(self, rows: Rows) -> np.ndarray:
+        return self.means(rows, self._grid)
+
+    def means(self, rows: Rows, s: np.ndarray) -> np.ndarray:
+        """Like `predict_rows`, at other penalties."""
+        with np.errstate(all="ignore"):
+            return self.family.link.mean(self._link(rows, s))
+
+    def fold_problem(self) -> Problem:
+        return self.fold_recipe().problem(self.frame, self.response)
+
+    def shortcut(self, plan: Plan) -> Shortcut | None:
+        has_room = self.frame.formula.intercept or not self.recipe.settings.intercept
+        if self.frame.stability is Stability.FIXED and plan.trains_on_the_rest and has_room:
+            return _SharedData(self.fold_problem(), plan, self._grid, self.frame.matrix.shape[1])
+        return None
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each penalty, with its number of non-zero coefficients and share of deviance."""
+        return pd.DataFrame({"df": self.df, "dev_ratio": self.dev_ratio}).reset_index()
+
+    def heading(self, title: str) -> Report:
+        success = ""
+        if self.family.name == "binomial" and self.classes and isinstance(self.classes[1], str):
+            success = f"success is {self.classes[1]!r}, "
+        count = len(predictor_names(self.frame))
+        size = f"{count:,} predictor{'s' * (count > 1)}, {self.frame.row_count()}"
+        return [f"{title}: {self.formula}", f"{self.family}, {success}{size}"]
+
+    def _report(self) -> Report:
+        table = self.to_frame().set_axis(["Lambda", "Df", "%Dev"], axis=1)
+        formats = {"%Dev": lambda ratio: f"{100 * ratio:.2f}", "Lambda": "{:.4g}".format}
+        path = Table(table[["Df", "%Dev", "Lambda"]], formats=formats)
+        return [*self.heading(f"{self.recipe.method.capitalize()} path"), path]
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        xvar: str = "lambda",
+        label: bool = True,
+        standardized: bool = False,
+    ) -> "Axes":
+        """Draw each coefficient's path, with the number of non-zero ones along the top.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+        xvar : {"lambda", "norm", "dev"}
+            Against the penalty, the sum of absolute coefficients, or the deviance explained.
+        label : bool
+            Whether to name the largest coefficients.
+        standardized : bool
+            Show each coefficient times its column's standard deviation, so that sizes compare.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from formulacv.plots.paths import coefficient_paths
+
+        path, names = self.path, predictor_names(self.frame)
+        choice("xvar", xvar, ("lambda", "norm", "dev"))
+        if np.count_nonzero(path.lambdas) < 2 or not path.beta.any():
+            raise ArgumentError(
+                "a path needs two or more positive penalties and a non-zero coefficient to be "
+                "drawn. Fit it without lambda_."
+            )
+        beta = path.beta
+        if standardized:
+            x, weights = predictors(self.frame, self.frame.matrix), self.response.weights
+            x = x[:, path.columns] - np.average(x[:, path.columns], 0, weights)
+            beta = beta * np.sqrt(np.average(x * x, 0, weights))
+        along = {"lambda": path.lambdas, "norm": np.abs(beta).sum(axis=1), "dev": path.dev_ratio}
+        table = pd.DataFrame(
+            beta, pd.Index(along[xvar], name=xvar), [names[j] for j in path.columns]
+        )
+        quantity = "Standardized coefficient" if standardized else "Coefficient"
+        return coefficient_paths(ax, table, quantity, label)
+
+
+def _penalty_index(values: np.ndarray) -> pd.Index:
+    return pd.Index(values, name="lambda", copy=True)
+
+
+def _dense(path: Path, s: np.ndarray, width: int) -> np.ndarray:
+    """The intercept and every predictor's coefficient, with a column for each penalty."""
+    coefficients = np.zeros((width, len(s)))
+    coefficients[0], beta = path.at(s)
+    coefficients[path.columns + 1] = beta.T
+    return coefficients
+
+
+class _SharedData(Shortcut):
+    """Fits each split from data that was centred, and multiplied out, once."""
+
+    name, block_size = "paths on shared data", 1
+
+    def __init__(self, problem: Problem, plan: Plan, s: np.ndarray, width: int) -> None:
+        self._problem, self._plan, self._s, self._width = problem, plan, s, width
+
+    def fit(self, block: range) -> tuple[np.ndarray, np.ndarray]:
+        try:
+            path = self._problem.path(self._plan.test(block.start))
+        except (DataError, FitError):  # the refit will say what is wrong, and where
+            return np.zeros((1, self._width, len(self._s))), np.array([False])
+        coefficients = _dense(path, self._s, self._problem.x.shape[1] + 1)
+        return coefficients[None, -self._width :], np.array([True])
+
+
+def fit_path(frame: ModelFrame, recipe: Recipe, grid: np.ndarray | None = None) -> Glmnet:
+    """Run a recipe on a frame. `grid` is where to predict, if not at the path's own penalties."""
+    response = recipe.response(frame)
+    path = recipe.problem(frame, response).path()
+    return Glmnet(frame, recipe, response, path, path.lambdas if grid is None else grid)

@@ -1,0 +1,150 @@
+"""Analysis of variance and of deviance."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulacv.arguments import choice
+from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.keywords import explained
+from formulacv.models.linear.model import LinearModel
+from formulacv.models.linear.summary import STAR_KEY, starred
+from formulacv.results import Report, Result
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Anova(Result):
+    """The result of `anova`. Index it by a column's name, as in ``result["F"]``.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        R's table, with R's column names.
+    """
+
+    table: pd.DataFrame
+    _heading: Report
+
+    def __getitem__(self, column: Any) -> Any:
+        return self.table[column]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table."""
+        return self.table.copy()
+
+    def _report(self) -> Report:
+        return [*self._heading, starred(self.table, ""), STAR_KEY]
+
+
+@explained
+def anova(*fits: LinearModel, test: str | None = None) -> Anova:
+    """Test nested models against each other, or one model's terms in order, as R does.
+
+    Parameters
+    ----------
+    *fits : LinearModel
+        One or more results of `lm` or `glm`, fitted to the same rows.
+    test : {"F", "Chisq", "LRT"}, optional
+        By default F where the dispersion is estimated, and otherwise chi-squared.
+
+    Returns
+    -------
+    Anova
+
+    Examples
+    --------
+    >>> Auto = load_data("Auto")
+    >>> anova(lm("mpg ~ weight", Auto), lm("mpg ~ weight + year", Auto))
+    Analysis of variance
+    Model 1: mpg ~ weight
+    Model 2: mpg ~ weight + year
+       Res.Df      RSS  Df  Sum of Sq        F  Pr(>F)
+    1     390  7321.23
+    2     389  4568.95   1    2752.28  234.329  <2e-16  ***
+    Significance: *** 0.001, ** 0.01, * 0.05, . 0.1
+    """
+    if not fits or not all(isinstance(fit, LinearModel) for fit in fits):
+        raise ArgumentTypeError("anova takes results of lm or glm, as in anova(small, large).")
+    largest = min(fits, key=lambda fit: fit.df_residual)
+    default = "F" if largest.family.estimates_dispersion else "Chisq"
+    by_f = choice("test", test or default, ("F", "Chisq", "LRT")) == "F"
+    is_lm = all(fit.is_lm for fit in fits)
+    title = "Analysis of variance" if is_lm else f"Analysis of deviance, {largest.family}"
+    if len(fits) == 1:
+        table = _terms_of_lm(largest) if is_lm else _terms_of_glm(largest, by_f)
+        return Anova(table, [f"{title}: {largest.formula}", "Terms added in order"])
+    _check_comparable(fits)
+    df, deviance = np.array([(fit.df_residual, fit.deviance) for fit in fits]).T
+    table = _steps(df, deviance, largest, by_f).set_axis(range(1, len(fits) + 1))
+    if is_lm:
+        renamed = {"Resid. Df": "Res.Df", "Resid. Dev": "RSS", "Deviance": "Sum of Sq"}
+        table = table.rename(columns=renamed)
+    return Anova(table, [title, *(f"Model {k + 1}: {fit.formula}" for k, fit in enumerate(fits))])
+
+
+def _check_comparable(fits: tuple[LinearModel, ...]) -> None:
+    first = fits[0]
+    for other in fits[1:]:
+        if other.frame.n != first.frame.n:
+            raise ArgumentError(
+                f"the models use different rows ({first.frame.n} and {other.frame.n}), perhaps "
+                "because of missing values. Drop incomplete rows first, with data.dropna()."
+            )
+        ones = np.ones(first.frame.n)
+        agreement = {
+            "response": np.array_equal(other.y, first.y),
+            "family": other.family.name == first.family.name,
+            "weights": np.array_equal(other.problem.weighted(ones), first.problem.weighted(ones)),
+        }
+        for part, agrees in agreement.items():
+            if not agrees:
+                raise ArgumentError(
+                    f"the models differ in their {part} ({first.formula}; {other.formula}), so "
+                    "neither is nested in the other. Refit them alike, or use compare."
+                )
+
+
+def _steps(
+    df: np.ndarray, deviance: np.ndarray, largest: LinearModel, by_f: bool, least: float = -np.inf
+) -> pd.DataFrame:
+    from scipy.special import chdtrc, fdtrc
+
+    gained, explained = -np.diff(df, prepend=np.nan), -np.diff(deviance, prepend=np.nan)
+    explained = np.maximum(explained, least) + 0.0
+    table = {"Resid. Df": df, "Resid. Dev": deviance, "Df": gained, "Deviance": explained}
+    with np.errstate(all="ignore"):
+        ratio = explained / gained / largest.dispersion
+        ratio[(gained == 0) | (ratio < 0)] = np.nan
+    p = chdtrc(abs(gained), ratio * abs(gained))
+    if not by_f:
+        return pd.DataFrame(table | {"Pr(>Chi)": p})
+    if largest.family.estimates_dispersion:
+        p = fdtrc(abs(gained), largest.df_residual, ratio)
+    return pd.DataFrame(table | {"F": ratio, "Pr(>F)": p})
+
+
+def _terms_of_glm(fit: LinearModel, by_f: bool) -> pd.DataFrame:
+    assign, labels = fit.frame.design.assign, fit.frame.formula.term_labels()
+    inner = [fit.deviance_with(np.flatnonzero(assign <= term)) for term in range(1, len(labels))]
+    deviance = np.array([fit.null_deviance, *inner, fit.deviance][: len(labels) + 1])
+    ranks = np.bincount(assign[fit.estimate.solution.kept], minlength=len(labels) + 1).cumsum()
+    table = _steps(fit.nobs - ranks, deviance, fit, by_f, least=0).set_axis(["NULL", *labels])
+    return table.iloc[:, [2, 3, 0, 1, *range(4, table.shape[1])]]
+
+
+def _terms_of_lm(fit: LinearModel) -> pd.DataFrame:
+    from scipy.special import fdtrc
+
+    solution, labels = fit.estimate.solution, fit.frame.formula.term_labels()
+    terms = fit.frame.design.assign[solution.kept]
+    present = np.unique(terms[terms > 0])
+    df = np.append(np.bincount(terms)[present], fit.df_residual)
+    squares = np.append(np.bincount(terms, solution.effects**2)[present], fit.deviance)
+    with np.errstate(all="ignore"):
+        means = squares / df
+        ratio = np.append(means[:-1] / means[-1], np.nan)
+    table = {"Df": df, "Sum Sq": squares, "Mean Sq": means, "F value": ratio}
+    table["Pr(>F)"] = fdtrc(df, fit.df_residual, ratio)
+    return pd.DataFrame(table, [*(labels[term - 1] for term in present), "Residuals"])

@@ -1,0 +1,163 @@
+"""Screening by correlation, as a recipe that cross-validation can repeat."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulacv.arguments import whole_number
+from formulacv.core.model import Model
+from formulacv.core.response import mention_oddities, response_for
+from formulacv.errors import ArgumentError
+from formulacv.formula.frame import ModelFrame, Rows, model_frame
+from formulacv.keywords import explained
+from formulacv.linalg.families import Family, family_of
+from formulacv.models.linear.model import LinearModel, fit_linear
+from formulacv.models.linear.summary import LinearSummary
+from formulacv.results import Report, Table
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Screened(Model):
+    """The result of `screen`.
+
+    Attributes
+    ----------
+    fit : LinearModel
+        The model on the kept columns. Its tests and intervals ignore the screening.
+    keep : int
+        How many columns the recipe keeps.
+    """
+
+    frame: ModelFrame
+    fit: LinearModel
+    keep: int
+    _columns: np.ndarray
+    _correlations: np.ndarray
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.fit.y
+
+    @property
+    def family(self) -> Family:
+        return self.fit.family
+
+    @property
+    def classes(self) -> tuple[Any, ...] | None:
+        return self.fit.classes
+
+    @property
+    def description(self) -> str:
+        return f"the {self.keep} most correlated, {self.family}"
+
+    @property
+    def correlations(self) -> pd.Series:
+        """Each kept column's correlation with the response, strongest first."""
+        kept = pd.Series(self._correlations, self.frame.design.names).iloc[self._columns]
+        return kept.iloc[int(self.frame.formula.intercept) :].sort_values(key=abs, ascending=False)
+
+    @property
+    def selected(self) -> list[str]:
+        """The names of the kept columns, most correlated first."""
+        return list(self.correlations.index)
+
+    def coef(self) -> pd.Series:
+        """The coefficients of the kept columns."""
+        return self.fit.coef()
+
+    def fitted(self) -> pd.Series:
+        """The fitted means."""
+        return self.fit.fitted()
+
+    def residuals(self, type: str | None = None) -> pd.Series:
+        """The residuals, as for `lm` and `glm`."""
+        return self.fit.residuals(type)
+
+    def summary(self, type: str = "const", cluster: Any = None) -> LinearSummary:
+        """The summary of `fit`, whose p-values are too small since they ignore the screening."""
+        return self.fit.summary(type, cluster)
+
+    def predict(self, newdata: Any = None, type: str = "link", **options: Any) -> Any:
+        """Predictions, as for `lm` and `glm`."""
+        return self.fit.predict(newdata, type, **options)
+
+    def refit(self, frame: ModelFrame) -> "Screened":
+        return _screened(frame, self.family, self.keep)
+
+    def predict_rows(self, rows: Rows) -> np.ndarray:
+        return self.fit.predict_rows(Rows(rows.matrix[:, self._columns], rows.offset))
+
+    def to_frame(self) -> pd.DataFrame:
+        """The kept columns, with their coefficients and correlations."""
+        return pd.DataFrame({"Estimate": self.coef()}).assign(Correlation=self.correlations)
+
+    def _report(self) -> Report:
+        offered = self.frame.matrix.shape[1] - self.frame.formula.intercept
+        return [
+            f"Screened model: {self.formula}",
+            f"{len(self.selected)} of {offered:,} columns kept, {self.family}, "
+            + self.frame.row_count(),
+            Table(self.to_frame(), missing=""),
+        ]
+
+
+@explained
+def screen(
+    formula: str,
+    data: Any = None,
+    keep: int = 10,
+    family: Any = "gaussian",
+    link: str | None = None,
+    subset: Any = None,
+    weights: Any = None,
+) -> Screened:
+    """Keep the predictors most correlated with the response, and fit a model to them.
+
+    `cv` of the result screens again in each training fold, and so gives an honest error.
+
+    Parameters
+    ----------
+    formula, data, family, link, subset, weights
+        As in `glm`.
+    keep : int
+        How many columns of the design matrix to keep; each dummy of a factor counts as one.
+
+    Returns
+    -------
+    Screened
+
+    Examples
+    --------
+    >>> screen("medv ~ .", load_data("Boston"), keep=3).selected
+    ['lstat', 'rm', 'ptratio']
+    """
+    chosen, keep = family_of(family, link), whole_number("keep", keep)
+    frame = model_frame(formula, data, subset=subset, weights=weights)
+    if not frame.formula.terms:
+        raise ArgumentError(f"{formula!r} has no predictors to screen. Try 'y ~ .'.")
+    result = _screened(frame, chosen, keep)
+    mention_oddities(frame, chosen, result.fit.response)
+    return result
+
+
+def _screened(frame: ModelFrame, family: Family, keep: int) -> Screened:
+    response, first = response_for(frame, family), int(frame.formula.intercept)
+    linear = family.is_least_squares
+    y = response.y - frame.offset if linear and frame.offset is not None else response.y
+    correlations = _correlations(frame.matrix, y, response.weights)
+    # Rounded, so that of two copies of a column the earlier always wins.
+    ranked = np.argsort(-np.abs(correlations[first:]).round(12), kind="stable")
+    columns = np.r_[np.arange(first), np.sort(ranked[:keep]) + first]
+    fit = fit_linear(frame.with_columns(columns), family, is_lm=linear)
+    return Screened(frame, fit, keep, columns, correlations)
+
+
+def _correlations(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
+    # Shifting by a row first makes a constant column exactly zero.
+    x, y = x - x[shares.argmax()], y - shares @ y
+    x -= shares @ x
+    scale = np.sqrt(np.einsum("i,ij,ij->j", shares, x, x) * (shares @ y**2))
+    return (shares * y) @ x / np.where(scale > 0, scale, np.inf)

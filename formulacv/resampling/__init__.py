@@ -1,1 +1,0 @@
-"""Plans, costs and the loop that runs a model over a plan."""

@@ -1,0 +1,1 @@
+"""Cross-validation: folds, held-out predictions, comparison and tuning."""

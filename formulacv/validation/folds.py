@@ -1,0 +1,183 @@
+"""Makes plans: by drawing folds as R does, or from what the user passes as `folds`."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulacv.arguments import shown, whole_number
+from formulacv.core.plans import MOST_HELD_OUT, LeaveOneOut, Partition, Plan, repeated
+from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, warn
+from formulacv.formula.columns import sorted_codes
+from formulacv.formula.frame import ModelFrame
+from formulacv.rng.indices import without_replacement
+from formulacv.rng.stream import Stream
+from formulacv.validation.rolling import RollingOrigin, rolling_plan
+from formulacv.validation.splits import listed_splits, splitter_plan
+
+MOST_REPEATS = 10_000
+
+
+def fold_count(K: Any, n: int, name: str = "K") -> int:
+    """`K` as a number of folds for `n` rows; "loo" means `n`."""
+    if n < 2:
+        raise DataError(f"cross-validation needs at least 2 complete rows, but there is {n}.")
+    if isinstance(K, str):
+        if K.lower() not in ("loo", "loocv"):
+            raise ArgumentError(f"{name} must be a number of folds or 'loo', not {K!r}.")
+        return n
+    if hasattr(K, "get_n_splits") or pd.api.types.is_list_like(K):
+        raise ArgumentTypeError(
+            f"{name} is a number of folds. Pass your own as cv(fit, folds=...)."
+        )
+    if not 2 <= whole_number(name, K, -np.inf) <= n:
+        raise ArgumentError(
+            f"{name} must be from 2 to {n}, the number of complete rows, not {shown(K)}. "
+            "Five or ten folds are usual."
+        )
+    return int(K)
+
+
+def repeat_count(repeats: Any, n: int) -> int:
+    return whole_number("repeats", repeats, 1, min(MOST_REPEATS, MOST_HELD_OUT // n or 1))
+
+
+def boot_folds(stream: Stream, n: int, K: int) -> Partition:
+    """The folds of R's `cv.glm`, whose sizes vary and whose K is always some round(n / j)."""
+    divisors = {min(max(j, 1), n // 2) for j in (n // K, n // K + 1)}
+    possible = min((round(n / j) for j in sorted(divisors)), key=lambda count: abs(count - K))
+    if possible != K:
+        warn(
+            f"K was changed from {K} to {possible}, as R's cv.glm does for {n} rows. "
+            "cv() draws exactly K folds."
+        )
+    if possible < n:
+        return Partition(without_replacement(stream, possible * -(-n // possible), n) % possible)
+    # R draws for leave-one-out too, and the stream must stay in step.
+    stream.skip(partial(without_replacement, n=n, size=n))
+    return LeaveOneOut(n)
+
+
+def balanced_labels(stream: Stream, n: int, K: int) -> np.ndarray:
+    """R's `sample(rep(1:K, length = n))`, minus one."""
+    return without_replacement(stream, n, n) % K
+
+
+def _codes(labels: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    codes = sorted_codes(labels, "labels")
+    return codes, pd.Index(labels.iloc[np.unique(codes, return_index=True)[1]].tolist())
+
+
+def stratified_labels(stream: Stream, strata: np.ndarray, K: int) -> np.ndarray:
+    """Shuffle each stratum, and deal them one after another into the folds."""
+    shuffled = without_replacement(stream, len(strata), len(strata))
+    labels = np.empty(len(strata), dtype=np.intp)
+    labels[shuffled[strata[shuffled].argsort(kind="stable")]] = np.arange(len(strata)) % K
+    return labels
+
+
+def drawn_folds(
+    stream: Stream,
+    frame: ModelFrame,
+    K: Any,
+    repeats: int = 1,
+    strata: Any = None,
+    groups: Any = None,
+) -> Plan:
+    """Exactly K folds of rows or of whole groups, balanced overall and within strata."""
+    units, group_of, unit = frame.n, None, "rows"
+    if groups is not None:
+        group_of, names = _codes(frame.per_row(groups, "groups"))
+        units, unit = len(names), "groups"
+        if units < (2 if isinstance(K, str) else whole_number("K", K, 2)):
+            raise ArgumentError(
+                f"K = {K} folds need more groups than the {units} there are, since a group is "
+                "never split. Lower K."
+            )
+    K = fold_count(K, units)
+    repeats = repeat_count(repeats, frame.n)
+    stratum_of = None if strata is None else _strata(frame, strata, group_of, K, unit)
+    if units == K and repeats > 1:
+        raise ArgumentError("leave-one-out gives the same folds every time, so leave out repeats=.")
+    partitions = []
+    for _ in range(repeats):
+        if units == K:
+            labels = np.arange(units)
+        elif stratum_of is None:
+            labels = balanced_labels(stream, units, K)
+        else:
+            labels = stratified_labels(stream, stratum_of, K)
+        partition = Partition(labels if group_of is None else labels[group_of])
+        partition.title += ", stratified" * (strata is not None) + ", by group" * (unit == "groups")
+        partitions.append(partition)
+    return repeated(partitions)
+
+
+def _strata(frame: ModelFrame, given: Any, group_of: Any, K: int, unit: str) -> np.ndarray:
+    strata, names = _codes(frame.per_row(given, "strata"))
+    if group_of is not None:
+        of_group = np.zeros(group_of.max() + 1, dtype=np.intp)
+        of_group[group_of] = strata
+        if (of_group[group_of] != strata).any():
+            raise ArgumentError(
+                "with both strata= and groups=, each group must lie in one stratum. Otherwise "
+                "pass folds=StratifiedGroupKFold() from scikit-learn as well."
+            )
+        strata = of_group
+    sizes = np.bincount(strata)
+    if sizes.min() < K:
+        raise DataError(
+            f"the class {str(names[sizes.argmin()])!r} is too rare to stratify: it has "
+            f"{sizes.min()} {unit} for {K} folds. Lower K, merge rare classes, or bin a numeric "
+            "column with pd.qcut."
+        )
+    return strata
+
+
+def labelled_folds(frame: ModelFrame, labels: Any, name: str = "folds") -> Partition:
+    """The user's own label for each row."""
+    codes, names = _codes(frame.per_row(labels, name))
+    if len(names) < 2:
+        raise ArgumentError(
+            f"{name} has one label, which leaves nothing to train on. Use two or more."
+        )
+    plan = Partition(codes)
+    plan.names = names
+    return plan
+
+
+def make_plan(
+    stream: Stream,
+    frame: ModelFrame,
+    y: np.ndarray,
+    K: Any,
+    folds: Any = None,
+    repeats: int = 1,
+    strata: Any = None,
+    groups: Any = None,
+) -> Plan:
+    """The plan that the arguments of `cv` describe."""
+    if folds is None:
+        return drawn_folds(stream, frame, K, repeats, strata, groups)
+    is_splitter = hasattr(folds, "get_n_splits") and not isinstance(folds, RollingOrigin)
+    if repeats != 1 or not is_splitter and (strata is not None or groups is not None):
+        raise ArgumentError(
+            "folds= fixes the splits, so repeats=, strata= and groups= cannot change them. "
+            "Leave out one or the other."
+        )
+    if is_splitter:
+        target = y if strata is None else _codes(frame.per_row(strata, "strata"))[0]
+        members = None if groups is None else _codes(frame.per_row(groups, "groups"))[0]
+        return splitter_plan(stream, frame, folds, target, members, strata is not None)
+    if isinstance(folds, RollingOrigin):
+        return rolling_plan(frame, folds)
+    if isinstance(folds, (int, np.integer)):
+        raise ArgumentTypeError(
+            f"folds takes labels or splits. For {folds} folds, write K={folds}."
+        )
+    if hasattr(folds, "__next__"):
+        folds = list(folds)
+    if isinstance(folds, (list, tuple)) and folds and pd.api.types.is_list_like(folds[0]):
+        return listed_splits(frame, folds)
+    return labelled_folds(frame, folds)

@@ -1,0 +1,185 @@
+"""Runs a model over a plan, by its shortcut where that is exact and by refitting elsewhere."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from formulacv.core.costs import Cost, squared_error
+from formulacv.core.loop import run_blocks, worker_count
+from formulacv.core.model import Model, Shortcut
+from formulacv.core.plans import Plan
+from formulacv.errors import FitError, FormulaError
+from formulacv.formula.frame import Rows
+from formulacv.formula.transforms import Stability
+from formulacv.linalg.least_squares import row_blocks
+from formulacv.linalg.threads import threads_for
+
+_FEW_ROWS = 64  # with fewer in a split, predicting split by split is mostly overhead
+
+
+class HeldOut(NamedTuple):
+    """Predictions in the order of `plan.tests`, and each split's model's cost on all rows."""
+
+    predictions: np.ndarray
+    costs_everywhere: np.ndarray | None
+    method: str
+
+
+@dataclass(frozen=True)
+class _Job:
+    model: Model
+    plan: Plan
+    unseen: str
+    cost: Cost | None
+    shortcut: Shortcut | None
+    must_refit: np.ndarray | None
+
+
+def predict_held_out(
+    model: Model,
+    plan: Plan,
+    *,
+    unseen: str = "error",
+    cost_everywhere: Cost | None = None,
+    shortcuts: bool = True,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> HeldOut:
+    """Predict each split's held-out rows from its training rows alone.
+
+    `unseen` is "error" or "average"; or, for a model's own tuning, "keep", which gives every
+    split the columns of all the frame's levels.
+    """
+    model.frame.refuse_unlearnable()
+    shortcut = model.shortcut(plan) if shortcuts else None
+    must_refit = None
+    if unseen != "keep" and (factors := model.frame.factor_codes()) and shortcut:
+        must_refit = np.logical_or.reduce([plan.loses_a_level(codes) for codes in factors])
+    job = _Job(model, plan, unseen, cost_everywhere, shortcut, must_refit)
+    workers = worker_count(n_jobs)
+    if shortcut:
+        size = shortcut.block_size
+    else:
+        size = 1 if workers == 1 else -(-len(plan) // (8 * workers))
+    blocks = [range(start, min(start + size, len(plan))) for start in range(0, len(plan), size)]
+    parts = list(
+        run_blocks(
+            _run_block,
+            job,
+            [(len(block), block) for block in blocks],
+            len(plan),
+            unit="folds",
+            n_jobs=workers if len(blocks) > 1 else 1,
+            progress=progress,
+        )
+    )
+    predictions, costs, refitted = zip(*parts)
+    method = "refit"
+    if shortcut and sum(refitted) < len(plan):
+        method = shortcut.name + (f", with {sum(refitted)} refitted" if any(refitted) else "")
+    everywhere = np.concatenate(costs) if cost_everywhere else None
+    return HeldOut(np.concatenate(predictions), everywhere, method)
+
+
+def _run_block(job: _Job, block: range) -> tuple[np.ndarray, np.ndarray | None, int]:
+    (n, width), family = job.model.frame.matrix.shape, job.model.family
+    # Iterated fits carry every split of the block through all the rows.
+    rows = n if family and family.is_least_squares else n * len(block)
+    with nullcontext() if job.model.is_foreign else threads_for(rows, width):
+        if job.shortcut is not None:
+            return _run_shortcut(job, job.shortcut, block)
+        parts, costs = zip(*(_refit(job, k) for k in block))
+        return np.concatenate(parts), np.array(costs) if job.cost else None, len(block)
+
+
+def _run_shortcut(
+    job: _Job, shortcut: Shortcut, block: range
+) -> tuple[np.ndarray, np.ndarray | None, int]:
+    coefficients, exact = shortcut.fit(block)
+    if job.must_refit is not None:
+        exact = exact & ~job.must_refit[block]
+    flagged = (~exact).nonzero()[0]
+    if len(flagged):
+        coefficients[flagged] = 0
+    bounds = job.plan.bounds[block.start : block.stop + 1] - job.plan.bounds[block.start]
+    with np.errstate(all="ignore"):
+        predictions = _predict_tests(job.model, coefficients, job.plan.tests_of(block), bounds)
+        everywhere = _costs_everywhere(job, coefficients, exact) if job.cost else None
+    for position in flagged.tolist():
+        predictions[bounds[position] : bounds[position + 1]], cost = _refit(job, block[position])
+        if everywhere is not None:
+            everywhere[position] = cost
+    return predictions, everywhere, len(flagged)
+
+
+def _refit(job: _Job, k: int) -> tuple[np.ndarray, np.ndarray | None]:
+    whole, train, test = job.model.frame, job.plan.train(k), job.plan.test(k)
+    try:
+        fitted = job.model.refit(whole.relearn(train, keep_levels=job.unseen == "keep"))
+    except (FitError, FormulaError) as error:
+        inner = str(error).replace("on the training rows of fold", "in inner fold", 1)
+        raise type(error)(f"on the training rows of fold {k}, {inner}") from None
+    # Selection may have given the fit a formula of its own.
+    training = fitted.frame
+    predictions = fitted.predict_rows(training.held_out(whole, test, job.unseen))
+    if job.cost is None:
+        return predictions, None
+    if training.n == len(train) and job.plan.trains_on_the_rest:
+        # The training rows are built already.
+        everywhere = np.empty((whole.n, predictions.shape[1]))
+        everywhere[train] = fitted.predict_rows(Rows(training.matrix, training.offset))
+        everywhere[test] = predictions
+    else:
+        everywhere = fitted.predict_rows(training.held_out(whole, np.arange(whole.n), job.unseen))
+    return predictions, job.cost.of(job.model.y, everywhere)
+
+
+def _means(model: Model, eta: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+    assert model.family is not None
+    offset = model.frame.offset
+    return model.family.link.mean(eta if offset is None else eta + offset[rows, None])
+
+
+def _predict_tests(
+    model: Model, coefficients: np.ndarray, tests: np.ndarray, bounds: np.ndarray
+) -> np.ndarray:
+    x, (splits, width, candidates) = model.frame.matrix, coefficients.shape
+    if len(tests) * candidates < _FEW_ROWS * splits or len(tests) == splits:
+        own = coefficients if len(tests) == splits else coefficients.repeat(np.diff(bounds), axis=0)
+        return _means(model, np.einsum("ij,ijc->ic", x.take(tests, axis=0), own), tests)
+    eta = np.empty((len(tests), candidates))
+    for low, high, fitted in zip(bounds, bounds[1:], coefficients):
+        for run in row_blocks(high - low, width):
+            eta[low:high][run] = x.take(tests[low:high][run], axis=0) @ fitted
+    return _means(model, eta, tests)
+
+
+def _costs_everywhere(job: _Job, coefficients: np.ndarray, exact: np.ndarray) -> np.ndarray:
+    assert job.cost is not None and job.shortcut is not None
+    model, loss = job.model, job.cost.loss
+    x, y, (splits, width, candidates) = model.frame.matrix, model.y, coefficients.shape
+    if loss is squared_error and (sums := job.shortcut.squared_errors(coefficients)) is not None:
+        return sums / len(y)
+    costs = np.zeros((splits, candidates))
+    if loss is None:
+        for position in exact.nonzero()[0]:
+            costs[position] = job.cost.of(y, _means(model, x @ coefficients[position], slice(None)))
+        return costs
+    # Transposed, so that numpy's inner loops run along the rows.
+    side_by_side = coefficients.transpose(0, 2, 1).reshape(-1, width)
+    step = max(2**15 // len(side_by_side), 64)
+    for start in range(0, len(y), step):
+        rows = slice(start, start + step)
+        means = _means(model, (side_by_side @ x[rows].T).T, rows)
+        costs += loss(y[rows, None], means).sum(axis=0).reshape(splits, candidates)
+    return costs / len(y)
+
+
+def learned_on_its_rows(model: Model) -> Model:
+    """`model`, refitted if its terms were learned on rows that it then left out."""
+    frame = model.frame
+    if frame.covers_source or frame.stability is not Stability.LEARNED:
+        return model
+    return model.refit(frame.relearn(np.arange(frame.n)))

@@ -1,0 +1,226 @@
+"""The optimality conditions, checked from the raw data with none of the solver's code."""
+
+import numpy as np
+import pytest
+
+from formulacv.errors import DataError, FitError, FitWarning
+from formulacv.models.glmnet.solver import loops as elastic_net_loops
+from formulacv.models.glmnet.solver import routes as elastic_net_routes
+from formulacv.models.glmnet.solver.problem import Problem, Settings
+from formulacv.models.glmnet.solver.state import PAUSED
+
+FAMILIES = ["gaussian", "binomial", "poisson"]
+
+
+def simulate(n, p, family, rho=0.5, seed=0):
+    rng = np.random.default_rng(seed)
+    x = np.sqrt(1 - rho) * rng.normal(size=(n, p)) + np.sqrt(rho) * rng.normal(size=(n, 1))
+    eta = x[:, 0] - x[:, 1] + x[:, 2] / 2
+    y = {
+        "gaussian": 50 * (eta + rng.normal(size=n)),
+        "binomial": eta + rng.logistic(size=n) > 0,
+        "poisson": rng.poisson(np.exp(1 + eta / 2)),
+    }[family]
+    return (x + rng.normal(size=p)) * 10 ** rng.uniform(-1, 1, p), y.astype(float)
+
+
+def settings(p, family="gaussian", alpha=1.0, **changes):
+    plain = Settings(family, alpha, np.ones(p), np.full(p, -np.inf), np.full(p, np.inf))
+    return plain._replace(**changes)
+
+
+def dense(path, p):
+    beta = np.zeros((p, len(path.lambdas)))
+    beta[path.columns] = path.beta.T
+    return beta
+
+
+def worst_violation(x, y, asked, path, weights=None, offset=None):
+    """The steepest way downhill from any solution, in standard deviations of x and y."""
+    share = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
+    offset = np.zeros(len(y)) if offset is None else offset
+    beta = dense(path, x.shape[1])
+    mean = x @ beta + path.intercepts + offset[:, None]
+    unit = 1.0
+    if asked.family == "gaussian":
+        unit = np.sqrt(share @ (y - offset - asked.intercept * (share @ (y - offset))) ** 2)
+    else:
+        mean = np.exp(mean - np.logaddexp(0, mean) * (asked.family == "binomial"))
+    residuals = share[:, None] * (y[:, None] - mean)
+    varies = np.ptp(x[share > 0], axis=0) > 0
+    sd = np.where(varies, np.sqrt(share @ (x - share @ x) ** 2), 1)[:, None]
+    size = sd if asked.standardize else 1.0
+    penalty = asked.factors[:, None] * path.lambdas * size
+    pull = x.T @ residuals - (1 - asked.alpha) * penalty * size * beta / unit
+    lasso = asked.alpha * penalty
+    up = (pull - np.where(beta < 0, -lasso, lasso)) * (beta < asked.upper[:, None] - 1e-12)
+    down = (-pull - np.where(beta > 0, -lasso, lasso)) * (beta > asked.lower[:, None] + 1e-12)
+    worst = np.vstack(
+        [(np.maximum(up, down) / sd)[varies], asked.intercept * abs(residuals.sum(0))]
+    )
+    # A default path starts at the null model, which for ridge solves no finite penalty.
+    return worst[:, int(asked.lambdas is None and asked.alpha == 0) :].max() / unit
+
+
+@pytest.mark.parametrize("shape", [(200, 12), (60, 70), (30, 400)], ids=str)
+@pytest.mark.parametrize("alpha", [1, 0.5, 0.01, 0])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_point_of_a_default_path_is_optimal(family, alpha, shape):
+    x, y = simulate(*shape, family)
+    asked = settings(shape[1], family, alpha)
+    path = Problem(x, y, None, None, asked).path()
+    assert len(path.lambdas) > 30
+    assert worst_violation(x, y, asked, path) < 1e-6
+
+
+@pytest.mark.parametrize("overhead", [50, 250])
+@pytest.mark.parametrize("seed", range(60))
+def test_any_mixture_of_options_is_optimal_on_any_fold(seed, overhead, monkeypatch):
+    monkeypatch.setattr(elastic_net_routes, "_DUAL_OVERHEAD", overhead)
+    rng = np.random.default_rng(seed)
+    n, p, family = rng.choice([50, 150]), rng.choice([4, 30, 300]), FAMILIES[seed % 3]
+    x, y = simulate(n, p, family, rng.choice([0, 0.9, 0.999]), seed)
+    x[:, 3] = [x[:, 0], x[:, 1] > 0, np.full(n, 0.1), np.arange(n) == 0][seed % 4]
+    weights = rng.choice([0, 0.5, 1, 3], n) if rng.random() < 0.5 else np.ones(n)
+    offset = rng.normal(size=n) * (rng.random() < 0.5) / 3
+    asked = settings(p, family, rng.choice([1, 0.5, 0.02, 0]))
+    for name, value in {
+        "standardize": False,
+        "intercept": False,
+        "factors": np.append(0, rng.uniform(0.5, 2, p - 1)),
+        "lower": np.zeros(p),
+        "upper": np.full(p, 0.1),
+        "lambdas": np.array([2, 0.3, 0.3, 0.01]),
+    }.items():
+        asked = asked._replace(**{name: value}) if rng.random() < 0.3 else asked
+    held_out = np.arange(0, n, 5)
+    path = Problem(x, y, weights, offset, asked).path(held_out)
+    weights[held_out] = 0
+    assert worst_violation(x, y, asked, path, weights, offset) < 1e-5
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_nearly_saturated_fit_to_sparse_dummies_is_optimal(seed):
+    x, y = simulate(40, 120, "poisson", 0.9, seed)
+    x = (x > np.quantile(x, 0.85, axis=0)) * 1.0
+    asked = settings(120, "poisson", lambdas=np.logspace(0, -5, 40))
+    path = Problem(x, y // 3, None, None, asked).path()
+    assert len(path.lambdas) == 40
+    assert worst_violation(x, y // 3, asked, path) < 1e-6
+
+
+@pytest.mark.parametrize("seed", [0, 4, 5, 7, 12, 18])
+def test_many_dependent_columns_entering_at_once_do_not_overflow_the_factor(seed):
+    x, y = simulate(50, 800, "poisson", 0, seed)
+    lambdas = np.sort(10 ** np.random.default_rng(seed).uniform(-6, 1, 20))[::-1]
+    asked = settings(800, "poisson", lambdas=lambdas, intercept=False)
+    path = Problem(x, y, None, None, asked).path()
+    assert len(path.lambdas) == 20
+    assert worst_violation(x, y, asked, path) < 1e-6
+
+
+def test_nearly_collinear_columns_get_their_exact_coefficients():
+    x, y = simulate(100, 6, "gaussian", rho=1 - 1e-7)
+    path = Problem(x, y, None, None, settings(6, lambdas=np.zeros(1))).path()
+    exact = np.linalg.lstsq(np.column_stack([np.ones(100), x]), y, rcond=None)[0]
+    np.testing.assert_allclose([*path.intercepts, *path.beta[0]], exact, rtol=1e-6)
+
+
+@pytest.mark.parametrize("p", [5, 200])
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("outlier", [1, 1e12])
+def test_a_fold_owes_nothing_to_the_rows_left_out(family, p, outlier):
+    x, y = simulate(60, p, family)
+    x[0] *= outlier
+    y[1] *= 1 if family == "binomial" else outlier
+    asked = settings(p, family)
+    shared = Problem(x, y, None, None, asked).path(np.arange(6))
+    alone = Problem(x[6:], y[6:], None, None, asked).path()
+    np.testing.assert_allclose(shared.lambdas, alone.lambdas, rtol=1e-9)
+    np.testing.assert_allclose(dense(shared, p), dense(alone, p), rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("p", [8, 200])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_first_of_several_copies_takes_the_coefficient(family, p):
+    x, y = simulate(60, p, family)
+    x[6:, 5], x[6:, 7] = 3 - 2 * x[6:, 0], x[6:, 1]
+    path = Problem(x, y, None, None, settings(p, family)).path(np.arange(6))
+    assert dense(path, p)[[0, 1, 5, 7]].any(axis=1).tolist() == [True, True, False, False]
+    assert worst_violation(x[6:], y[6:], settings(p, family), path) < 1e-6
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e9])
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_the_units_of_the_data_do_not_matter(family, scale):
+    x, y = simulate(80, 8, family)
+    asked = settings(8, family)
+    plain = Problem(x, y, None, None, asked).path()
+    scaled = Problem(x / scale, y * scale, None, None, asked).path()
+    np.testing.assert_allclose(scaled.lambdas / scale, plain.lambdas)
+    power = 2 if family == "gaussian" else 1
+    np.testing.assert_allclose(dense(scaled, 8) / scale**power, dense(plain, 8), atol=1e-6)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_wide_ridge_with_weights_repeated_rows_and_unpenalised_columns(family, intercept):
+    x, y = simulate(50, 150, family)
+    x[1], weights = x[2], np.random.default_rng(1).choice([0, 1e-6, 1, 30], 50)
+    offset, factors = np.linspace(-0.3, 0.3, 50), np.append(0, np.linspace(0.5, 2, 149))
+    asked = settings(150, family, 0, factors=factors, intercept=intercept)
+    path = Problem(x, y, weights, offset, asked).path()
+    assert len(path.lambdas) > 30
+    assert worst_violation(x, y, asked, path, weights, offset) < 1e-6
+    if family == "gaussian":
+        residuals = (y - offset)[:, None] - path.link(x, path.lambdas)
+        explained = 1 - weights @ residuals**2 / path.null_deviance
+        np.testing.assert_allclose(path.dev_ratio, explained, atol=1e-10)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_many_more_coefficients_than_rows_are_solved_in_the_dual(family, monkeypatch):
+    calls, finish = [], elastic_net_routes.finish_in_the_dual
+    monkeypatch.setattr(
+        elastic_net_routes, "finish_in_the_dual", lambda *given: calls.append(1) or finish(*given)
+    )
+    x, y = simulate(30, 900, family)
+    asked = settings(900, family, 0.005, factors=np.append(0, np.ones(899)))
+    path = Problem(x, y, None, None, asked).path()
+    assert calls and np.count_nonzero(path.beta[-1]) > 300
+    assert worst_violation(x, y, asked, path) < 1e-6
+
+
+def test_a_long_fit_keeps_returning_to_python_so_that_ctrl_c_works(monkeypatch):
+    outcomes, follow = [], elastic_net_loops.follow_path
+
+    def watched(*arguments):
+        outcomes.append(follow(*arguments))
+        return outcomes[-1]
+
+    monkeypatch.setattr(elastic_net_loops, "follow_path", watched)
+    x, y = simulate(700, 650, "gaussian")
+    asked = settings(650, alpha=0.5, lambdas=np.array([0.01]))
+    path = Problem(x, y, None, None, asked).path()
+    assert PAUSED in outcomes
+    assert worst_violation(x, y, asked, path) < 1e-6
+
+
+def test_separated_classes_have_a_path_but_no_unpenalised_fit():
+    x, _ = simulate(50, 3, "binomial")
+    y, asked = (x[:, 0] > np.median(x[:, 0])) * 1.0, settings(3, "binomial")
+    assert worst_violation(x, y, asked, Problem(x, y, None, None, asked).path()) < 1e-6
+    with pytest.warns(FitWarning, match="at lambda_=0, predictors seem to separate"):
+        Problem(x, y, None, None, asked._replace(lambdas=np.array([0.1, 0]))).path()
+    forced = Problem(x, y, None, None, asked._replace(factors=np.array([0.0, 1, 1])))
+    with pytest.warns(FitWarning, match="unpenalised"), pytest.raises(FitError, match="no default"):
+        forced.path()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_constants_are_named(family):
+    x, y = simulate(20, 3, family)
+    with pytest.raises(DataError, match="response is constant"):
+        Problem(x, np.ones(20), None, None, settings(3, family)).path()
+    with pytest.raises(DataError, match="every predictor is constant"):
+        Problem(np.full((20, 3), 0.1), y, None, None, settings(3, family)).path()
