@@ -34,13 +34,7 @@ from formulacv.models.glmnet.solver.state import (
 
 Array = np.ndarray
 
-# Nothing here allocates, so reference counting (_nrt) would only slow compiling and running.
-_OPTIONS: dict[str, Any] = {
-    "fastmath": {"reassoc", "contract", "nsz"},
-    "error_model": "numpy",
-    "_nrt": False,
-    "no_cfunc_wrapper": True,
-}
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 _inner = register_jitable(**_OPTIONS)
 _inner(path_ends)
 
