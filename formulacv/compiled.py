@@ -4,10 +4,23 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+Function = Callable[..., Any]
 
-@cache
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The compiled form of a self-contained function, cached on disk."""
+
+def jit(**options: Any) -> Callable[[Function], Function]:
+    """A decorator that compiles with numba's `options`, and caches on disk where it can."""
     import numba
 
-    return numba.njit(cache=True, nogil=True)(function)
+    def decorate(function: Function) -> Function:
+        try:
+            return numba.njit(cache=True, nogil=True, **options)(function)
+        except RuntimeError:  # numba found no folder that it can write to
+            return numba.njit(nogil=True, **options)(function)
+
+    return decorate
+
+
+@cache
+def compiled(function: Function) -> Function:
+    """The compiled form of a self-contained function, made once in a process."""
+    return jit()(function)

@@ -11,10 +11,10 @@ The loops share one file because numba's cache does not notice a change in anoth
 import math
 from typing import Any
 
-import numba
 import numpy as np
 from numba.extending import register_jitable
 
+from formulacv.compiled import jit
 from formulacv.models.glmnet.solver.state import (
     BINOMIAL,
     CROSS_PRODUCTS,
@@ -361,7 +361,7 @@ def _complete_hessian(rows: Rows, q: Quadratic, state: Any) -> None:
     state.known = working
 
 
-@numba.njit(cache=True, nogil=True, **_OPTIONS)
+@jit(**_OPTIONS)
 def follow_path(
     rows: Rows, columns: Columns, q: Quadratic, f: Factor, track: Track, states: Array
 ) -> int:
