@@ -1,9 +1,11 @@
 """R's Mersenne Twister, and the stream that is current."""
 
+import os
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -55,6 +57,7 @@ class Stream:
         self._returned = _NO_WORDS
         self._postponed: list[Callable[[Stream], object]] = []
         self.drawn = 0
+        self.forks = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         self._catch_up()
@@ -105,9 +108,29 @@ class Stream:
         """Seeds for streams or generators that must follow from this one."""
         return (self.words(count) >> 1).tolist()
 
+    def branch(self, number: int) -> None:
+        """Leave R's sequence for one that follows from the present state and `number`."""
+        self._twister.state = np.random.MT19937([*self.new_seeds(4), number]).state
+        self._returned = _NO_WORDS
+
 
 _shared = Stream()
 _current: ContextVar[Stream] = ContextVar("formulacv_stream", default=_shared)
+
+
+def _count_fork() -> None:
+    for stream in {_shared, _current.get()}:
+        stream.forks += 1
+
+
+def _branch_in_child() -> None:
+    """Give a forked process draws of its own. The work waits for the first, as few make any."""
+    for stream in {_shared, _current.get()}:
+        stream.skip(partial(Stream.branch, number=stream.forks))
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(before=_count_fork, after_in_child=_branch_in_child)
 
 
 def current_stream() -> Stream:
