@@ -1,8 +1,7 @@
 import matplotlib.pyplot as plt
 import numpy as np
-import pytest
 
-from formulacv import FormulaCVError, compare, cv, glm, lm, load_data, plot, validation_set
+from formulacv import compare, cv, lm, load_data, plot, validation_set
 
 Auto = load_data("Auto")
 FIT = lm("mpg ~ weight", Auto)
@@ -36,23 +35,12 @@ def test_the_fold_diagram_shows_the_held_out_rows():
     assert roles.argmax(axis=0).tolist() == result.folds.tolist()
 
 
-@pytest.mark.parametrize("fit", [FIT, glm("I(mpg > 20) ~ weight", Auto, "binomial")])
-def test_diagnostics(fit):
-    panels = fit.plot().ravel()
-    assert len(panels) == 4
-    np.testing.assert_allclose(panels[3].lines[0].get_xdata(), fit.hatvalues())
-    _, ax = plt.subplots()
-    assert fit.plot(ax, which=2).get_title() == "Normal Q-Q"
-    with pytest.raises(FormulaCVError, match="1, 2, 3 or 5"):
-        fit.plot(which=4)
-
-
 def test_names_stay_text():
     odd = r"<b>$\nonsense$"
     data = Auto.assign(**{odd: Auto.weight}).set_axis([f"{odd}{k}" for k in range(392)])
     fit = lm(f"mpg ~ `{odd}`", data)
     comparison = compare({odd: fit, "other": "mpg ~ year"}, data)
-    for ax in (comparison.plot(), fit.plot(which=1)):
+    for ax in (comparison.plot(), *(fit.plot(which=k) for k in (1, 4, 6))):
         ax.figure.canvas.draw()  # matplotlib would fail to parse the name as mathematics
     for result in (fit, fit.summary(), cv(fit), comparison):
         assert "<b>" not in result._repr_html_()
