@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
 
 from formulacv.plots.curves import cv_curve
-from formulacv.plots.style import GREY, INK, PALE, axes_for, line_style, literal
+from formulacv.plots.style import GREY, PALE, axes_for, line_style, literal
 
 _MOST_NAMED = 12
 _LONGEST_NAME = 24
@@ -40,36 +41,37 @@ def coefficient_paths(ax: Axes | None, paths: pd.DataFrame, quantity: str, label
 
 
 def _name_ends(ax: Axes, names: pd.Index, x: float, ends: np.ndarray, on_left: bool) -> None:
-    """Write each name outside the axes, as near its line's end as the others allow."""
+    """Write each name outside the axes, in its line's colour and joined to it in its style."""
     if on_left:
         ax.yaxis.tick_right()
         ax.yaxis.set_label_position("right")
         ax.spines["right"].set_visible(True)
-        ax.spines["left"].set_visible(False)
+    ax.spines["left" if on_left else "right"].set(visible=True, color=PALE)
     low, high = ax.get_ylim()
     order = np.argsort(ends)
     points = ax.bbox.height * 72 / ax.figure.dpi
     heights = _spread((ends[order] - low) / (high - low), min(11 / points, 1 / len(ends)))
     for position, height in zip(order, heights):
-        name = str(names[position])
+        name, style = str(names[position]), line_style(position)
         ax.annotate(
             literal(
                 name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 9]}...{name[-6:]}"
             ),
             (x, ends[position]),
-            (-0.05 if on_left else 1.05, height),
+            (-0.1 if on_left else 1.1, height),
             textcoords="axes fraction",
             ha="right" if on_left else "left",
             va="center",
             fontsize=8,
-            color=INK,
+            color=0.8 * np.array(to_rgb(style["color"])),  # pale colours are too faint as text
             annotation_clip=False,
             arrowprops={
                 "arrowstyle": "-",
-                "lw": 0.6,
-                "color": line_style(position)["color"],
+                "lw": 1.2,
                 "relpos": (int(on_left), 0.5),
                 "shrinkB": 0,
+                "patchA": None,
+                **style,
             },
         )
 
