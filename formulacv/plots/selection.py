@@ -36,6 +36,7 @@ def criterion_by_size(values: pd.Series, name: str, highest: bool, ax: Axes | No
     later = values.index.duplicated()
     ax.plot(values.index[later], values[later].to_numpy(), ".", color=GREY)
     ax.plot(values.index[~later], values[~later].to_numpy(), "o-", color=BLUE, ms=4)
+    ax.margins(y=0.15)  # room for the legend
     _mark_best(ax, values[~later], highest, "predictor")
     ax.set(xlabel="Number of predictors", ylabel=name)
     return ax
