@@ -1,15 +1,20 @@
 """The vignettes run, their pages are fresh, and their prose is true of what they print."""
 
+import ast
+import code
 import functools
 import os
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+
+import formulacv
 
 FOLDER = Path(__file__).parents[1] / "vignettes"
 with pytest.MonkeyPatch.context() as patch:
@@ -18,7 +23,30 @@ with pytest.MonkeyPatch.context() as patch:
 
 DECIMAL = re.compile(r"(-?\d+\.\d+(?:e[-+]\d+)?)")
 every_vignette = pytest.mark.parametrize("name", render.NAMES)
-page_of = functools.cache(render.run)
+LIBRARIES = {"formulacv", "matplotlib", "numpy", "pandas", "sklearn", *sys.stdlib_module_names}
+
+
+@functools.cache
+def page_of(name):
+    """The one run of a vignette that all tests share: in an empty folder, with no names defined."""
+    with tempfile.TemporaryDirectory() as empty, pytest.MonkeyPatch.context() as patch:
+        patch.chdir(empty)
+        return render.run(name)
+
+
+def pasted_code(markdown):
+    return "\n".join(re.findall(r"(?ms)^```python\n(.*?)^```$", markdown))
+
+
+def statements_at_the_prompt(source):
+    """How many statements Python's prompt would run, given the source a line at a time."""
+    console, statements = code.InteractiveConsole(), []
+    console.runcode = statements.append
+    console.showsyntaxerror = lambda *_, **__: pytest.fail("\n".join(console.buffer))
+    for line in source.split("\n"):
+        if console.buffer or line.partition("#")[0].strip():
+            console.push(line)
+    return len(statements)
 
 
 def variables(name):
@@ -76,6 +104,27 @@ def test_page_is_fresh(name):
 
 
 @every_vignette
+def test_page_runs_when_pasted_in_an_empty_folder(name):
+    source = pasted_code((FOLDER / f"{name}.md").read_text(encoding="utf-8"))
+    assert source == pasted_code(page_of(name).markdown())  # so this is the code that ran
+    tree = ast.parse(source)
+    assert statements_at_the_prompt(source) == len(tree.body)
+    for node in ast.walk(tree):
+        if isinstance(node, (ast.Import, ast.ImportFrom)):
+            for alias in node.names:
+                path = f"{node.module}.{alias.name}" if hasattr(node, "module") else alias.name
+                library, _, inside = path.partition(".")
+                assert library in LIBRARIES
+                assert library != "formulacv" or inside in formulacv.__all__
+
+
+def test_the_prompt_needs_a_blank_line_after_a_loop():
+    assert statements_at_the_prompt("for x in y:\n    x\n\nz\n") == 2
+    with pytest.raises(pytest.fail.Exception):
+        statements_at_the_prompt("for x in y:\n    x\nz\n")
+
+
+@every_vignette
 def test_prose_quotes_only_what_is_printed(name):
     assert unsupported_numbers(page_of(name).blocks) == []
 
@@ -96,7 +145,7 @@ def test_chapter5_prints_the_books_numbers_without_extras_or_a_display(tmp_path)
     path = os.pathsep.join([str(tmp_path), str(FOLDER.parent)])
     settings = {"PYTHONPATH": path, "MPLBACKEND": "TkAgg", "DISPLAY": "", "WAYLAND_DISPLAY": ""}
     printed = subprocess.check_output(
-        [sys.executable, FOLDER / "islr_chapter5.py"],
+        [sys.executable, "-W", "error::UserWarning", FOLDER / "islr_chapter5.py"],
         env=os.environ | settings,
         cwd=tmp_path,
         text=True,
@@ -161,6 +210,10 @@ def test_classification_conclusions():
     assert v.held_out.error_rate < 0.03
     assert threshold["error rate"] == nothing["error rate"]
     assert threshold["Brier"] < 0.85 * nothing["Brier"]
+    tables = re.findall(
+        r"(?m)^actual +No +Yes\npredicted\nNo ", page_of("classification").markdown()
+    )
+    assert len(tables) == 2
     half, fifth = (v.held_out.confusion(threshold=t).to_numpy() for t in (0.5, 0.2))
     assert 0.63 < half[0, 1] / half[:, 1].sum() < 0.7
     assert fifth[1, 1] > fifth[0, 1] and fifth.trace() < half.trace()
@@ -244,6 +297,8 @@ def test_chapter6_conclusions():
     assert v.shrunk.iloc[-1].is_monotonic_increasing
     mean, huge, little, none, least_squares = v.extremes.values()
     assert [huge, none] == pytest.approx([mean, least_squares]) and little < none
+    runaways = formulacv.coef(v.path, s=0.05) * v.training.std(numeric_only=True)
+    assert (runaways.idxmax(), runaways.idxmin()) == ("CHits", "CAtBat")
     assert list(v.penalties.values()) == pytest.approx([326.08, 9.287], rel=1e-4)
     assert (v.penalised.iloc[1:] != 0).sum().tolist() == [19, 11]
     assert v.all_pcr.rmsep["CV"].idxmin() == 18 and v.components == {"PCR": 5, "PLS": 1}

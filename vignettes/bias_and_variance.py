@@ -17,7 +17,6 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from display import show
 
 from formulacv import cv, lm, predict, rnorm, runif, set_seed
 
@@ -59,16 +58,20 @@ studies = [study(simulate(100)) for _ in range(200)]
 
 # %% [markdown]
 # ## Three samples
+#
+# A marker shows where each curve is lowest.
 
 # %%
-_, axes = plt.subplots(1, 3, figsize=(9, 3.4), sharey=True, layout="constrained")
+_, axes = plt.subplots(1, 3, figsize=(9, 4.4), sharey=True, layout="constrained")
 for number, (ax, errors) in enumerate(zip(axes, studies), 1):
     for name, style in [("true", "ko-"), ("leave-one-out", "C0s--"), ("10-fold", "C1^:")]:
-        ax.plot(errors[name], style, markevery=[errors[name].argmin()], label=name)
+        least = errors[name].argmin()
+        ax.plot(errors[name], style, markevery=[least], mfc="none", ms=9, label=name)
     ax.set(title=f"Sample {number}", xlabel="Degree", xticks=errors.index)
+
 axes[0].set_ylabel("Mean squared error")
 axes[0].legend()
-show(axes, "True and estimated test error in three samples, with a mark at each minimum")
+plt.show()  # True and estimated test error in three samples
 
 # %% [markdown]
 # Leave-one-out and ten-fold track each other closely, but together they can run above the truth
@@ -91,7 +94,8 @@ accuracy = pd.DataFrame(
         "correlation with true": quintic.corr()["true"].drop("true"),
     }
 )
-show(accuracy, "Estimates of the test error of degree 5, over 200 samples", decimals=3)
+print("\nEstimates of the test error of degree 5, over 200 samples")
+print(accuracy.round(3))
 
 # %% [markdown]
 # **Bias.** Each fold's model trains on fewer rows than the final one, so cross-validation is
@@ -127,14 +131,16 @@ verdicts = pd.DataFrame(map(verdict, studies))
 gaps = verdicts.drop(columns="degree")
 sizes = pd.DataFrame({"mean": gaps.mean(), "mean size": gaps.abs().mean()})
 sizes["median size"] = gaps.abs().median()
-show(sizes, "Two ways to be wrong, over 200 samples", decimals=3)
+print("\nTwo ways to be wrong, over 200 samples")
+print(sizes.round(3))
 
 _, axes = plt.subplots(1, 2, figsize=(8, 3.2), sharex=True, sharey=True, layout="constrained")
 for ax, name, title in zip(axes, gaps, ["The minimum", "The minimiser"]):
     ax.hist(gaps[name].clip(-0.6, 0.6), bins=np.linspace(-0.6, 0.6, 25))
     ax.set(title=title, xlabel=f"Error: {name}")
+
 axes[0].set_ylabel("Samples")
-show(axes, "The reported error is often far out, while the chosen model is nearly the best")
+plt.show()  # The reported error is often far out, while the chosen model is nearly the best
 
 # %% [markdown]
 # The reported minimum typically misses by several times what the choice costs. It is also too low

@@ -20,7 +20,6 @@ from itertools import product
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from display import show
 
 from formulacv import boot, boot_array, boot_ci, jack_after_boot, load_data, rnorm, sample, set_seed
 
@@ -34,7 +33,8 @@ from formulacv import boot, boot_array, boot_ci, jack_after_boot, load_data, rno
 tiny = np.array([2, 4, 9])
 four = boot(tiny, np.mean, R=4, seed=1)
 draws = pd.DataFrame(tiny[boot_array(four, indices=True)], columns=["first", "second", "third"])
-show(draws.assign(mean=four.t[:, 0]), "Four resamples")
+print("\nFour resamples")
+print(draws.assign(mean=four.t[:, 0]).round(2))
 
 # %% [markdown]
 # There are only $3^3 = 27$ equally likely resamples, so we can list them all. The standard
@@ -48,7 +48,8 @@ by_hand = {
     "10,000 random resamples": boot(tiny, np.mean, R=10_000, seed=1).se.iloc[0],
     "the textbook's s / √n": tiny.std(ddof=1) / np.sqrt(3),
 }
-show(by_hand, "Standard error of the mean")
+print("\nStandard error of the mean")
+print(pd.Series(by_hand).round(2).to_string())
 
 # %% [markdown]
 # The bootstrap falls short of the textbook by the factor $\sqrt{(n-1)/n}$, which matters with three
@@ -84,7 +85,8 @@ estimates = pd.DataFrame(
     {"fresh samples": [alpha(returns(100)) for _ in range(1000)], "resamples": resampled.t[:, 0]}
 )
 spread = pd.DataFrame({"source's α": [0.6, alpha(ours)], "mean": estimates.mean()})
-show(spread.assign(SD=estimates.std()), "1,000 estimates of α, each way", decimals=3)
+print("\n1,000 estimates of α, each way")
+print(spread.assign(SD=estimates.std()).round(3))
 
 # %%
 _, axes = plt.subplots(1, 2, figsize=(8, 3.2), sharex=True, sharey=True, layout="constrained")
@@ -92,9 +94,11 @@ for ax, name in zip(axes, estimates):
     ax.hist(estimates[name], bins=np.linspace(0.25, 0.95, 29), color="C0", alpha=0.6)
     ax.axvline(0.6, color="black", label="True α")
     ax.set(title=f"1,000 {name}", xlabel="Estimate of α")
+
+axes[0].set_ylabel("Count")
 axes[1].axvline(alpha(ours), color="black", ls="--", label="Our estimate")
 axes[1].legend()
-show(axes, "Estimates from fresh samples, and from resamples of one sample")
+plt.show()  # Estimates from fresh samples, and from resamples of one sample
 
 # %% [markdown]
 # The two spreads are alike: one sample was enough to learn how much samples vary. The centres
@@ -130,7 +134,8 @@ def intervals(b, **options):
 
 
 portfolio = intervals(resampled)
-show(portfolio, "95% intervals for α")
+print("\n95% intervals for α")
+print(portfolio.round(2))
 
 # %% [markdown]
 # The replicates of $\alpha$ are nearly normal, so all the intervals tell the same story and ± 2 SE
@@ -147,9 +152,12 @@ def mean_and_variance(x, index):
 crime = load_data("Boston").crim.to_numpy()
 tracts = sample(crime, 40, seed=1)
 skewed = boot(tracts, mean_and_variance, R=1999, vectorized=True, seed=1)
-show(skewed.plot(), "Replicates of the mean crime rate are skewed to the right")
+ax = skewed.plot()
+ax.set_xlabel("Mean crime rate, t1*")
+plt.show()  # Replicates of the mean crime rate are skewed to the right
 crime_intervals = intervals(skewed, var_index=1)
-show(crime_intervals, "95% intervals for the mean crime rate")
+print("\n95% intervals for the mean crime rate")
+print(crime_intervals.round(2))
 
 # %% [markdown]
 # Now they disagree. BCa and the studentized interval reach much further to the right, allowing for
@@ -165,6 +173,7 @@ with warnings.catch_warnings():
     limits = pd.concat(
         intervals(boot(x, mean_and_variance, R=999, vectorized=True), var_index=1) for x in samples
     )
+
 outcomes = pd.DataFrame(
     {
         "too low": limits.upper < crime.mean(),
@@ -174,7 +183,8 @@ outcomes = pd.DataFrame(
 )
 coverage = 100 * outcomes.groupby(level=0, sort=False).mean()
 coverage["median width"] = (limits.upper - limits.lower).groupby(level=0).median()
-show(coverage, "Per cent of 500 intervals that miss or cover the true mean", decimals=1)
+print("\nPer cent of 500 intervals that miss or cover the true mean")
+print(coverage.round(1))
 
 # %% [markdown]
 # The ± 2 SE interval covers too seldom, and nearly all its misses are on one side: a sample with no
@@ -185,11 +195,14 @@ show(coverage, "Per cent of 500 intervals that miss or cover the true mean", dec
 # ## Is one row driving the answer?
 #
 # The resamples that happen to lack a row are a bootstrap of the data without it. The
-# jackknife-after-bootstrap plot shows their quantiles, row by row.
+# jackknife-after-bootstrap plot shows their quantiles, row by row. The dotted lines are the
+# quantiles of all the resamples, and the numbers name the most influential rows.
 
 # %%
 influence = jack_after_boot(skewed, plot=False)
-show(influence.plot(), "Quantiles of the replicates when each tract is left out")
+ax = influence.plot()
+ax.set_title("The mean crime rate without each tract")
+plt.show()  # Quantiles of the replicates when each tract is left out
 
 # %% [markdown]
 # Without the tract on the far right, the quantiles close in sharply. Much of our uncertainty comes

@@ -13,16 +13,17 @@
 # means. This vignette needs scikit-learn: `pip install scikit-learn`.
 
 # %%
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from display import show
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier
 
 from formulacv import compare, cv, estimator, glm, load_data
 
 Default = load_data("Default")
-show(Default.default.value_counts(), "Did the customer default?")
+print("\nDid the customer default?")
+print(Default.default.value_counts().to_string(header=False))
 
 # %% [markdown]
 # ## Two scores
@@ -40,7 +41,7 @@ show(Default.default.value_counts(), "Did the customer default?")
 # %%
 logit = glm("default ~ balance + student", Default, family="binomial")
 held_out = cv(logit, K=10, strata="default", seed=1)
-show(held_out)
+print(held_out)
 
 # %% [markdown]
 # An error rate under 3% sounds excellent, until we see what knowing nothing achieves.
@@ -58,7 +59,8 @@ def scores(models):
 
 terms = ["1", "student", "I(balance > 1500)", "balance", "balance + student"]
 logits = scores({t: glm(f"default ~ {t}", Default, family="binomial") for t in terms})
-show(logits, "Five logits, scores times 100", decimals=3)
+print("\nFive logits, scores times 100")
+print(logits.round(3))
 
 # %% [markdown]
 # The model with only an intercept says "No" to everyone, and is wrong for just 3.33% of them. The
@@ -68,11 +70,14 @@ show(logits, "Five logits, scores times 100", decimals=3)
 #
 # ## A decision needs a threshold
 #
-# One half is the right threshold only if both mistakes cost the same.
+# One half is the right threshold only if both mistakes cost the same. In these tables a row is
+# the predicted class, and a column the actual one.
 
 # %%
-show(held_out.confusion, "Predicted (rows) against actual (columns), at a threshold of 0.5")
-show(held_out.confusion(threshold=0.2), "The same at a threshold of 0.2")
+print("\nCustomers, at a threshold of 0.5")
+print(held_out.confusion)
+print("\nAt a threshold of 0.2")
+print(held_out.confusion(threshold=0.2))
 
 # %% [markdown]
 # At one half we miss about two thirds of the defaulters. The lower threshold catches more than
@@ -88,7 +93,8 @@ def loss(threshold):
 
 thresholds = pd.Index([0.05, 0.1, 0.2, 0.3, 0.5, 0.7], name="threshold")
 losses = pd.Series([cv(logit, folds=folds, cost=loss(t)).error for t in thresholds], thresholds)
-show(100 * losses, "Loss per 100 customers, by threshold")
+print("\nLoss per 100 customers, by threshold")
+print((100 * losses).round(2).to_string())
 
 # %% [markdown]
 # The loss is nearly flat from 0.2 to 0.3, and clearly higher at 0.5.
@@ -113,10 +119,12 @@ for k in (1, 5, 25, 100):
 contest = compare(models, folds=folds, cost="brier")
 table = 100 * contest.table[["train", "cv", "diff", "diff_se"]]
 table["error rate"] = [100 * result.error_rate for result in contest.results.values()]
-show(table, "Brier scores and the held-out error rate, all times 100")
+print("\nBrier scores and the held-out error rate, all times 100")
+print(table.round(2))
 
 # %%
-show(contest.plot(), "Held-out and training Brier scores of the six classifiers")
+contest.plot()
+plt.show()  # Held-out and training Brier scores of the six classifiers
 
 # %% [markdown]
 # With one neighbour the training score is perfect, since each customer is their own nearest

@@ -27,14 +27,14 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from display import show
 
 from formulacv import coef, compare, lm, load_data, rnorm, set_seed
 
 # %% [markdown]
 # ## Five judges, one list of models
 #
-# What explains credit card balances? We add predictors one at a time, in a fixed order.
+# What explains credit card balances? We add predictors one at a time, in a fixed order. In the
+# figure, a ring marks each criterion's choice.
 
 # %%
 Credit = load_data("Credit")
@@ -47,7 +47,7 @@ def nested(response, predictors):
 
 order = ["Limit", "Income", "Student", "Cards", "Rating", "Age", "Gender", "Married", "Education"]
 credit = compare(nested("Balance", order), Credit, K="loo")
-show(credit)
+print(credit)
 
 # %%
 larger = credit.table.loc[4:].rename_axis("Predictors")
@@ -58,7 +58,8 @@ for ax, (name, title) in zip(axes, titles.items()):
     ax.plot(larger[name], "o-", ms=4)
     ax.plot(best, larger[name][best], "ko", ms=11, mfc="none")
     ax.set(title=title, xlabel="Predictors", xticks=larger.index)
-show(axes, "Four criteria from four predictors on, with a ring round each one's choice")
+
+plt.show()  # Four criteria from four predictors on, with a ring round each one's choice
 
 # %% [markdown]
 # The choices follow the last column of our table. BIC, with the heaviest charge, stops first.
@@ -79,7 +80,8 @@ largest = len(order)
 s2 = table.train[largest] * 400 / (400 - largest - 1)
 scaled = pd.DataFrame({"Cp times n / s²": table.cp * 400 / s2, "AIC": table.aic})
 excess = scaled - scaled.min()
-show(excess.rename_axis("predictors"), "Each criterion's excess over its minimum")
+print("\nEach criterion's excess over its minimum")
+print(excess.rename_axis("predictors").round(2))
 
 # %% [markdown]
 # They part for the poor models, which nobody would choose, and nearly coincide among the good
@@ -121,8 +123,10 @@ trials = pd.DataFrame(
 )
 means = trials.groupby(["world", "judge"]).mean().unstack()
 sizes, errors = means["size"][judges], means["error"][judges]
-show(sizes, "Mean number of predictors chosen, in 100 samples", decimals=1)
-show(errors, "Mean true test error of the chosen model", decimals=3)
+print("\nMean number of predictors chosen, in 100 samples")
+print(sizes.round(1))
+print("\nMean true test error of the chosen model")
+print(errors.round(3))
 
 # %% [markdown]
 # - **Few real effects, plenty of rows:** BIC finds the three almost every time, and predicts best.

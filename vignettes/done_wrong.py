@@ -17,7 +17,6 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from display import show
 
 from formulacv import cv, glm, predict, rnorm, screen, set_seed
 
@@ -41,7 +40,7 @@ screened = screen("failed ~ .", firms, keep=5, family="binomial")
 shortlist = "failed ~ " + " + ".join(screened.selected)
 
 wrong = cv(glm(shortlist, firms, family="binomial"), K=5, strata="failed", seed=1)
-show(wrong)
+print(wrong)
 
 # %% [markdown]
 # The error rate is far below one half. We appear to have made a discovery.
@@ -57,7 +56,7 @@ show(wrong)
 
 # %%
 right = cv(screened, K=5, strata="failed", seed=1)
-show(right)
+print(right)
 
 # %% [markdown]
 # Now the error rate is no better than a coin's. The Brier score is even worse than the $1/4$ earned
@@ -71,7 +70,8 @@ rates = {
     "screened inside each fold": right.error_rate,
     "on 1,000 new firms": np.mean(predict(screened, new, type="class") != new.failed),
 }
-show(rates, "Error rates")
+print("\nError rates")
+print(pd.Series(rates).round(2).to_string())
 
 # %% [markdown]
 # There is a warning sign that needs no new data. A real signal would be found again in most
@@ -84,7 +84,8 @@ shortlists = [
 ]
 times = pd.Series(np.concatenate(shortlists)).value_counts()
 tally = times.value_counts().sort_index().rename_axis("folds that chose it")
-show(tally.to_frame("indicators"), "How often an indicator made a training fold's shortlist")
+print("\nHow often an indicator made a training fold's shortlist")
+print(tally.to_frame("indicators"))
 
 # %% [markdown]
 # ## The wider the search, the worse the lie
@@ -103,15 +104,17 @@ def both_ways(p):
 widths = pd.Index([5, 50, 500, 5000], name="indicators")
 means = [np.mean([both_ways(p) for _ in range(10)], axis=0) for p in widths]
 searches = pd.DataFrame(means, widths, ["wrong way", "right way"])
-show(searches, "Cross-validated error rate, averaged over ten data sets")
+print("\nCross-validated error rate, averaged over ten data sets")
+print(searches.round(2))
 
 _, ax = plt.subplots(figsize=(6.4, 3.6), layout="constrained")
 ax.axhline(0.5, color="grey", lw=1, label="Truth")
 ax.semilogx(searches["right way"], "o-", label="Screened inside each fold")
 ax.semilogx(searches["wrong way"], "s--", label="Screened once")
 ax.set(xlabel="Indicators searched", ylabel="Error rate", ylim=(0, 0.65))
+ax.set_xticks(widths, widths)
 ax.legend()
-show(ax, "Only the leaky estimate improves as more noise is searched")
+plt.show()  # Only the leaky estimate improves as more noise is searched
 
 # %% [markdown]
 # With five indicators there is nothing to choose, and the two agree. After that the wrong way

@@ -14,9 +14,9 @@
 # *resample, or hold out, in the way that the data were drawn*.
 
 # %%
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from display import show
 
 from formulacv import (
     boot_glm,
@@ -46,7 +46,8 @@ def se(fit, term, **options):
 # %%
 Boston = load_data("Boston")
 houses = lm("medv ~ rm + log(lstat)", Boston)
-show(houses.plot(which=3), "The size of the residuals changes with the fitted value")
+houses.plot(which=3)
+plt.show()  # The size of the residuals changes with the fitted value
 
 # %% [markdown]
 # The scatter is uneven: least in the middle, and wider at both ends. There are three ways to
@@ -66,7 +67,8 @@ unequal = {
     "wild bootstrap": boot_glm(houses, R=1999, method="wild", seed=1).se["rm"],
     "pairs bootstrap": boot_glm(houses, R=1999, method="pairs", seed=1).se["rm"],
 }
-show(unequal, "Standard error of the coefficient on rooms")
+print("\nStandard error of the coefficient on rooms")
+print(pd.Series(unequal).round(2).to_string())
 
 # %% [markdown]
 # The answers fall in two camps. The residual bootstrap shares the classical formula's assumption,
@@ -91,13 +93,15 @@ clustered = {
     "bootstrap of whole years": by_year.se["year"],
     "wild bootstrap, one multiplier a year": wild_by_year.se["year"],
 }
-show(clustered, "Standard error of the gain per year", decimals=3)
+print("\nStandard error of the gain per year")
+print(pd.Series(clustered).round(3).to_string())
 
 trend_intervals = {
     "classical": confint(trend).loc["year"],
     "wild cluster, studentized": wild_by_year.confint(type="stud").loc["year"],
 }
-show(pd.DataFrame(trend_intervals).T, "95% intervals for the gain per year")
+print("\n95% intervals for the gain per year")
+print(pd.DataFrame(trend_intervals).T.round(2))
 
 # %% [markdown]
 # Robust errors do not help, since they still treat the cars as independent. Allowing for clusters
@@ -118,7 +122,8 @@ volume = NYSE.log_volume.to_numpy()
 lengths = pd.Index([1, 5, 20, 60, 120], name="days in a block")
 runs = [tsboot(volume, np.mean, R=499, l=length, seed=1) for length in lengths]
 blocks = pd.DataFrame({"standard error": [run.se.iloc[0] for run in runs]}, lengths)
-show(blocks, "Standard error of the mean log volume", decimals=4)
+print("\nStandard error of the mean log volume")
+print(blocks.round(4))
 
 # %% [markdown]
 # Blocks of one day are the ordinary bootstrap. The standard error grows as the blocks capture more
@@ -136,11 +141,13 @@ Wage = load_data("Wage")
 insured = glm('I(health_ins == "1. Yes") ~ age + logwage + jobclass', Wage, family="binomial")
 
 
-def marginal_effects(fit):
-    def chance(**changes):
-        return predict(fit, fit.data.assign(**changes), type="response")
+def chance(fit, **changes):
+    return predict(fit, fit.data.assign(**changes), type="response")
 
-    p, p0, p1 = chance(), chance(jobclass="1. Industrial"), chance(jobclass="2. Information")
+
+def marginal_effects(fit):
+    p = chance(fit)
+    p0, p1 = chance(fit, jobclass="1. Industrial"), chance(fit, jobclass="2. Information")
     slopes = coef(fit) * np.mean(p * (1 - p))
     return {
         "age, per decade": 10 * slopes["age"],
@@ -151,7 +158,8 @@ def marginal_effects(fit):
 
 effects = boot_glm(insured, R=399, statistic=marginal_effects, seed=1)
 points = 100 * effects.confint(type="perc").assign(effect=effects.t0, SE=effects.se)
-show(points.iloc[:, [2, 3, 0, 1]], "Average marginal effects, in percentage points", decimals=1)
+print("\nAverage marginal effects, in percentage points")
+print(points.iloc[:, [2, 3, 0, 1]].round(1))
 
 # %% [markdown]
 # For a continuous predictor the effect is the slope $\beta p(1-p)$, averaged over workers.
@@ -173,9 +181,11 @@ forecasts = {
 }
 rolling = compare(forecasts, days, folds=rolling_origin(initial=3051, horizon=250, step=250))
 shuffled = compare(forecasts, days, K=10, seed=1)
-show(rolling.results["mean"].plot(kind="folds"), "Each forecast trains on the days before it")
+rolling.results["mean"].plot(kind="folds")
+plt.show()  # Each forecast trains on the days before it
 scores = pd.DataFrame({"random folds": shuffled.error, "rolling origin": rolling.error})
-show(scores, "Mean squared error", decimals=3)
+print("\nMean squared error")
+print(scores.round(3))
 
 # %% [markdown]
 # Random folds say that the trend is far better than the mean. They only ask it to fill gaps between

@@ -14,26 +14,25 @@
 # `boot_glm` measures the uncertainty.
 
 # %%
+import matplotlib.pyplot as plt
 import pandas as pd
-from display import show
 
 from formulacv import boot_glm, compare, cv, lm, load_data, predict, summary
 
 Auto = load_data("Auto")
-show(Auto[["name", "mpg", "weight", "year"]].head(3), "The first of 392 cars", decimals=0)
+print("\nThe first of 392 cars")
+print(Auto[["name", "mpg", "weight", "year"]].head(3))
 
 # %% [markdown]
-# `show` belongs to these vignettes: it prints in a terminal and draws tables in a notebook. In
-# your own work, use `print` or leave the result on a cell's last line.
-#
 # ## Fit
 #
 # A model is an R formula, in quotes, and a pandas data frame.
 
 # %%
 line = lm("mpg ~ weight", Auto)
-show(summary(line))
-show(line.plot(), "Four diagnostic plots of the straight line")
+print(summary(line))
+line.plot()
+plt.show()  # Four diagnostic plots of the straight line
 
 # %% [markdown]
 # Heavier cars do fewer miles to the gallon. But the residuals in the first panel bend, so a
@@ -46,7 +45,7 @@ show(line.plot(), "Four diagnostic plots of the straight line")
 
 # %%
 held_out = cv(line, K=10, seed=1)
-show(held_out)
+print(held_out)
 
 # %% [markdown]
 # The square root of that mean squared error is a typical miss: a little over 4 miles per gallon.
@@ -64,8 +63,9 @@ models = {
     "+ acceleration": "mpg ~ poly(weight, 2) + year + acceleration",
 }
 contest = compare(models, Auto, K=10, seed=1)
-show(contest)
-show(contest.plot(), "Cross-validated error of the four models")
+print(contest)
+contest.plot()
+plt.show()  # Cross-validated error of the four models
 
 # %% [markdown]
 # Read the `cv` column, where lower is better. The curve helps a little, and the year nearly halves
@@ -76,13 +76,15 @@ show(contest.plot(), "Cross-validated error of the four models")
 # %%
 chosen = lm(models["+ year"], Auto)
 cars = pd.DataFrame({"weight": [3000, 3000], "year": [72, 80]}, index=["1972", "1980"])
-show(predict(chosen, cars, interval="prediction"), "A car of 3,000 pounds", decimals=1)
+print("\nA car of 3,000 pounds")
+print(predict(chosen, cars, interval="prediction").round(1))
 
 resampled = boot_glm(chosen, R=1999, seed=1)
-show(resampled.confint().loc[["year"]], "A 95% bootstrap interval for the gain per year")
+print("\nA 95% bootstrap interval for the gain per year")
+print(resampled.confint().loc[["year"]].round(2))
 
 # %% [markdown]
-# At a given weight, each model year brought between 0.74 and 0.93 more miles per gallon.
+# At a given weight, each model year brought between about 0.7 and 0.9 more miles per gallon.
 #
 # ## Exercises
 #

@@ -14,9 +14,9 @@
 # edition). formulacv has R's random number generator, so the book's seeds give the book's numbers.
 
 # %%
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from display import show
 
 from formulacv import (
     boot,
@@ -57,7 +57,8 @@ def validation_errors(seed):
 
 
 halves = pd.DataFrame({"seed 1": validation_errors(1), "seed 2": validation_errors(2)})
-show(halves.rename_axis("degree"), "Mean squared error on the validation set")
+print("\nMean squared error on the validation set")
+print(halves.rename_axis("degree").round(2))
 
 # %% [markdown]
 # On the first split the quadratic cuts the error from 23.27 to 18.72, and the cubic, at 18.79,
@@ -71,12 +72,14 @@ show(halves.rename_axis("degree"), "Mean squared error on the validation set")
 # %%
 line = glm("mpg ~ horsepower", data=Auto)
 both = pd.DataFrame({"glm": coef(line), "lm": coef(lm("mpg ~ horsepower", data=Auto))})
-show(both, "One line, fitted twice", decimals=4)
-show(cv_glm(Auto, line))
+print("\nOne line, fitted twice")
+print(both.round(4))
+print()
+print(cv_glm(Auto, line))
 
 # %% [markdown]
-# The first two figures are R's `delta`. One is the estimate itself, 24.23. The other corrects
-# for training on fewer cars than we have, which hardly matters when only one is missing.
+# The error and its bias-adjusted twin are R's `delta`. One is the estimate itself, 24.23. The other
+# corrects for training on fewer cars than we have, which hardly matters when only one is missing.
 #
 # ## Ten-fold cross-validation
 #
@@ -90,7 +93,8 @@ curves["leave-one-out"] = [cv_glm(f, Auto).delta[0] for f in formulas.values()]
 
 set_seed(17)
 curves["ten-fold"] = [cv_glm(f, Auto, K=10).delta[0] for f in formulas.values()]
-show(curves, "Cross-validated mean squared error")
+print("\nCross-validated mean squared error")
+print(curves.round(2))
 
 # %% [markdown]
 # Both columns drop sharply at degree 2, and after that only wobble. Is the dip at degree 7 worth
@@ -100,7 +104,7 @@ show(curves, "Cross-validated mean squared error")
 degrees = compare(formulas, Auto, K="loo")
 ax = degrees.plot()
 ax.set_xlabel("Degree")
-show(ax, "Leave-one-out error against degree")
+plt.show()  # Leave-one-out error against degree
 
 # %% [markdown]
 # The quadratic is well within one standard error of the minimum, so it is the model to report.
@@ -113,14 +117,17 @@ show(ax, "Leave-one-out error against degree")
 # $$\alpha = \frac{\sigma_Y^2 - \sigma_{XY}}{\sigma_X^2 + \sigma_Y^2 - 2\sigma_{XY}}.$$
 #
 # We can estimate $\alpha$ from the 100 returns in `Portfolio`, but what is its standard error?
-# Write the estimate as a function of the data and of the rows to use.
+# Write the estimate as a function of the data and of the rows to use. Take those rows first,
+# with `data.iloc[index]`, and compute everything from them. To resample one column alone, use
+# `data.X.to_numpy()[index]`: pandas pairs columns by row label, which would undo the resampling.
 
 # %%
 Portfolio = load_data("Portfolio")
 
 
 def alpha(data, index):
-    s = np.cov(data.X[index], data.Y[index])
+    rows = data.iloc[index]
+    s = np.cov(rows.X, rows.Y)
     return (s[1, 1] - s[0, 1]) / (s[0, 0] + s[1, 1] - 2 * s[0, 1])
 
 
@@ -129,16 +136,20 @@ estimates = {
     "all 100 rows": alpha(Portfolio, np.arange(100)),
     "one resample": alpha(Portfolio, sample(100, 100, replace=True)),
 }
-show(estimates, "The estimated share in X", decimals=4)
+print("\nThe estimated share in X")
+print(pd.Series(estimates).round(4).to_string())
 
 # %% [markdown]
 # A resample, drawn with replacement, gives a different answer. `boot` draws a thousand of them
-# and measures their spread.
+# and measures their spread. As in R, `t1*` is the first number that the function returns.
 
 # %%
 shares = boot(Portfolio, alpha, R=1000)
-show(shares)
-show(shares.plot(), "A thousand bootstrap estimates of the share in X")
+print()
+print(shares)
+ax = shares.plot()
+ax.set_xlabel("Share in X, t1*")
+plt.show()  # A thousand bootstrap estimates of the share in X
 
 # %% [markdown]
 # The best share is about 0.58, with a standard error of 0.09.
@@ -159,13 +170,16 @@ lines = {
     "one resample": line_coefficients(Auto, sample(392, 392, replace=True)),
     "another": line_coefficients(Auto, sample(392, 392, replace=True)),
 }
-show(pd.DataFrame(lines), "The line's coefficients", decimals=4)
+print("\nThe line's coefficients")
+print(pd.DataFrame(lines).round(4))
 
 line_boot = boot(Auto, line_coefficients, R=1000)
-show(line_boot)
+print()
+print(line_boot)
 
 line_table = summary(lm("mpg ~ horsepower", Auto)).coefficients
-show(line_table.iloc[:, :2], "The usual standard errors of the line", decimals=4)
+print("\nThe usual standard errors of the line")
+print(line_table.iloc[:, :2].round(4))
 
 # %% [markdown]
 # The bootstrap's standard errors are the larger: 0.84 against 0.72 for the intercept. The usual
@@ -179,7 +193,8 @@ set_seed(1)
 curve_boot = boot(Auto, lambda data, index: coef(lm(quadratic, data, subset=index)), R=1000)
 curve_table = summary(lm(quadratic, Auto)).coefficients.iloc[:, :2]
 curve_table["Bootstrap SE"] = curve_boot.se
-show(curve_table, "The quadratic's standard errors", decimals=6)
+print("\nThe quadratic's standard errors")
+print(curve_table.round(6))
 
 # %% [markdown]
 # With a better shape the two kinds of standard error are closer, in proportion, but still not

@@ -19,7 +19,6 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from display import show
 
 from formulacv import (
     coef,
@@ -42,7 +41,8 @@ from formulacv import (
 everyone = load_data("Hitters")
 Hitters = everyone.dropna().reset_index(drop=True)
 counts = {"all": len(everyone), "no salary": everyone.Salary.isna().sum(), "kept": len(Hitters)}
-show(counts, "Players")
+print("\nPlayers")
+print(pd.Series(counts).to_string())
 
 # %% [markdown]
 # ## Best subsets
@@ -53,21 +53,26 @@ show(counts, "Players")
 # %%
 best = regsubsets("Salary ~ .", Hitters)
 sizes = summary(best)
-show(sizes)
+print(sizes)
 
 # %%
 _, axes = plt.subplots(2, 2, figsize=(8, 5.5), layout="constrained")
 for ax, criterion in zip(axes.flat, ["rss", "adjr2", "cp", "bic"]):
     sizes.plot(ax, criterion)
-show(axes, "Four criteria against the number of predictors")
+
+plt.show()  # Four criteria against the number of predictors
 
 _, axes = plt.subplots(2, 2, figsize=(10, 9.5), layout="constrained")
 for ax, criterion in zip(axes.flat, ["r2", "adjr2", "Cp", "bic"]):
     best.plot(ax, scale=criterion)
-show(axes, "The predictors in each model, ranked by each criterion with the best on top")
-show(coef(best, id=6), "The model that BIC chooses", decimals=3)
+
+plt.show()  # The predictors in each model, ranked by each criterion with the best on top
+print("\nThe model that BIC chooses")
+print(coef(best, id=6).round(3).to_string())
 
 # %% [markdown]
+# In the grids a row is a model, and a filled cell is a predictor that it uses.
+#
 # R² climbs from 0.32 to 0.55 and never falls, so it cannot choose a size. The
 # [criteria](criteria.md) that charge for predictors can, but they disagree: adjusted R² takes
 # eleven, Cp ten and BIC six.
@@ -84,9 +89,11 @@ searches = {
     "backward": regsubsets("Salary ~ .", Hitters, method="backward"),
 }
 sevens = pd.concat({name: coef(fit, id=7) for name, fit in searches.items()}, axis=1, sort=False)
-show(sevens, "Three models with seven predictors", decimals=3)
+print("\nThree models with seven predictors")
+print(sevens.round(3).to_string(na_rep=""))
 fits = pd.DataFrame({name: summary(fit).rsq for name, fit in searches.items()})
-show(fits.head(8), "R² of each search's models", decimals=4)
+print("\nR² of each search's models")
+print(fits.head(8).round(4))
 
 # %% [markdown]
 # Forward selection matches the best subsets up to six predictors. At seven, the three searches
@@ -110,8 +117,11 @@ by_size = pd.DataFrame(
         "ten-fold, folds weighted equally": ten_folds.fold_errors.mean(),
     }
 )
-show(by_size, "Mean squared error by number of predictors", decimals=0)
-show(ten_folds.plot(), "Ten-fold error against the number of predictors")
+print("\nMean squared error by number of predictors")
+print(by_size.round().astype(int))
+ax = ten_folds.plot()
+ax.set_xlabel("Number of predictors")
+plt.show()  # Ten-fold error against the number of predictors
 
 # %% [markdown]
 # The validation set chooses seven predictors, and ten-fold cross-validation ten. (The book averages
@@ -124,7 +134,8 @@ final = {
     "seven, all players": coef(best, id=one_split.best),
     "ten, all players": coef(best, id=ten_folds.best),
 }
-show(pd.concat(final, axis=1, sort=False), "Coefficients of the chosen sizes", decimals=3)
+print("\nCoefficients of the chosen sizes")
+print(pd.concat(final, axis=1, sort=False).round(3).to_string(na_rep=""))
 
 # %% [markdown]
 # ## Ridge regression
@@ -142,7 +153,8 @@ ridge = glmnet("Salary ~ .", Hitters, alpha=0, lambda_=grid)
 
 shrunk = pd.DataFrame({f"λ = {s:.0f}": coef(ridge, s=s) for s in (grid[49], grid[59], 50)})
 shrunk.loc["length of the slopes"] = np.sqrt((shrunk.iloc[1:] ** 2).sum())
-show(shrunk, "Ridge coefficients at three penalties", decimals=3)
+print("\nRidge coefficients at three penalties")
+print(shrunk.round(3))
 
 # %% [markdown]
 # The greater the penalty, the shorter the vector of slopes. Does shrinking help to predict? Train
@@ -165,13 +177,15 @@ extremes = {
     "ridge, λ = 0": error_on_test(half_ridge, s=0, exact=True),
     "least squares": error_on_test(lm("Salary ~ .", training)),
 }
-show(extremes, "Test error", decimals=0)
+print("\nTest error")
+print(pd.Series(extremes).round().astype(int).to_string())
 
 unpenalised = {
     "ridge, λ = 0": coef(half_ridge, s=0, exact=True),
     "least squares": coef(lm("Salary ~ .", training)),
 }
-show(pd.DataFrame(unpenalised).head(4), "The first few coefficients, without a penalty", decimals=3)
+print("\nThe first few coefficients, without a penalty")
+print(pd.DataFrame(unpenalised).head(4).round(3))
 
 # %% [markdown]
 # A huge penalty predicts the mean, and a penalty of zero is least squares. A little shrinkage beats
@@ -180,8 +194,9 @@ show(pd.DataFrame(unpenalised).head(4), "The first few coefficients, without a p
 
 # %%
 tuned_ridge = cv_glmnet("Salary ~ .", training, alpha=0, seed=1)
-show(tuned_ridge)
-show(tuned_ridge.plot(), "Cross-validated error of ridge against the penalty")
+print(tuned_ridge)
+tuned_ridge.plot()
+plt.show()  # Cross-validated error of ridge against the penalty
 
 # %% [markdown]
 # ## The lasso
@@ -191,17 +206,25 @@ show(tuned_ridge.plot(), "Cross-validated error of ridge against the penalty")
 
 # %%
 path = glmnet("Salary ~ .", training, alpha=1)
-show(path.plot(standardized=True), "Lasso coefficients leave zero one by one as the penalty falls")
+upper_path = glmnet("Salary ~ .", training, alpha=1, lambda_=np.geomspace(300, 3, 100))
+_, axes = plt.subplots(1, 2, figsize=(10, 5.5), width_ratios=(2, 3), layout="constrained")
+path.plot(axes[0], standardized=True, label=False).set_title("The whole path")
+plt.setp(axes[0].lines, color="grey", linestyle="-", linewidth=1)
+upper_path.plot(axes[1], standardized=True).set_title("Enlarged: λ of 3 and more")
+plt.show()  # Lasso coefficients leave zero one by one as the penalty falls
 
 tuned_lasso = cv_glmnet("Salary ~ .", training, alpha=1, seed=1)
-show(tuned_lasso.plot(), "Cross-validated error of the lasso against the penalty")
+tuned_lasso.plot()
+plt.show()  # Cross-validated error of the lasso against the penalty
 
 penalties = {"ridge": tuned_ridge.lambda_min, "lasso": tuned_lasso.lambda_min}
-show(penalties, "The penalty with the least cross-validated error", decimals=3)
+print("\nThe penalty with the least cross-validated error")
+print(pd.Series(penalties).round(3).to_string())
 
 # %% [markdown]
-# At the smallest penalties, career hits and career at-bats take huge coefficients that nearly
-# cancel, which is just what shrinkage prevents. Cross-validation picks a penalty of 326.08 for
+# Read the paths from right to left: predictors enter as the penalty falls. At the smallest
+# penalties two coefficients run away and nearly cancel, career hits upwards and career at-bats
+# downwards, which is just what shrinkage prevents. Cross-validation picks a penalty of 326.08 for
 # ridge and 9.287 for the lasso. Refit each to all the players at its penalty.
 
 # %%
@@ -212,7 +235,8 @@ penalised = pd.DataFrame(
         "lasso": coef(lasso, s=penalties["lasso"]),
     }
 )
-show(penalised.mask(penalised == 0), "Coefficients; a blank is exactly zero", decimals=3)
+print("\nCoefficients; a blank is exactly zero")
+print(penalised.mask(penalised == 0).round(3).to_string(na_rep=""))
 
 # %% [markdown]
 # Ridge uses all 19 predictors, and the lasso eleven.
@@ -224,8 +248,9 @@ show(penalised.mask(penalised == 0), "Coefficients; a blank is exactly zero", de
 
 # %%
 all_pcr = pcr("Salary ~ .", Hitters, scale=True, validation="CV", seed=2)
-show(summary(all_pcr))
-show(validationplot(all_pcr, val_type="MSEP"), "Cross-validated error of PCR, on all players")
+print(summary(all_pcr))
+validationplot(all_pcr, val_type="MSEP")
+plt.show()  # Cross-validated error of PCR, on all players
 
 # %% [markdown]
 # RMSEP is the *root* of the mean squared error. It is least at 18 components, which is hardly a
@@ -241,18 +266,21 @@ show(validationplot(all_pcr, val_type="MSEP"), "Cross-validated error of PCR, on
 half_pcr = pcr("Salary ~ .", training, scale=True, validation="CV", seed=1)
 half_pls = plsr("Salary ~ .", training, scale=True, validation="CV", seed=1)
 components = {"PCR": half_pcr.rmsep["CV"].idxmin(), "PLS": half_pls.rmsep["CV"].idxmin()}
-show(components, "Components with the least cross-validated error")
+print("\nComponents with the least cross-validated error")
+print(pd.Series(components).to_string())
 
 _, axes = plt.subplots(1, 2, figsize=(9, 3.6), sharey=True, layout="constrained")
 for ax, fit, name in zip(axes, [half_pcr, half_pls], components):
     validationplot(fit, val_type="MSEP", ax=ax).set_title(name)
-show(axes, "Cross-validated error of PCR and PLS, on the training half")
+
+plt.show()  # Cross-validated error of PCR and PLS, on the training half
 
 explained = {
     "PCR, 5 components": pcr("Salary ~ .", Hitters, scale=True, ncomp=5).explained.loc[5],
     "PLS, 1 component": plsr("Salary ~ .", Hitters, scale=True, ncomp=1).explained.loc[1],
 }
-show(pd.DataFrame(explained).T, "Per cent of variance explained, refitted to all players")
+print("\nPer cent of variance explained, refitted to all players")
+print(pd.DataFrame(explained).T.round(2))
 
 # %% [markdown]
 # One PLS component explains 43.05% of the variance of salary, nearly the 44.90% for which PCR
@@ -268,7 +296,8 @@ test_errors = {
     "PCR": error_on_test(half_pcr, ncomp=components["PCR"]),
     "PLS": error_on_test(half_pls, ncomp=components["PLS"]),
 }
-show(test_errors, "Test error on the book's split", decimals=0)
+print("\nTest error on the book's split")
+print(pd.Series(test_errors).round().astype(int).to_string())
 
 # %% [markdown]
 # On this split every method beats least squares, and ridge leads. But it is one split, with only
@@ -285,11 +314,8 @@ methods = {
     "PLS": plsr("Salary ~ .", Hitters, scale=True),
 }
 contest = compare(methods, K=10, repeats=3, seed=1).table[["cv", "se", "diff", "diff_se"]]
-show(
-    contest,
-    "Nested ten-fold error over three sets of folds, and each method's distance from the best",
-    decimals=0,
-)
+print("\nNested ten-fold error over three sets of folds, and the distance from the best")
+print(contest.round().astype(int))
 
 # %% [markdown]
 # With nearly twice as many players to train on, least squares has caught up. It, best subsets,

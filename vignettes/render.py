@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import display
 import jupytext
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -21,8 +20,9 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 FOLDER = Path(__file__).parent
-NAMES = sorted(path.stem for path in FOLDER.glob("*.py") if path.stem not in ("display", "render"))
+NAMES = sorted(path.stem for path in FOLDER.glob("*.py") if path.stem != "render")
 _DPI, _COLOURS = 90, 64
+_CAPTION = re.compile(r"plt\.show\(\)  # (.+)")
 
 
 @dataclass
@@ -42,16 +42,29 @@ class Page:
     figures: dict[str, bytes] = field(default_factory=dict)
     variables: dict[str, Any] = field(default_factory=dict)
 
-    def add(self, thing: Any, caption: str) -> None:
-        """Take what the vignette passes to `show`."""
-        if isinstance(thing, Figure):
+    def execute(self, code: str, where: str) -> None:
+        """Run a cell, and add it with what it prints and shows, in their order."""
+        self.blocks.append(Block("code", f"```python\n{code}\n```"))
+        printed, captions = io.StringIO(), _CAPTION.findall(code)
+
+        def add_printed() -> None:
+            if text := re.sub(r"(?m) +$", "", printed.getvalue()).strip("\n"):
+                self.blocks.append(Block("output", f"```text\n{text}\n```"))
+            printed.seek(0)
+            printed.truncate()
+
+        def add_figure() -> None:
+            if not captions or len(plt.get_fignums()) != 1:
+                raise ValueError(f"{where}: follow each figure with `plt.show()  # its caption`.")
+            add_printed()
             path = f"figures/{self.name}-{len(self.figures) + 1}.png"
-            self.figures[path] = _png(thing)
-            self.blocks.append(Block("figure", f"![{caption}]({path})"))
-            plt.close(thing)
-            return
-        text = _table(thing) if isinstance(thing, pd.DataFrame) else f"```text\n{thing}\n```"
-        self.blocks.append(Block("output", f"*{caption}*\n\n{text}" if caption else text))
+            self.figures[path] = _png(plt.gcf())
+            self.blocks.append(Block("figure", f"![{captions.pop(0)}]({path})"))
+            plt.close()
+
+        with contextlib.redirect_stdout(printed), mock.patch.object(plt, "show", add_figure):
+            exec(compile(code, f"<{where}>", "exec"), self.variables)
+        add_printed()
 
     def markdown(self) -> str:
         source = f"{self.name}.py"
@@ -71,26 +84,14 @@ class Page:
 def run(name: str) -> Page:
     """Run a vignette cell by cell."""
     page, source = Page(name), FOLDER / f"{name}.py"
-    with mock.patch.object(display, "outlet", page.add):
+    # Left alone, pandas fits its tables to the terminal of whoever renders the page.
+    with pd.option_context("display.max_columns", None, "display.width", 100):
         for number, cell in enumerate(jupytext.read(source, fmt="py:percent").cells, 1):
             if cell.cell_type == "markdown":
                 page.blocks.append(Block("prose", cell.source))
-                continue
-            page.blocks.append(Block("code", f"```python\n{cell.source}\n```"))
-            with contextlib.redirect_stdout(io.StringIO()) as printed:
-                exec(
-                    compile(cell.source, f"<{source.name}, cell {number}>", "exec"), page.variables
-                )
-            if printed.getvalue():
-                page.add(printed.getvalue().rstrip(), "")
+            else:
+                page.execute(cell.source, f"{source.name}, cell {number}")
     return page
-
-
-def _table(cells: pd.DataFrame) -> str:
-    rows = [[cells.index.name or "", *cells.columns], *cells.itertuples()]
-    lines = [" | ".join(re.sub(r"([|*$])", r"\\\1", str(cell)) for cell in row) for row in rows]
-    lines.insert(1, " | ".join([":--"] + ["--:"] * cells.shape[1]))
-    return "\n".join(f"| {line} |" for line in lines)
 
 
 def _png(figure: Figure) -> bytes:
@@ -103,6 +104,7 @@ def _png(figure: Figure) -> bytes:
 
 
 if __name__ == "__main__":
+    plt.switch_backend("Agg")
     wanted = [Path(argument).stem for argument in sys.argv[1:]] or NAMES
     if unknown := sorted(set(wanted) - set(NAMES)):
         sys.exit(f"No vignette named {', '.join(unknown)}. Choose from {', '.join(NAMES)}.")

@@ -16,7 +16,6 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from display import show
 
 from formulacv import (
     compare,
@@ -44,7 +43,8 @@ polynomials = {degree: f"mpg ~ poly(horsepower, {degree})" for degree in range(1
 owned = sample(392, 60, seed=2)
 few, rest = Auto.iloc[owned], Auto.drop(owned)
 errors = compare(polynomials, few, test=rest, seed=1).table[["train", "test"]].rename_axis("degree")
-show(errors, "Mean squared error of fits to 60 cars", decimals=1)
+print("\nMean squared error of fits to 60 cars")
+print(errors.round(1))
 
 # %%
 _, ax = plt.subplots(figsize=(6.4, 4), layout="constrained")
@@ -54,9 +54,10 @@ grid = pd.DataFrame({"horsepower": np.linspace(46, 230, 300)})
 for degree, dashes in [(2, "-"), (10, "--")]:
     curve = predict(lm(polynomials[degree], few), grid)
     ax.plot(grid.horsepower, curve, dashes, lw=2, label=f"Degree {degree}")
+
 ax.set(xlabel="Horsepower", ylabel="Miles per gallon", ylim=(0, 50))
 ax.legend()
-show(ax, "A quadratic and a polynomial of degree 10, fitted to 60 cars")
+plt.show()  # A quadratic and a polynomial of degree 10, fitted to 60 cars
 
 # %% [markdown]
 # Training error never rises with the degree. It cannot, because each polynomial contains the one
@@ -73,11 +74,12 @@ show(ax, "A quadratic and a polynomial of degree 10, fitted to 60 cars")
 halves = validation_set(polynomials, Auto, train=0.5, repeats=10, seed=1)
 ax = halves.plot()
 ax.set(xlabel="Degree", ylim=(14, 30))
-show(ax, "Validation error against degree, for ten random splits")
+plt.show()  # Validation error against degree, for ten random splits
 
 splits = halves.repeat_errors
 by_split = pd.DataFrame({"line": splits[1], "quadratic": splits[2], "best": splits.idxmin(axis=1)})
-show(by_split, "Each split's errors, and the degree it would choose", decimals=1)
+print("\nEach split's errors, and the degree it would choose")
+print(by_split.round(1))
 
 # %% [markdown]
 # Every split prefers the quadratic to the line. They agree on little else: the quadratic's error
@@ -105,7 +107,8 @@ three_ways = {
     "one fit and its leverages": np.mean((residuals(quadratic) / (1 - hatvalues(quadratic))) ** 2),
     "cv": cv(quadratic, K="loo").error,
 }
-show(three_ways, "The quadratic's leave-one-out error", decimals=6)
+print("\nThe quadratic's leave-one-out error")
+print(pd.Series(three_ways).round(6).to_string())
 
 # %% [markdown]
 # `cv` takes the shortcut only where it is exact. A spline such as `ns(horsepower, 4)` puts its
@@ -117,15 +120,17 @@ show(three_ways, "The quadratic's leave-one-out error", decimals=6)
 # models with no shortcut that costs $K$ fits instead of $n$.
 
 # %%
-show(cv(lm(polynomials[2], Auto.head(30)), K=5, seed=1).plot(kind="folds"), "Five folds of 30 rows")
+cv(lm(polynomials[2], Auto.head(30)), K=5, seed=1).plot(kind="folds")
+plt.show()  # Five folds of 30 rows
 
 tenfold = compare(polynomials, Auto, K=10, repeats=10, seed=1)
 ax = tenfold.plot(kind="repeats")
 ax.set(xlabel="Degree", ylim=(14, 30))
-show(ax, "Ten-fold error against degree, for ten random sets of folds")
+plt.show()  # Ten-fold error against degree, for ten random sets of folds
 
 spread = {"validation set": splits[2].std(), "ten-fold": tenfold.repeat_errors[2].std()}
-show(spread, "Standard deviation of the quadratic's error over the ten repeats")
+print("\nStandard deviation of the quadratic's error over the ten repeats")
+print(pd.Series(spread).round(2).to_string())
 
 # %% [markdown]
 # The vertical scale is that of the validation curves, and the luck of the split has nearly gone.
@@ -158,7 +163,8 @@ averages = pd.DataFrame(
     index=list(plans),
     columns=["smallest fold", "largest fold", "weighted by size", "weighted equally"],
 )
-show(averages, "Two averages of the same fold errors")
+print("\nTwo averages of the same fold errors")
+print(averages.round(2))
 
 # %% [markdown]
 # With random folds the choice hardly matters. With lopsided folds it does: equal weights let a
