@@ -121,7 +121,8 @@ def warn(message: str, category: type[Warning] = FormulaCVWarning) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and (is_ours(frame) or frame.f_globals.get("__name__") == "contextlib"):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    # Another library's class may want more arguments than a message, so its __init__ is skipped.
+    warnings.warn(category.__new__(category, message), stacklevel=level)
 
 
 def did_you_mean(name: str, known: Iterable[object]) -> str:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, TypeVar
 
@@ -20,7 +21,7 @@ _OTHER_NAMES = {
     "level": ("conf", "alpha"),
     "newdata": ("data", "newx", "exog"),
     "s": ("lambda_",),
-    "type": ("cov_type", "robust", "vcov"),
+    "type": ("cov_type", "robust"),
     "folds": ("foldid",),
     "seed": ("random_state",),
     "n_jobs": ("parallel", "ncpus"),
@@ -40,6 +41,15 @@ _ELSEWHERE = {
     },
     ("anova", "type"): "For a robust joint test, see fit.to_statsmodels().",
 }
+
+
+def signature_of(function: Callable[..., object]) -> inspect.Signature:
+    """A function's signature, even if its annotations name what is not defined at run time."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
 
 
 def explained(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
@@ -62,7 +72,7 @@ def explain(
     """Raise our own error if `error` came from arguments that do not fit `function`."""
     if isinstance(error, FormulaCVError):
         return
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     try:
         signature.bind(*arguments, **keywords)
     except TypeError as mismatch:
@@ -89,6 +99,7 @@ def _hint(function: str, unknown: str, names: list[str]) -> str:
         return f" {_ELSEWHERE[function, unknown]}"
     for name in names:
         # R completes the start of an argument's name.
-        if unknown in _OTHER_NAMES.get(name, ()) or name.lower().startswith(unknown.lower()):
+        is_start = name.lower() == unknown.lower() or len(unknown) > 1 and name.startswith(unknown)
+        if unknown in _OTHER_NAMES.get(name, ()) or is_start:
             return f" Write {name}=."
     return did_you_mean(unknown, names)

@@ -1,16 +1,26 @@
 """Users' tables and per-row arguments, as pandas objects."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from pathlib import PurePath
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from formulacv.arguments import shown
 from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.realignment import is_numbered, is_the_draw
 
-_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+# Polars frames and Series also do; they have no type here, since Polars is optional.
+Data: TypeAlias = pd.DataFrame | Mapping[str, ArrayLike] | np.ndarray
+# A value for each row of the data, or the name of a column.
+PerRow: TypeAlias = str | pd.Series | ArrayLike
+
+PANDAS = (pd.DataFrame, pd.Series)
+COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+# A resample of more rows than this is all 0s and 1s less than once in 1e10.
+_FEW_ROWS = 12
 _REMEDIES = {
     "str": "Read the file first, with pandas.read_csv.",
     "Series": "Double the brackets: data.iloc[[0]] is one row, and data[['x']] one column.",
@@ -21,36 +31,49 @@ _REMEDIES = {
 }
 
 
-def is_polars(data: Any) -> bool:
+def is_polars(data: object) -> bool:
     return type(data).__module__.partition(".")[0] == "polars"
+
+
+def has_labels(data: object) -> bool:
+    """Whether the rows of a table or vector came with labels, rather than just an order."""
+    members = data.values() if isinstance(data, Mapping) else [data]
+    return any(isinstance(member, PANDAS) for member in members)
 
 
 def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
     """`data` as a frame of our own, which later edits to the original cannot reach."""
     if isinstance(data, pd.DataFrame):
-        return data.copy(deep=not _COPIES_ON_WRITE)
+        return data.copy(deep=not COPIES_ON_WRITE)
     if is_polars(data) and hasattr(data, "get_columns"):
         return pd.DataFrame({column.name: _from_polars(column) for column in data.get_columns()})
-    if isinstance(data, Mapping) or getattr(getattr(data, "dtype", None), "names", None):
-        try:
-            if isinstance(data, Mapping) and all(map(np.isscalar, data.values())):
-                return pd.DataFrame([data])
-            return pd.DataFrame(dict(data) if isinstance(data, Mapping) else data, copy=True)
-        except (ValueError, TypeError) as error:
-            raise ArgumentError(
-                f"{name} must hold one-dimensional columns of one length ({error})."
-            ) from None
-    kind = "str" if isinstance(data, PurePath) else type(data).__name__
-    remedy = f" {_REMEDIES[kind]}" if kind in _REMEDIES else ""
-    raise ArgumentTypeError(
-        f"{name} must be a pandas or Polars frame or a dict of columns, not {shown(data)}.{remedy}"
-    )
+    if isinstance(data, Mapping) and all(map(np.isscalar, data.values())):
+        return pd.DataFrame([data])
+    if isinstance(data, Mapping):
+        data = {key: _from_polars(v) if is_polars(v) else v for key, v in data.items()}
+    elif not getattr(getattr(data, "dtype", None), "names", None):
+        kind = "str" if isinstance(data, PurePath) else type(data).__name__
+        raise ArgumentTypeError(
+            f"{name} must be a pandas or Polars frame or a dict of columns, not {shown(data)}. "
+            f"{_REMEDIES.get(kind, '')}".rstrip()
+        )
+    try:
+        return pd.DataFrame(data, copy=True)
+    except (ValueError, TypeError) as error:
+        raise ArgumentError(
+            f"{name} must hold one-dimensional columns of one length ({error})."
+        ) from None
 
 
-def _from_polars(column: Any) -> Any:
+def _from_polars(column: Any) -> ArrayLike:
+    kind = type(column.dtype).__name__
     # Only an Enum declares an order of levels; a Polars Categorical is plain text.
-    if type(column.dtype).__name__ == "Enum":
+    if kind == "Enum":
         return pd.Categorical(column.to_numpy(), column.dtype.categories.to_list())
+    if zone := getattr(column.dtype, "time_zone", None):
+        return pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(zone).array
+    if column.dtype.is_nested() or kind.endswith("Int128"):  # numpy has no such types
+        return np.fromiter(column.to_list(), dtype=object, count=len(column))
     return column.to_numpy()
 
 
@@ -61,30 +84,38 @@ def as_series(value: Any, name: str) -> pd.Series:
     if is_polars(value) and hasattr(value, "dtype"):
         value = _from_polars(value)
     if isinstance(value, np.ndarray) and value.shape[1:] == (1,):
-        value = np.asarray(value)[:, 0]
+        value = (value if np.ma.isMaskedArray(value) else np.asarray(value))[:, 0]
     if isinstance(value, (pd.Series, pd.Index, list, tuple, range)) or np.ndim(value) == 1:
         return pd.Series(value, copy=True)
     raise ArgumentTypeError(f"{name} must be a vector with one value a row, not {shown(value)}.")
 
 
-def check_alignment(value: Any, index: pd.Index, name: str) -> None:
-    """Refuse a vector that is the wrong length, or whose labels contradict its positions."""
-    if len(value) != len(index):
+def check_length(value: Sized, rows: int, name: str) -> None:
+    if len(value) != rows:
         raise ArgumentError(
-            f"{name} has {len(value):,} values, but the data has {len(index):,} rows. "
+            f"{name} has {len(value):,} values, but the data has {rows:,} rows. "
             "Give one value for each row."
         )
-    labelled = isinstance(value, (pd.Series, pd.DataFrame))
-    if labelled and not value.index.equals(index) and value.index.isin(index).all():
+
+
+def check_alignment(value: Sized, index: pd.Index, name: str) -> None:
+    """The rule for every vector: a value for each row, under the rows' labels if it has any."""
+    check_length(value, len(index), name)
+    if isinstance(value, PANDAS) and not value.index.equals(index):
+        reordered = set(value.index) == set(index)
+        found = "the data's row labels in another order" if reordered else "other row labels"
         raise ArgumentError(
-            f"{name} has the data's row labels in another order, so it is unclear which value "
-            "belongs to which row. Use .loc[data.index] to match by label, or .to_numpy() to "
-            "match by position."
+            f"{name} has {found}{'' if reordered else ' than the data'}, so it is unclear which "
+            "value belongs to which row. Use .loc[data.index] to match by label, or .to_numpy() "
+            "to match by position."
         )
 
 
-def as_positions(value: Any, index: pd.Index, name: str) -> np.ndarray:
-    """Row positions from positions (repeats allowed) or from a mask."""
+def as_positions(value: Any, index: pd.Index, name: str, labelled: bool = True) -> np.ndarray:
+    """Row positions from positions (repeats allowed) or from a mask.
+
+    `labelled` is false if `index` only numbers rows that came without labels.
+    """
     n = len(index)
     if isinstance(value, slice):
         return np.arange(n)[value]
@@ -94,21 +125,44 @@ def as_positions(value: Any, index: pd.Index, name: str) -> np.ndarray:
         )
     if isinstance(value, tuple) and len(value) == 1 and np.ndim(value[0]) == 1:
         value = value[0]  # as np.where gives it
-    positions = value
+    numbers = value
     if not (isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind == "i"):
         series = as_series(value, name)
         if pd.api.types.infer_dtype(series, skipna=True) == "boolean":
-            check_alignment(value, index, name)
-            return np.flatnonzero(series.astype("boolean").to_numpy(bool, na_value=False))
+            return _masked(value, index, name, labelled)
         numeric = pd.api.types.is_numeric_dtype(series)
-        if len(series) and not (numeric and series.notna().all() and (series % 1 == 0).all()):
-            raise ArgumentTypeError(f"{name} must hold row positions, or True and False.")
-        positions = series.to_numpy(float).clip(-1, 2**53)
-        if isinstance(value, pd.Index) and not index.equals(pd.RangeIndex(n)):
+        numbers = series.to_numpy(float, na_value=np.nan) if numeric else np.full(len(series), 0.5)
+        if isinstance(value, pd.Index) and not is_numbered(index):
             raise ArgumentError(
                 f"{name} takes positions, but was given row labels. Pass data.index.isin(labels)."
             )
-    positions = positions.astype(np.intp)
+    if _is_zeros_and_ones(numbers, n) and not is_the_draw(value):
+        if len(numbers) <= _FEW_ROWS:
+            raise ArgumentError(
+                f"{name} holds a 0 or a 1 for each row, which could be positions or a mask. For "
+                f"a mask, pass ({name} == 1); for positions, take the rows with data.iloc[...]."
+            )
+        return _masked(value, index, name, labelled)
+    return _checked_positions(numbers, n, name)
+
+
+def _is_zeros_and_ones(numbers: np.ndarray, n: int) -> bool:
+    if n <= 2 or len(numbers) < min(n, _FEW_ROWS + 1) or numbers[0] > 1:
+        return False
+    return bool(((numbers == 0) | (numbers == 1) | (numbers != numbers)).all())
+
+
+def _masked(mask: Any, index: pd.Index, name: str, labelled: bool) -> np.ndarray:
+    check_alignment(mask if labelled else range(len(mask)), index, name)
+    return np.flatnonzero(as_series(mask, name).astype("boolean").to_numpy(bool, na_value=False))
+
+
+def _checked_positions(numbers: np.ndarray, n: int, name: str) -> np.ndarray:
+    if numbers.dtype.kind == "f":
+        if not (np.isfinite(numbers).all() and (numbers % 1 == 0).all()):
+            raise ArgumentTypeError(f"{name} must hold row positions, or True and False.")
+        numbers = numbers.clip(-1, 2**53)
+    positions = numbers.astype(np.intp)
     # Seen as unsigned, a negative position is a huge one: a single pass finds both faults.
     if len(positions) and positions.view(np.uintp).max() >= n:
         if positions.min() < 0:

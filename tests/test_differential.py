@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from recorded import recorded
+from recorded import as_r_names_them, recorded, with_o_ordered
 
 from formulacv import DataError, FormulaCVError, anova, cv_glm, glm, lm, model_matrix
 
@@ -31,9 +31,10 @@ def fit_model(case):
     options = {name: case.get(name) for name in ("weights", "offset")}
     if "subset" in case:
         options["subset"] = np.array(case["subset"]) - 1
+    formula = with_o_ordered(case["formula"])
     if case["family"] == "lm":
-        return lm(case["formula"], table(case["table"]), **options)
-    return glm(case["formula"], table(case["table"]), case["family"], case["link"], **options)
+        return lm(formula, table(case["table"]), **options)
+    return glm(formula, table(case["table"]), case["family"], case["link"], **options)
 
 
 def digest(values):
@@ -62,7 +63,7 @@ class Comparison:
 
     def design(self):
         matrix = model_matrix(self.fit)
-        assert list(matrix.columns) == self.r["names"]
+        assert as_r_names_them(matrix.columns) == self.r["names"]
         assert len(matrix) == self.r["rows"]
         self.same_digests(matrix.to_numpy().T, self.r["matrix"])
 
@@ -157,7 +158,7 @@ class Comparison:
 
     def updated(self):
         other = self.fit.update(self.case["change"])
-        assert list(other.coef().index) == self.r["updated"]["names"]
+        assert as_r_names_them(other.coef().index) == self.r["updated"]["names"]
         self.same(other.deviance, self.r["updated"]["deviance"], slack=100)
 
     def nested(self):

@@ -32,7 +32,6 @@ def test_a_warning_points_at_the_users_line():
         (lambda: summary(lm("mpg ~ weight", Auto), cov_type="HC1"), "Write type="),
         (lambda: lm("mpg ~ weight", Auto, family="poisson"), "Use glm"),
         (lambda: lm("mpg ~ weight", Auto, cluster="year"), r"summary\(fit, type="),
-        (lambda: lm("mpg ~ weight", Auto, weights="1/weight"), "Pass the values"),
         (lambda: lm("mpg ~ lag(mpg)", Auto), r"shift\(1\)"),
         (lambda: glm("mpg ~ weight", "poisson", Auto), "data comes second"),
         (lambda: glm("mpg ~ weight", Auto, "probit"), "family='binomial', link='probit'"),

@@ -225,7 +225,7 @@ def test_forms_of_subset(subset):
     [
         ({"subset": [-1, -2]}, "setdiff1d"),
         ({"subset": [1, 40]}, "subtract 1"),
-        ({"subset": "x > 2"}, "Compute it first"),
+        ({"subset": "x + 2"}, "Write a comparison"),
         ({"subset": []}, "subset is empty"),
         ({"weights": [1, 2]}, "has 2 values"),
         ({"weights": CLEAN.k[::-1]}, "another order"),

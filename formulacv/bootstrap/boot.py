@@ -4,17 +4,21 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from formulacv.arguments import choice, shown
-from formulacv.bootstrap.data import copy_of, own_data
+from formulacv.bootstrap.data import copy_of, row_labels
 from formulacv.bootstrap.influence import by_derivative, by_omission
 from formulacv.bootstrap.replicates import count_failures, run_replicates
 from formulacv.bootstrap.resamples import Draws, Resamples, replicate_count
 from formulacv.bootstrap.result import Bootstrap, Source
-from formulacv.bootstrap.statistic import RowStatistic, UserStatistic, statistic_of_rows
+from formulacv.bootstrap.signatures import positional_room
+from formulacv.bootstrap.statistic import RowStatistic, UserStatistic
 from formulacv.errors import ArgumentError, warn
 from formulacv.keywords import explained
+from formulacv.realignment import watching
 from formulacv.rng.stream import seeded
+from formulacv.user_data import PerRow, check_alignment
 
 _TITLES = {
     "ordinary": "ORDINARY NONPARAMETRIC BOOTSTRAP",
@@ -27,18 +31,19 @@ _TITLES = {
 
 @explained
 def boot(
-    data: Any,
+    data: object,
     statistic: Callable[..., Any],
     R: int,
     sim: str = "ordinary",
     stype: str = "i",
-    strata: Any = None,
+    strata: PerRow | None = None,
     *,
-    cluster: Any = None,
+    cluster: PerRow | None = None,
+    relabel: bool | None = None,
     simple: bool = False,
-    ran_gen: Callable[[Any, Any], Any] | None = None,
-    mle: Any = None,
-    L: Any = None,
+    ran_gen: Callable[..., object] | None = None,
+    mle: object = None,
+    L: ArrayLike | None = None,
     vectorized: bool = False,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -51,7 +56,7 @@ def boot(
     ----------
     data : DataFrame, Series, array, list or dict of arrays
         Its rows are resampled. The statistic sees pandas data on a fresh RangeIndex, a list as
-        an array, and a dict of columns or a Polars frame as a pandas frame.
+        an array, a dict of columns or a Polars frame as a pandas frame, and numbers in 64 bits.
     statistic : callable
         ``statistic(data, index)``, or ``statistic(resample)`` if it has one required parameter.
         It returns one number or several; those in a Series or dict are matched by label.
@@ -64,11 +69,14 @@ def boot(
     strata : str or sequence, optional
         Resample within these groups.
     cluster : str or sequence, optional
-        Resample whole groups. In a column of ids, a cluster drawn twice gets two different ids.
+        Resample whole groups.
+    relabel : bool, optional
+        Whether each drawn copy of a cluster gets a fresh id in the column `cluster`. By default
+        it does, unless the statistic depends on how clusters are named; then you must choose.
     simple : bool
         Draw each resample when it is needed. This saves memory and gives other resamples.
     ran_gen, mle : callable and any value, optional
-        For ``sim="parametric"``: ``ran_gen(data, mle)`` simulates a data set.
+        For ``sim="parametric"``: ``ran_gen(data, mle)`` simulates a data set. It may omit `mle`.
     L : sequence of float, optional
         For ``sim="antithetic"``: each row's influence. By default, on the first statistic.
     vectorized : bool
@@ -114,9 +122,12 @@ def boot(
                 'sim="parametric" needs ran_gen, a function of (data, mle) that simulates a data '
                 f"set, not {shown(ran_gen)}."
             )
-        whole = UserStatistic(statistic, own_data(data), kwargs)
+        whole = UserStatistic(statistic, data, kwargs)
+        extra = [] if positional_room(ran_gen) == 1 else [mle]
+        if mle is not None and not extra:
+            raise ArgumentError("ran_gen has no parameter for mle. Write it as ran_gen(data, mle).")
         with seeded(seed):
-            return simulated(whole, lambda d: ran_gen(d, mle), R, sim, _TITLES[sim], running)
+            return simulated(whole, lambda d: ran_gen(d, *extra), R, sim, _TITLES[sim], running)
     if ran_gen is not None or mle is not None:
         raise ArgumentError('ran_gen and mle are for sim="parametric". Add that, or drop them.')
     if sim == "permutation" and (stype != "i" or cluster is not None):
@@ -127,16 +138,27 @@ def boot(
     if simple and (sim != "ordinary" or stype != "i"):
         warn('simple=True is ignored, as in R, unless sim="ordinary" and stype="i".')
         simple = False
-    of_rows = statistic_of_rows(statistic, data, kwargs, strata, cluster, stype, vectorized)
+    of_rows = RowStatistic(
+        statistic,
+        data,
+        kwargs,
+        strata=strata,
+        cluster=cluster,
+        relabel=relabel,
+        stype=stype,
+        vectorized=vectorized,
+    )
+    if L is not None and cluster is None and (labels := row_labels(data)) is not None:
+        check_alignment(L, labels, "L")  # type: ignore[arg-type]
     units = of_rows.units
     resamples = Resamples(units, R, sim, bool(simple))
     with seeded(seed) as stream:
         if sim == "antithetic":
-            of_rows.begin(of_rows.original)
+            of_rows.begin(of_rows.original, n_jobs)
             resamples.influence = _influence(of_rows, L)
         draws = resamples.draw(stream)
         if sim != "antithetic":
-            of_rows.begin(of_rows.original)
+            of_rows.begin(of_rows.original, n_jobs)
         replicates = run_replicates(of_rows, draws, n_jobs=n_jobs, progress=progress)
     failed = count_failures(replicates, of_rows.layout.t0)
     if sim != "permutation":
@@ -149,8 +171,17 @@ def boot(
     title = _TITLES[sim]
     if units.stratified:
         title = "STRATIFIED " + title.removeprefix("ORDINARY NONPARAMETRIC ")
-    t0, source = of_rows.layout.series(), Source(of_rows, resamples)
-    return Bootstrap(t0, replicates.t, failed, units.n, sim, title, resamples.notes(), source)
+    return Bootstrap(
+        t0=of_rows.layout.series(),
+        t=replicates.t,
+        failed=failed,
+        n=units.n,
+        sim=sim,
+        title=title,
+        notes=resamples.notes(),
+        source=Source(of_rows, resamples),
+        traced=replicates.traced,
+    )
 
 
 def simulated(
@@ -164,16 +195,18 @@ def simulated(
     """Replicates on data sets that `generate` makes, each from its own copy of the data."""
 
     def data_set() -> Any:
-        made = generate(copy_of(statistic.data))
+        with watching(statistic.labels):
+            made = generate(copy_of(statistic.data))
         if made is None:
             raise ArgumentError("ran_gen returned None. It must return the simulated data.")
         return made
 
-    statistic.begin(lambda: statistic(copy_of(statistic.data)))
+    statistic.begin(lambda: statistic(copy_of(statistic.data)), running["n_jobs"])
     draws = Draws(R, one_by_one=(data_set() for _ in range(R)))
     replicates = run_replicates(statistic, draws, **running)
     failed = count_failures(replicates, statistic.layout.t0)
-    return Bootstrap(statistic.layout.series(), replicates.t, failed, statistic.n, sim, title)
+    t0 = statistic.layout.series()
+    return Bootstrap(t0=t0, t=replicates.t, failed=failed, n=statistic.n, sim=sim, title=title)
 
 
 def _influence(statistic: RowStatistic, given: Any) -> np.ndarray:

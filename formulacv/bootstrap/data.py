@@ -2,22 +2,45 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from numbers import Real
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from formulacv.arguments import shown
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, did_you_mean
-from formulacv.formula.columns import Source, read_series, sorted_codes
+from formulacv.formula.columns import read_series, sorted_codes
 from formulacv.formula.hints import numbers_held_as_text
+from formulacv.formula.source import Source
 from formulacv.formula.values import Factor
-from formulacv.user_data import as_frame, as_series, is_polars
+from formulacv.user_data import (
+    COPIES_ON_WRITE,
+    PANDAS,
+    as_frame,
+    as_series,
+    check_alignment,
+    is_polars,
+)
 
-PANDAS = (pd.DataFrame, pd.Series)
+# What a statistic is handed.
+Sample: TypeAlias = pd.DataFrame | pd.Series | np.ndarray | dict[Any, Any]
 
 
-def own_data(data: Any, name: str = "data") -> Any:
+_STACK_THEM = (
+    "For separate samples, stack them and pass strata=: "
+    "d = pd.DataFrame({'x': np.r_[a, b], 'g': np.repeat([0, 1], [len(a), len(b)])}); "
+    "boot(d, statistic, R, strata='g')."
+)
+
+
+def row_labels(data: object) -> pd.Index | None:
+    """The labels that the user's rows came with, if any."""
+    members = data.values() if isinstance(data, Mapping) else [data]
+    return next((member.index for member in members if isinstance(member, PANDAS)), None)
+
+
+def own_data(data: Any, name: str = "data") -> Sample:
     """A copy of `data` as a frame or Series on a RangeIndex, an array, or a dict of arrays."""
     if getattr(getattr(data, "dtype", None), "names", None):  # a record array
         data = as_frame(data, name)
@@ -33,33 +56,65 @@ def own_data(data: Any, name: str = "data") -> Any:
     elif isinstance(data, np.ndarray) and data.ndim:
         data = data.copy()
     elif isinstance(data, Iterable) and not isinstance(data, (str, bytes, set, np.ndarray)):
-        data = _as_array(data, name)
+        data = _from_items(list(data), name)
     else:
         raise ArgumentTypeError(
             f"{name} must be a data frame, a Series, an array or a list, not {shown(data)}."
         )
     if not row_count(data):
         raise DataError(f"{name} has no rows, so there is nothing to resample.")
+    return _widened(data)
+
+
+def _widened(data: Sample) -> Sample:
+    """R has no narrow numbers, whose squares and sums wrap round or lose digits."""
+    if isinstance(data, pd.DataFrame):
+        for position, dtype in enumerate(data.dtypes):
+            if _wider(dtype):
+                data.isetitem(position, _widened(data.iloc[:, position]))
+    elif not isinstance(data, dict) and (wider := _wider(data.dtype)):
+        too_large = data.dtype.kind == "u" and (data >= 2**63).any()
+        return data if too_large else data.astype(wider)
     return data
+
+
+def _wider(dtype: Any) -> str | None:
+    narrow = dtype.kind == "u" or dtype.kind in "if" and getattr(dtype, "itemsize", 8) < 8
+    name = "float64" if dtype.kind == "f" else "int64"
+    # The nullable types, whose names have a capital, keep missing values.
+    return (name if isinstance(dtype, np.dtype) else name.title()) if narrow else None
 
 
 def _own_columns(columns: Mapping[Any, Any], name: str) -> Any:
     own = {key: own_data(values, f"{name}[{key!r}]") for key, values in columns.items()}
     lengths = {key: row_count(values) for key, values in own.items()}
     if len(set(lengths.values())) > 1:
-        raise DataError(f"the members of {name} must have the same length, not {lengths}.")
-    is_table = all(np.ndim(values) == 1 for values in own.values())
-    return own_data(as_frame(columns, name), name) if is_table else own
+        raise DataError(
+            f"the members of {name} must have the same length, not {lengths}. {_STACK_THEM}"
+        )
+    if all(np.ndim(values) == 1 for values in own.values()):
+        return own_data(as_frame(columns, name), name)
+    if (labels := row_labels(columns)) is not None:
+        for key, values in columns.items():
+            check_alignment(values, labels, f"{name}[{key!r}]")
+    return own
 
 
-def _as_array(data: Iterable[Any], name: str) -> np.ndarray:
-    items = list(data)
-    vectors = all(isinstance(item, (np.ndarray, *PANDAS)) for item in items)
-    if isinstance(data, tuple) and items and vectors:
+def _from_items(items: list[Any], name: str) -> Sample:
+    """A list of values or of rows, which must not be a list of whole samples."""
+    vectors = all(isinstance(item, (np.ndarray, *PANDAS)) or is_polars(item) for item in items)
+    # Rows are as long as each other, and there are more of them than of columns.
+    lists = all(isinstance(i, (list, tuple)) and all(isinstance(v, Real) for v in i) for i in items)
+    uneven = lists and len({len(item) for item in items}) > 1
+    if items and (
+        vectors and all(map(np.ndim, items)) or uneven or lists and len(items[0]) > len(items)
+    ):
+        if len(items) == 1:
+            return own_data(items[0], name)
         raise ArgumentTypeError(
-            f"{name} is a tuple of {len(items)} arrays, which would be resampled as {len(items)} "
-            "rows. Pass a data frame or a dict of arrays; for separate samples, join them and "
-            "pass strata=."
+            f"{name} is a list of {len(items)} samples, which would be resampled as {len(items)} "
+            f"rows. {_STACK_THEM} For paired columns, pass a data frame; for rows, "
+            f"np.array({name}); to draw whole groups, stack them and pass cluster=."
         )
     try:
         array = np.array(items)
@@ -69,11 +124,11 @@ def _as_array(data: Iterable[Any], name: str) -> np.ndarray:
     return np.array(items, dtype=object) if array.dtype.kind == "U" else array
 
 
-def row_count(data: Any) -> int:
+def row_count(data: Sample) -> int:
     return row_count(next(iter(data.values()))) if isinstance(data, dict) else len(data)
 
 
-def take_rows(data: Any, rows: np.ndarray) -> Any:
+def take_rows(data: Sample, rows: np.ndarray) -> Sample:
     """The given rows, as new data of the same kind."""
     if isinstance(data, np.ndarray):
         return data[rows]
@@ -84,10 +139,26 @@ def take_rows(data: Any, rows: np.ndarray) -> Any:
     return taken
 
 
-def copy_of(data: Any) -> Any:
+def copy_of(data: Sample) -> Sample:
+    """A copy that a statistic may edit, as an R function may."""
     if isinstance(data, dict):
         return {key: copy_of(values) for key, values in data.items()}
-    return data.copy()
+    return data.copy(deep=not COPIES_ON_WRITE) if isinstance(data, PANDAS) else data.copy()
+
+
+def own_keywords(given: Mapping[str, Any], labels: pd.Index | None, n: int) -> dict[str, Any]:
+    """A statistic's other arguments, with those that belong to the rows numbered like them."""
+    own = dict(given)
+    for name, value in given.items():
+        if isinstance(value, (np.ndarray, *PANDAS)) and value.shape[:1] == (n,):
+            # A frame of as many other rows, such as a test set, keeps its labels.
+            is_frame = isinstance(value, pd.DataFrame)
+            if is_frame and (labels is None or not value.index.isin(labels).any()):
+                continue
+            if labels is not None:
+                check_alignment(value, labels, name)
+            own[name] = own_data(value, name)
+    return own
 
 
 def same_data(one: Any, other: Any) -> bool:
@@ -99,7 +170,7 @@ def same_data(one: Any, other: Any) -> bool:
     return one.shape == other.shape and one.tobytes() == other.tobytes()
 
 
-def text_complaint(data: Any) -> str | None:
+def text_complaint(data: Sample) -> str | None:
     """What is wrong with the first column whose numbers are held as text, if there is one."""
     if isinstance(data, dict) or np.ndim(data) > 2:
         return None

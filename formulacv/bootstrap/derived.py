@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import shown
-from formulacv.bootstrap.formula_variables import formula_variables
 from formulacv.bootstrap.refits import PairsRefits, Refits, inestimable
 from formulacv.bootstrap.replicates import Statistic
-from formulacv.bootstrap.statistic import positional_room
+from formulacv.bootstrap.signatures import positional_room
 from formulacv.errors import ArgumentError, ArgumentTypeError, FitError, gathering_warnings
 from formulacv.linalg.irls import Estimate
 from formulacv.models.linear.model import LinearModel
@@ -30,7 +29,6 @@ class Derived(Statistic):
             )
         self.function, self.refits = function, refits
         self.n, self.block, self.most_omissions = refits.n, refits.block, refits.most_omissions
-        self.variables = formula_variables(function, refits.model.frame.source.names)
 
     def prepared(self, draws: Iterable[Any]) -> Iterable[Any]:
         """Each replicate, with its coefficients if the batched fit can vouch for them."""
@@ -46,9 +44,10 @@ class Derived(Statistic):
         problem, trials = refits.problem_of(replicate, model.problem), model.response.trials
         if isinstance(refits, PairsRefits):
             rows = refits.rows_of(replicate)
-            frame, trials = model.frame.restricted(rows), None if trials is None else trials[rows]
-            # This keeps update() on the resample.
-            frame.options = frame.options._replace(subset=frame.rows)
+            frame, trials = (
+                model.frame.resampled(rows, False),
+                None if trials is None else trials[rows],
+            )
         else:
             frame = copy.copy(model.frame)
             frame.response = problem.y

@@ -14,7 +14,7 @@ from formulacv.bootstrap.replicates import Statistic, run_replicates
 from formulacv.bootstrap.resamples import Draws, Resamples, block_size
 from formulacv.bootstrap.result import Bootstrap, boot_array, checked, own_resamples, position_of
 from formulacv.bootstrap.units import Units
-from formulacv.core.loop import silenced
+from formulacv.core.diverted_warnings import gathering_all_warnings
 from formulacv.errors import ArgumentError, DataError
 from formulacv.formula.scope import lending
 from formulacv.keywords import explained
@@ -42,7 +42,7 @@ def by_omission(
 
 def _recomputed(statistic: Statistic, draws: np.ndarray | Draws) -> np.ndarray:
     """The statistic as it was when the bootstrap ran, without touching the user's stream."""
-    with lending(statistic.variables), seeded(0), silenced():
+    with lending(statistic.reads), seeded(0), gathering_all_warnings():
         if isinstance(draws, Draws):
             return run_replicates(statistic, draws, n_jobs=1).t
         return leaving_out(statistic, draws, n_jobs=1).t

@@ -11,11 +11,12 @@ from formulacv.arguments import choice
 from formulacv.bootstrap.replicates import Replicates, Statistic, count_failures, run_replicates
 from formulacv.bootstrap.resamples import Draws
 from formulacv.bootstrap.result import column_moments, position_of, printed_names
-from formulacv.bootstrap.statistic import statistic_of_rows
+from formulacv.bootstrap.statistic import RowStatistic
 from formulacv.errors import ArgumentError, DataError
 from formulacv.keywords import explained
 from formulacv.results import Report, Result, Table
 from formulacv.rng.stream import seeded
+from formulacv.user_data import PerRow
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -98,11 +99,11 @@ def leaving_out(statistic: Statistic, groups: np.ndarray, **options: Any) -> Rep
 
 @explained
 def jackknife(
-    data: Any,
+    data: object,
     statistic: Callable[..., Any],
     *,
     stype: str = "i",
-    cluster: Any = None,
+    cluster: PerRow | None = None,
     vectorized: bool = False,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -133,7 +134,10 @@ def jackknife(
     t1*  1.057051  -0.007547454  0.06833068
     """
     stype = choice("stype", stype, ("i", "f", "w"))
-    of_rows = statistic_of_rows(statistic, data, kwargs, None, cluster, stype, vectorized)
+    # No cluster appears twice, so each keeps its id.
+    of_rows = RowStatistic(
+        statistic, data, kwargs, cluster=cluster, relabel=False, stype=stype, vectorized=vectorized
+    )
     count = of_rows.units.count
     if count < 2:
         raise DataError("the jackknife needs at least 2 rows.")
@@ -143,7 +147,7 @@ def jackknife(
             f"{MOST_LEFT_OUT:,}. Use boot, or leave out groups of rows with cluster=."
         )
     with seeded(seed):
-        of_rows.begin(of_rows.original)
+        of_rows.begin(of_rows.original, n_jobs)
         left_out = leaving_out(of_rows, np.arange(count), n_jobs=n_jobs, progress=progress)
     failed = count_failures(left_out, of_rows.layout.t0, "omissions")
     of_rows.warn_if_constant(left_out.t)

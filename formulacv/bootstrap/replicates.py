@@ -3,27 +3,27 @@
 import copy
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from formulacv.bootstrap.generators import Generators
 from formulacv.bootstrap.resamples import BLOCK_INDICES, Draws, block_size
 from formulacv.bootstrap.values import Layout, Mismatch
+from formulacv.core.diverted_warnings import FitTrouble, gathering_all_warnings
 from formulacv.core.loop import run_blocks, worker_count
 from formulacv.errors import (
     ArgumentError,
     DataError,
     FitError,
-    FitWarning,
     FormulaCVError,
     Warnings,
     gathering_warnings,
     warn,
 )
-from formulacv.formula.scope import lending
+from formulacv.formula.scope import Reads, lending, recording
 from formulacv.rng.stream import Stream, current_stream, seeded
 
 MOST_VALUES = 10**8
@@ -42,6 +42,8 @@ class Replicates:
     t: np.ndarray
     reason: str | None = None
     suspect: Exception | None = None
+    # Whether the tracer computed them.
+    traced: bool = False
 
 
 class Statistic(ABC):
@@ -49,28 +51,38 @@ class Statistic(ABC):
 
     n: int
     layout: Layout
-    variables: Mapping[str, Any] = {}  # those that its formulas name
+    reads: Reads = {}  # the variables that its formulas read on the original data
     batched = False  # whether `values` computes a block at once, rather than draw by draw
     compact = False  # whether positions may come in any integer type and memory order
     block: int | None = None  # how many replicates it wants at a time
     most_omissions = 20_000  # past this many units, BCa leaves out groups of them
     seconds = 0.0  # how long one replicate takes
-    _warned_of_its_fit = False
+    # If the original fit has trouble too, trouble does not set a replicate apart.
+    is_troubled = False
+    runs_alone = False  # whether it draws from a generator that workers cannot share
 
     @abstractmethod
     def __call__(self, draw: Any) -> Any:
         """The statistic of one draw."""
 
-    def begin(self, original: Callable[[], Any]) -> None:
+    def begin(self, original: Callable[[], Any], n_jobs: int | None = 1) -> None:
         """Compute the original value; an error here is raised as it is."""
+        generators = Generators.of_this_process() if worker_count(n_jobs) > 1 else None
         start = time.perf_counter()
-        with gathering_warnings() as raised:
+        with gathering_all_warnings() as raised, recording() as self.reads:
             self.layout = Layout(original())
         self.seconds = time.perf_counter() - start
-        # If the original fit has the same trouble, it does not set a replicate apart.
-        self._warned_of_its_fit = any(_spoils(category) for category, _ in raised)
+        self.is_troubled = any(issubclass(category, FitTrouble) for category, _ in raised)
         for category, message in raised:
             warn(message, category)
+        if generators and generators.have_moved():
+            self.runs_alone = True
+            warn(f"n_jobs is ignored, since {Generators.ADVICE}")
+
+    def begin_as(self, other: "Statistic") -> None:
+        """Take over what `begin` found for another form of the same statistic."""
+        self.layout, self.reads, self.seconds = other.layout, other.reads, other.seconds
+        self.is_troubled, self.runs_alone = other.is_troubled, other.runs_alone
 
     def prepared(self, draws: Iterable[Any]) -> Iterable[Any]:
         """A block of draws after any work that is best done for all of them at once."""
@@ -80,14 +92,10 @@ class Statistic(ABC):
         """The values with each unit left out in turn, if there is a quick way to them."""
         return None
 
-    def quickest(self) -> Callable[[Any], Any]:
-        """A callable that equals this one, for the replicates of one block."""
-        return self.__call__
-
     def values(self, draws: Iterable[Any], count: int) -> Replicates:
         """The statistic of each of `count` draws; NaN for those that fail."""
         outcome = Replicates(np.full((count, len(self.layout.t0)), np.nan))
-        t, call, read = outcome.t, self.quickest(), self.layout.read
+        t, call, read = outcome.t, self.__call__, self.layout.read
         scalar = np.float64 if t.shape[1] == 1 else None
         column = t[:, 0]
         passed_on: Warnings = []
@@ -108,8 +116,8 @@ class Statistic(ABC):
                         certain = isinstance(error, _FITTING_ERRORS)
                         outcome.suspect = None if certain else error
                 if raised:
-                    trouble = [message for category, message in raised if _spoils(category)]
-                    if trouble and not self._warned_of_its_fit:
+                    trouble = [message for kind, message in raised if issubclass(kind, FitTrouble)]
+                    if trouble and not self.is_troubled:
                         t[row] = np.nan
                         outcome.reason = outcome.reason or trouble[0]
                     else:
@@ -118,10 +126,6 @@ class Statistic(ABC):
         for category, message in passed_on:
             warn(message, category)
         return outcome
-
-
-def _spoils(category: type[Warning]) -> bool:
-    return issubclass(category, FitWarning) or category.__name__ == "PerfectSeparationWarning"
 
 
 def _is_failure(error: Exception) -> bool:
@@ -153,19 +157,22 @@ def run_replicates(
             f"{R:,} {unit} of {k:,} values each are over the limit of {MOST_VALUES:,} values. "
             "Lower R, or return fewer values from the statistic."
         )
-    workers = worker_count(n_jobs)
+    workers = 1 if statistic.runs_alone else worker_count(n_jobs)
     size = size or _block_size(statistic, R, workers)
     pairs = draws.blocks(size, statistic.compact)
     blocks: Iterator[tuple[int, Any]]
+    work: Callable[[Any, Any], Replicates]
     if workers == 1:
         work, blocks = _alone, ((count, (block, count)) for count, block in pairs)
     else:
         work, blocks = _on_a_worker, _with_seeds(pairs, copy.copy(current_stream()))
+    shared = statistic if workers == 1 else (statistic, Generators.in_memory())
     outcomes = list(
-        run_blocks(work, statistic, blocks, R, unit=unit, n_jobs=workers, progress=progress)
+        run_blocks(work, shared, blocks, R, unit=unit, n_jobs=workers, progress=progress)
     )
     first = next((outcome for outcome in outcomes if outcome.reason), outcomes[0])
-    return Replicates(np.vstack([outcome.t for outcome in outcomes]), first.reason, first.suspect)
+    t, traced = np.vstack([each.t for each in outcomes]), all(each.traced for each in outcomes)
+    return Replicates(t, first.reason, first.suspect, traced)
 
 
 def _block_size(statistic: Statistic, R: int, workers: int) -> int:
@@ -193,8 +200,9 @@ def _with_seeds(pairs: Iterable[tuple[int, Any]], stream: Stream) -> Iterator[tu
         yield count, (drawn, side.new_seeds(count), kind)
 
 
-def _on_a_worker(statistic: Statistic, block: Any) -> Replicates:
-    draws, seeds, kind = block
+def _on_a_worker(shared: tuple[Statistic, list[Any]], block: Any) -> Replicates:
+    (statistic, copied), (draws, seeds, kind) = shared, block
+    generators = Generators(copied)
     stream = _StreamOnDemand(seeds[0], kind)
 
     def reseeding() -> Iterator[Any]:
@@ -202,8 +210,12 @@ def _on_a_worker(statistic: Statistic, block: Any) -> Replicates:
             stream.__init__(seed, kind)  # type: ignore[misc]
             yield draw
 
-    with lending(statistic.variables) if statistic.variables else nullcontext(), seeded(stream):
-        return statistic.values(draws if statistic.batched else reseeding(), len(seeds))
+    with lending(statistic.reads), seeded(stream):
+        outcome = statistic.values(draws if statistic.batched else reseeding(), len(seeds))
+    # The original data may have taken a branch of the statistic that draws nothing.
+    if generators.have_moved():
+        raise ArgumentError(f"n_jobs must be 1, since {Generators.ADVICE}")
+    return outcome
 
 
 class _StreamOnDemand(Stream):

@@ -1,6 +1,6 @@
 """The result of a bootstrap."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -59,6 +59,8 @@ class Bootstrap(Result):
         The kind of resampling.
     notes : tuple of str
         What the printout says about how the replicates were drawn.
+    traced : bool
+        Whether the statistic was plain enough to be computed a block of replicates at a time.
     """
 
     t0: pd.Series
@@ -68,7 +70,8 @@ class Bootstrap(Result):
     sim: str
     title: str
     notes: tuple[str, ...] = ()
-    source: Source | None = field(default=None)
+    source: Source | None = None
+    traced: bool = False
 
     def __post_init__(self) -> None:
         self.t.flags.writeable = False

@@ -1,8 +1,10 @@
-"""A shortcut for plain summaries such as ``d.x[i].mean()``: one call for a block of resamples.
+"""The tracer: it computes a plain statistic such as ``d.x[i].mean()`` for a block of resamples.
 
-Selecting rows with pandas costs a hundred times as much as averaging them. A function that can only
-select columns, do arithmetic and summarise has no side effects, so it can be handed stand-ins that
-hold a whole block. The stand-ins raise on anything else, and the caller then loops as usual.
+Selecting rows with pandas costs a hundred times as much as averaging them. If a function's bytecode
+shows that it can only select columns, do arithmetic and summarise, it has no side effects, and is
+called once with stand-ins: `d.x` is a column not yet sampled, `i` is a whole block of draws,
+`d.x[i]` has a row for each resample, and `.mean()` reduces those rows. The stand-ins raise on
+anything else, and the caller then loops as usual.
 """
 
 import dis

@@ -8,7 +8,7 @@ import numpy as np
 
 from formulacv.arguments import choice, number, shown, whole_number
 from formulacv.bootstrap.boot import simulated
-from formulacv.bootstrap.data import own_data, row_count, take_rows
+from formulacv.bootstrap.data import take_rows
 from formulacv.bootstrap.replicates import count_failures, run_replicates
 from formulacv.bootstrap.resamples import (
     MOST_INDICES,
@@ -19,12 +19,15 @@ from formulacv.bootstrap.resamples import (
     replicate_count,
 )
 from formulacv.bootstrap.result import Bootstrap, Source
-from formulacv.bootstrap.statistic import RowStatistic, UserStatistic, positional_room
+from formulacv.bootstrap.signatures import positional_room
+from formulacv.bootstrap.statistic import RowStatistic, UserStatistic
 from formulacv.bootstrap.units import Units
 from formulacv.errors import ArgumentError
 from formulacv.keywords import explained
+from formulacv.realignment import watching
 from formulacv.rng.indices import with_replacement
 from formulacv.rng.stream import Stream, seeded
+from formulacv.times import refuse_dates_out_of_order
 
 
 class _Blocks(Resamples):
@@ -85,7 +88,7 @@ class _Blocks(Resamples):
 
 @explained
 def tsboot(
-    tseries: Any,
+    tseries: object,
     statistic: Callable[..., Any],
     R: int,
     l: float | None = None,  # noqa: E741
@@ -94,7 +97,7 @@ def tsboot(
     n_sim: int | None = None,
     *,
     ran_gen: Callable[..., Any] | None = None,
-    ran_args: Any = None,
+    ran_args: object = None,
     vectorized: bool = False,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -141,8 +144,9 @@ def tsboot(
     t1*  0.1498990  0.0006848883  0.06485601
     """
     R, sim = replicate_count(R), choice("sim", sim, ("fixed", "geom", "model"))
-    data = own_data(tseries, "tseries")
-    n = row_count(data)
+    whole = UserStatistic(statistic, tseries, kwargs, "tseries")
+    data, n = whole.data, whole.n
+    refuse_dates_out_of_order(data, whole.labels)
     rows = n if n_sim is None else whole_number("n_sim", n_sim, 1, max(n, MOST_INDICES // 10))
     running: dict[str, Any] = {"n_jobs": n_jobs, "progress": progress}
     if (sim == "model" or ran_gen is not None) and (not callable(ran_gen) or vectorized):
@@ -155,12 +159,14 @@ def tsboot(
 
     def generate(series: Any) -> Any:
         assert ran_gen is not None
-        return ran_gen(series, rows, *extra)
+        with watching(whole.labels):
+            return ran_gen(series, rows, *extra)
 
-    extra = [ran_args] if ran_args is not None or positional_room(ran_gen) > 2 else []
+    extra = [ran_args] if ran_args is not None or ran_gen and positional_room(ran_gen) > 2 else []
+    if ran_gen and positional_room(ran_gen) == 1:
+        raise ArgumentError("ran_gen must take the series and its length: ran_gen(tseries, n_sim).")
     if sim == "model":
         with seeded(seed):
-            whole = UserStatistic(statistic, data, kwargs)
             title = "MODEL BASED BOOTSTRAP FOR TIME SERIES"
             return simulated(whole, generate, R, sim, title, running)
     if l is None:
@@ -171,19 +177,27 @@ def tsboot(
     length = whole_number("l", l, 1, n) if sim == "fixed" else number("l", l, 1, n)
     blocks = _Blocks(n, R, sim, length, rows, bool(endcorr))
     title = f"{'BLOCK' if sim == 'fixed' else 'STATIONARY'} BOOTSTRAP FOR TIME SERIES"
-    of_rows = RowStatistic(statistic, data, kwargs, blocks.units, vectorized=bool(vectorized))
+    of_rows = RowStatistic(statistic, tseries, kwargs, name="tseries", vectorized=vectorized)
     of_rows.n = max(n, rows)
     with seeded(seed) as stream:
-        of_rows.begin(of_rows.original)
+        of_rows.begin(of_rows.original, n_jobs)
         draws = blocks.draw(stream)
         if ran_gen is None:
             replicates = run_replicates(of_rows, draws, **running)
         else:
-            whole = UserStatistic(statistic, data, kwargs)
-            whole.layout, whole.seconds = of_rows.layout, of_rows.seconds
+            whole.begin_as(of_rows)
             drawn = (draw for _, block in draws.blocks(1) for draw in block)
             made = (generate(take_rows(data, draw)) for draw in drawn)
             replicates = run_replicates(whole, Draws(R, one_by_one=made), **running)
     failed = count_failures(replicates, of_rows.layout.t0)
-    t0, source = of_rows.layout.series(), Source(of_rows, blocks)
-    return Bootstrap(t0, replicates.t, failed, n, sim, title, blocks.notes(), source)
+    return Bootstrap(
+        t0=of_rows.layout.series(),
+        t=replicates.t,
+        failed=failed,
+        n=n,
+        sim=sim,
+        title=title,
+        notes=blocks.notes(),
+        source=Source(of_rows, blocks),
+        traced=replicates.traced,
+    )

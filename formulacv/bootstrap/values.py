@@ -51,8 +51,8 @@ def _labelled(value: Any) -> tuple[list[Any] | None, np.ndarray]:
     if isinstance(value, pd.DataFrame):
         cells = [f"{row}, {column}" for row in value.index for column in value.columns]
         return cells, _numbers(value.to_numpy())
-    if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        value = value._asdict()
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        value = dict(zip(value._fields, value))  # scipy's results hold more than their fields
     if not isinstance(value, Mapping):
         return None, _numbers(value)
     labels: list[Any] = []

@@ -1,6 +1,5 @@
 """Costs of prediction. Lower is always better."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +10,8 @@ import numpy as np
 from formulacv.arguments import choice, shown
 from formulacv.core.model import Model
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError
-from formulacv.formula.expressions import UserFunction
+from formulacv.formula.freezing import UserFunction
+from formulacv.keywords import signature_of
 from formulacv.linalg.families import Binomial, Family
 from formulacv.linalg.links import EPSILON
 
@@ -168,7 +168,7 @@ def _one_number(value: Any) -> float:
 
 def _check_takes_two(cost: Any) -> None:
     try:
-        names = list(inspect.signature(cost).bind(0, 0).arguments)
+        names = list(signature_of(cost).bind(0, 0).arguments)
     except ValueError:  # many built-in functions have no signature
         return
     except TypeError:

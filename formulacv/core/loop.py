@@ -3,19 +3,18 @@
 import pickle
 import re
 import sys
-import threading
 import time
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from contextvars import ContextVar, copy_context
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 from formulacv.arguments import whole_number
-from formulacv.errors import ArgumentError, FormulaCVWarning, Warnings, gathering_warnings, warn
+from formulacv.core.diverted_warnings import gathering_all_warnings
+from formulacv.errors import ArgumentError, FormulaCVWarning, Warnings, warn
 
 Block = TypeVar("Block")
 Outcome = TypeVar("Outcome")
@@ -70,16 +69,9 @@ def run_blocks(
 def _run_block(
     work: Callable[[Any, Block], Outcome], shared: Any, count: int, block: Block
 ) -> tuple[int, Outcome, Warnings]:
-    with gathering_warnings() as raised, _others_warnings.diverted():
+    with gathering_all_warnings() as raised:
         outcome = work(shared, block)
     return count, outcome, raised
-
-
-@contextmanager
-def silenced() -> Iterator[None]:
-    """Drop every warning that this thread raises."""
-    with gathering_warnings(), _others_warnings.diverted():
-        yield
 
 
 def _report(warned: Counter[Any], total: int, unit: str) -> None:
@@ -124,7 +116,11 @@ def _on_workers(
         joblib.delayed(_run_packed)(parcel, count, cloudpickle.dumps(block))
         for count, block in iter(lambda: context.run(next, remaining, None), None)
     )
-    parallel = joblib.Parallel(n_jobs=n_jobs, return_as="generator", batch_size=1, mmap_mode="c")
+    pool = partial(joblib.Parallel, n_jobs, return_as="generator", batch_size=1, mmap_mode="c")
+    try:
+        parallel = pool()
+    except ValueError:  # the "multiprocessing" backend can neither stream results nor send lambdas
+        parallel = pool(backend="loky")
     outcomes = parallel(tasks)
     try:
         yield outcomes
@@ -132,46 +128,6 @@ def _on_workers(
         # If the loop stopped early, this makes joblib end its workers now, without a warning.
         with suppress(InterruptedError):
             outcomes.throw(InterruptedError())
-
-
-class _WarningDiverter:
-    """Hands other libraries' warnings to `warn`, in the threads that ask for it.
-
-    Python's warning settings are global, so the first thread in changes them and the last one out
-    restores them. The user's filters still come first.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._threads_inside = threading.Lock(), 0
-        self._settings = ExitStack()
-        self._wanted = ContextVar("formulacv_diverting", default=False)
-
-    @contextmanager
-    def diverted(self) -> Iterator[None]:
-        with self._lock:
-            if not self._threads_inside:
-                self._settings.enter_context(warnings.catch_warnings())
-                warnings.simplefilter("always", append=True)
-                warnings.showwarning = partial(self._show, warnings.showwarning)
-            self._threads_inside += 1
-        token = self._wanted.set(True)
-        try:
-            yield
-        finally:
-            self._wanted.reset(token)
-            with self._lock:
-                self._threads_inside -= 1
-                if not self._threads_inside:
-                    self._settings.close()
-
-    def _show(self, usual: Callable[..., None], message: Any, category: Any, *place: Any) -> None:
-        if self._wanted.get():
-            warn(str(message), category)
-        else:
-            usual(message, category, *place)
-
-
-_others_warnings = _WarningDiverter()
 
 
 class Progress:
@@ -186,7 +142,9 @@ class Progress:
             self._open()
 
     def _open(self) -> None:
-        with silenced():  # tqdm complains in a notebook that lacks widgets, then draws text
+        with (
+            gathering_all_warnings()
+        ):  # tqdm complains in a notebook that lacks widgets, then draws text
             from tqdm.auto import tqdm
 
         in_notebook = "ipykernel" in sys.modules

@@ -1,6 +1,7 @@
 """Resolves a formula's names: to columns, to the caller's values, or to our functions."""
 
 import builtins
+from collections.abc import Sequence
 from functools import partial
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
@@ -10,18 +11,42 @@ import pandas as pd
 
 from formulacv.arguments import shown
 from formulacv.errors import DataError, FormulaError, did_you_mean
-from formulacv.formula import dates, functions, hints, operators
-from formulacv.formula.columns import Source, read_object
-from formulacv.formula.expressions import Call, Column, Constant, Expression, UserFunction
+from formulacv.formula import functions, hints, operators
+from formulacv.formula.columns import read_object
+from formulacv.formula.expressions import Call, Column, Constant, Context, Expression
+from formulacv.formula.freezing import UserFunction
 from formulacv.formula.functions import Function
+from formulacv.formula.learning import learn
 from formulacv.formula.limits import MOST_CONSTANTS
 from formulacv.formula.scope import MISSING, Scope
+from formulacv.formula.source import RowVector, Source
 from formulacv.formula.syntax import Node, pointing
-from formulacv.formula.values import Factor, Unusable, Value, array_of, text_factor
+from formulacv.formula.values import (
+    Factor,
+    Unusable,
+    Value,
+    array_of,
+    as_factor,
+    label,
+    text_factor,
+)
+from formulacv.times import holds_dates
 from formulacv.user_data import is_polars
 
 _MOST_NESTED_OPERATORS = 20
+_MANY_COLUMNS = 16
+_NUMPY = "the module numpy"  # what is frozen for another name of it, since modules do not pickle
+# Functions of a fitted model that give a value for each row, and the method for each.
+_OF_FITS = {name: name for name in ("fitted", "residuals", "predict", "hatvalues", "rstandard")}
+_OF_FITS |= {"resid": "residuals", "fitted.values": "fitted"}
 _ACROSS_ROWS = {"lag": "shift(1)", "shift": "shift(1)", "lead": "shift(-1)", "diff": "diff()"}
+_ADVICE = {
+    **{
+        name: f" Make the column first, with pandas: data.x.{method}."
+        for name, method in _ACROSS_ROWS.items()
+    },
+    **dict.fromkeys(["s", "lo"], " Smooths are not supported. For a spline, write ns(x, df)."),
+}
 
 
 class Binder:
@@ -31,6 +56,7 @@ class Binder:
         self._text, self._source, self._scope = text, source, scope
         self.columns: dict[str, Value] = {}
         self.frozen: dict[str, Any] = {}
+        self.from_fits: set[str] = set()
         self._depth = self._constants = 0
 
     def _error(self, message: str, node: Node) -> FormulaError:
@@ -50,6 +76,11 @@ class Binder:
             if isinstance(column, Factor) and (doubt := hints.doubtful_levels(node.value, column)):
                 raise DataError(doubt)
         return expression
+
+    def read_ahead(self, variables: Sequence[Node]) -> None:
+        if len(variables) > _MANY_COLUMNS:
+            names = [node.value for node in variables if node.kind == "name"]
+            self.columns.update(self._source.plain_columns(names))
 
     def check_exists(self, node: Node) -> None:
         """A removed column is never read, but a misspelt one would silently remove nothing."""
@@ -86,7 +117,14 @@ class Binder:
         if name in self._source:
             self.columns[name] = self._source.column(name)
             return Column(name)
-        original = self._from_scope(name, node)
+        return self._outside(name, self._from_scope(name, node), node, setting)
+
+    def _outside(self, name: str, original: Any, node: Node, setting: bool | None) -> Expression:
+        """A value from outside the data, as a column if it has one item for each row."""
+        if isinstance(original, RowVector):
+            original, setting = original.on(self._source).values, setting or False
+        elif setting is None and original is self._scope.frozen.get(name, MISSING):
+            setting = True  # as at the fit, even if these rows happen to be as many
         value = None if original is MISSING else read_object(original, name)
         if value is None:
             if name in functions.CONSTANTS:
@@ -104,24 +142,49 @@ class Binder:
         if setting or len(array_of(value)) == 1:
             return Constant(value)
         self._source.check_rows(original, f"the variable {name}, which is not in the data,")
+        self.frozen[name] = RowVector(self.frozen[name], self._source, f"the vector {name}")
         self.columns[name] = value
         return Column(name)
 
     def _from_scope(self, name: str, node: Node) -> Any:
-        value = self._scope.get(name)
+        """What a name means now if it is in new text, and otherwise what it meant at the fit."""
         owner, _, column = name.partition(".")
         if node.kind == "member":
             owner, column = node.children[0].value, node.value
-        if value is not MISSING or not column:
-            return value
-        table = self._scope.get(owner)
-        if isinstance(table, pd.DataFrame) or is_polars(table) and hasattr(table, "columns"):
-            return Source(table).series(column)
-        if isinstance(table, dict):
-            return table.get(column, MISSING)
-        if node.kind == "member" and column in self._source:
+        value = MISSING
+        if self._scope.is_fresh(owner if node.kind == "member" else name):
+            value = self._scope.get(name)
+            if value is MISSING and column:
+                value = self._member(self._scope.get(owner), column)
+        if value is MISSING:
+            value = self._scope.frozen.get(name, MISSING)
+        if value is MISSING and node.kind == "member" and column in self._source:
             return self._source.series(column)
-        return MISSING
+        return value
+
+    @staticmethod
+    def _member(table: Any, column: str) -> Any:
+        if isinstance(table, pd.DataFrame) or is_polars(table) and hasattr(table, "columns"):
+            source = Source(table)
+            return source.series(column) if source.labelled else source.series(column).array
+        return table.get(column, MISSING) if isinstance(table, dict) else MISSING
+
+    def _of_fit(self, node: Node) -> Expression | None:
+        """A call such as resid(fit), which gives a column."""
+        if node.value not in _OF_FITS or [child.kind for child in node.children] != ["name"]:
+            return None
+        name, values = node.children[0].value, self._scope.frozen.get(node.text, MISSING)
+        fit = self._scope.get(name) if self._scope.is_fresh(name) else None
+        if callable(method := getattr(fit, _OF_FITS[node.value], None)):
+            values, index = method(), self._source.index
+            # The rows that the other fit left out are incomplete here too.
+            labelled = isinstance(values, pd.Series) and values.index.is_unique and index.is_unique
+            if labelled and len(values) < len(index) and values.index.isin(index).all():
+                values = values.reindex(index)
+        if values is MISSING:
+            return None
+        self.from_fits.add(node.text)
+        return self._outside(node.text, values, node, False)
 
     def _chain(self, node: Node, setting: bool | None) -> Expression:
         steps = [functions.INFIX[sign] for sign in node.value]
@@ -141,6 +204,9 @@ class Binder:
         if len(operands) == 2:
             operands = [self._matched(operands[0], operands[1], node), operands[1]]
             operands[1] = self._matched(operands[1], operands[0], node)
+            if node.value[0] in ("==", "!=", "%in%"):
+                self._check_levels(*operands)
+                self._check_levels(*operands[::-1])
         if is_flat and len(steps) > 1:
             # One call for the whole run, so that a sum of hundreds of columns needs no recursion.
             run = partial(operators.in_turn, tuple(step.call for step in steps))
@@ -165,10 +231,25 @@ class Binder:
             hints.refuse_near_misses(other.name, column, operand.value.labels)
         return operand
 
+    def _check_levels(self, compared: Expression, other: Expression) -> None:
+        """Refuse a factor compared with values that are none of its levels."""
+        is_factor = (
+            isinstance(compared, Call) and compared.function is functions.FUNCTIONS["factor"]
+        )
+        if isinstance(compared, Call) and is_factor and not compared.settings:
+            compared = compared.data[0]
+        if isinstance(compared, Column) and isinstance(other, Constant):
+            column, wanted = self.columns[compared.name], other.value
+            if isinstance(wanted, Value) and (is_factor or Factor in (type(column), type(wanted))):
+                names = list(map(label, as_factor(wanted).used_levels()))
+                hints.refuse_unknown_levels(compared.name, as_factor(column), names)
+
     def _call(self, node: Node, setting: bool | None) -> Expression:
+        if (column := self._of_fit(node)) is not None:
+            return column
         function, node = self._function(node)
-        if function.role == "opaque":
-            return self._opaque_call(function, node)
+        if function.is_users:
+            return self._users_call(function, node)
         keywords = [""] * len(node.keywords) if node.value in ("cbind", "c") else node.keywords
         try:
             parameters = function.match(keywords)
@@ -183,7 +264,9 @@ class Binder:
             elif parameter in takes_data:
                 by_role = {"setting": True, "summary": None, "rowwise": setting, "transform": False}
                 bound = self._bind(child, by_role[function.role], function.reads_text)
-                if function.reads_text and (function.role == "transform" or "char" in node.value):
+                if function.reads_text and (
+                    function.learns or function is functions.FUNCTIONS["as.character"]
+                ):
                     bound = self._dates_as_labels(bound, child)
                 data.append((takes_data.index(parameter), bound))
             else:
@@ -203,7 +286,7 @@ class Binder:
             names = [child.value if child.kind == "name" else "" for child in node.children]
             settings["suffixes"] = Constant([k or name for k, name in zip(node.keywords, names)])
 
-    def _opaque_call(self, function: Function, node: Node) -> Expression:
+    def _users_call(self, function: Function, node: Node) -> Expression:
         data, settings = [], {}
         for keyword, child in zip(node.keywords, node.children):
             bound = self._dates_as_labels(self._bind(child, None, any_text=True), child)
@@ -217,7 +300,7 @@ class Binder:
         self, function: Function, data: list[Expression], settings: dict[str, Any], node: Node
     ) -> Expression:
         fixed_length = [*settings.values(), *(data if function.role == "setting" else [])]
-        if function.role != "opaque" and any(argument.per_row for argument in fixed_length):
+        if not function.is_users and any(argument.per_row for argument in fixed_length):
             raise self._error(
                 f"cannot compute {node.text[:80]}: a whole column stands where a few values "
                 "belong. Use numbers, or a summary such as median(x).",
@@ -227,7 +310,9 @@ class Binder:
         per_row = function.role != "summary" and any(argument.per_row for argument in arguments)
         call = Call(function, data, settings, per_row, node, self._text)
         if all(isinstance(argument, Constant) for argument in arguments):
-            value = call.evaluate({}, {})
+            context = Context({}, {})
+            learn([call], context)
+            value = call.evaluate(context)
             self._constants += array_of(value).size if isinstance(value, Value) else 1
             if self._constants > MOST_CONSTANTS:
                 message = f"a formula may spell out {MOST_CONSTANTS:,} numbers. Use fewer of them."
@@ -239,9 +324,9 @@ class Binder:
         if not isinstance(expression, Column) or isinstance(self.columns[expression.name], Factor):
             return False
         if expression.name in self._source:
-            return dates.holds_dates(self._source.array(expression.name))
-        original = self.frozen[expression.name]
-        return isinstance(original, (pd.Series, pd.Index)) and dates.holds_dates(original)
+            return holds_dates(self._source.series(expression.name))
+        original = self.frozen[expression.name].values
+        return isinstance(original, (pd.Series, pd.Index)) and holds_dates(original)
 
     def _dates_as_labels(self, expression: Expression, node: Node) -> Expression:
         if not self._holds_dates(expression):
@@ -254,24 +339,18 @@ class Binder:
         if node.kind == "method":
             wanted = str(node.children[-1].value).rstrip("0123468")
             if name == "astype" and len(node.children) == 2 and wanted in functions.CONVERSIONS:
-                name = functions.CONVERSIONS[wanted]
-                call = node._replace(value=name, children=node.children[:1], keywords=("",))
-                return functions.FUNCTIONS[name], call
+                call = node._replace(value=wanted, children=node.children[:1], keywords=("",))
+                return functions.CONVERSIONS[wanted], call
             known = functions.METHODS
-        elif owner in ("np", "numpy") or owner and self._scope.get(owner) is np:
+        elif owner in ("np", "numpy") or owner and self._is_numpy(name, owner):
             if attribute in functions.OPAQUE_NUMPY:
                 return Function("opaque", getattr(np, attribute)), node
             name, known = attribute, functions.NUMPY
         else:
             known = functions.FUNCTIONS
-            # As in R, the caller's own function hides ours; an imported namesake does not.
-            # Nor do the stand-ins that a notebook has for builtins such as open and exit count.
-            taken = name in known or hasattr(builtins, name)
-            theirs = self._scope.own_function(name) if taken else self._scope.get(name)
-            if callable(theirs) and not isinstance(theirs, (type, BuiltinFunctionType, ModuleType)):
-                wrapped = theirs if isinstance(theirs, UserFunction) else UserFunction(theirs)
-                self.frozen[name] = wrapped
-                return Function("opaque", wrapped), node
+            if (theirs := self._users_function(name)) is not None:
+                stateful = isinstance(theirs.function, type)
+                return Function("stateful" if stateful else "opaque", theirs), node
             if name not in known and owner and attribute in (*functions.METHODS, "astype"):
                 receiver = Node("name", owner, owner, node.start, node.start + len(owner))
                 children, keywords = (receiver, *node.children), ("", *node.keywords)
@@ -279,10 +358,30 @@ class Binder:
                 return self._function(method._replace(value=attribute))
         if name in known:
             return known[name], node
-        hint = (
-            did_you_mean(attribute, known) or " Define it in Python, or compute the column first."
-        )
-        if attribute in _ACROSS_ROWS:
-            hint = f" Make the column first, with pandas: data.x.{_ACROSS_ROWS[attribute]}."
+        hint = _ADVICE.get(attribute) or did_you_mean(attribute, known)
+        hint = hint or " Define it in Python, or compute the column first."
         place = node._replace(end=node.start + len(node.value)) if node.kind == "call" else node
         raise self._error(f"no function named {node.value!r} is available here.{hint}", place)
+
+    def _is_numpy(self, name: str, owner: str) -> bool:
+        fresh = self._scope.is_fresh(owner) and owner not in self._source
+        if self._scope.frozen.get(name) is not None or fresh and self._scope.get(owner) is np:
+            self.frozen[name] = _NUMPY
+        return name in self.frozen
+
+    def _users_function(self, name: str) -> UserFunction | None:
+        """The caller's function, or the class of the caller's stateful transform."""
+        key = f"{name}()"  # as in R, a function and a variable may share a name
+        if key not in self.frozen:
+            theirs, found = MISSING, self._scope.frozen.get(key)
+            if self._scope.is_fresh(name):
+                # As in R, the caller's own function hides ours; an imported namesake does not.
+                # Nor do the stand-ins that a notebook has for builtins such as open and exit.
+                taken = name in functions.FUNCTIONS or hasattr(builtins, name)
+                theirs = self._scope.own_function(name) if taken else self._scope.get(name)
+            if callable(theirs) and not isinstance(theirs, (type, BuiltinFunctionType, ModuleType)):
+                found = UserFunction(getattr(theirs, "__patsy_stateful_transform__", theirs))
+            if found is None:
+                return None
+            self.frozen[key] = found
+        return self.frozen[key]

@@ -1,8 +1,6 @@
 """Reads users' columns and variables as formula values, whatever their dtype."""
 
 import datetime
-import re
-from functools import cached_property
 from numbers import Real
 from types import ModuleType
 from typing import Any
@@ -12,93 +10,16 @@ import pandas as pd
 
 from formulacv.errors import DataError
 from formulacv.formula import dates
-from formulacv.formula.hints import doubtful_levels, missing_column, refuse_numbers_held_as_text
+from formulacv.formula.hints import doubtful_levels, refuse_numbers_held_as_text
 from formulacv.formula.values import Factor, Logical, Matrix, Value, array_of, label, text_factor
-from formulacv.user_data import as_frame, as_series, check_alignment, is_polars
+from formulacv.user_data import as_frame, as_series, is_polars
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DAY = pd.Timedelta(days=1)
 
 
-class Source:
-    """A snapshot of the user's data. Without a frame, the first free vector sets the rows."""
-
-    def __init__(self, data: Any, argument: str = "data") -> None:
-        self.has_rows = data is not None
-        self.frame = as_frame(data, argument) if self.has_rows else pd.DataFrame()
-        self.index, self._labels = self.frame.index, self.frame.columns
-
-    @cached_property
-    def names(self) -> list[str]:
-        return list(map(str, self.frame.columns.tolist()))
-
-    @cached_property
-    def _positions(self) -> dict[str, list[int]]:
-        positions: dict[str, list[int]] = {}
-        for position, name in enumerate(self.names):
-            positions.setdefault(name, []).append(position)
-        return positions
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._labels or name in self._positions
-
-    def _position(self, name: str) -> int:
-        # pandas finds a unique text label at once; the table of names is for all other cases.
-        if name in self._labels and type(found := self._labels.get_loc(name)) is int:
-            return found
-        if name not in self._positions:
-            raise DataError(missing_column(name, self.frame))
-        if (copies := len(self._positions[name])) > 1:
-            raise DataError(
-                f"the data has {copies} columns named {name!r}. Rename them, "
-                "or keep the first with data.loc[:, ~data.columns.duplicated()]."
-            )
-        return self._positions[name][0]
-
-    def series(self, name: str) -> pd.Series:
-        return self.frame.iloc[:, self._position(name)]
-
-    def array(self, name: str) -> Any:
-        # Making a Series takes longer than all the arithmetic on a small column.
-        return self.frame._get_column_array(self._position(name))
-
-    def column(self, name: str) -> Value:
-        array = self.array(name)
-        if isinstance(array, np.ndarray) and array.dtype.kind in "fiu":
-            return array.astype(float, copy=False)
-        if isinstance(array, pd.Categorical):
-            return _declared_factor(array)
-        return read_series(self.series(name), name)
-
-    def has_rows_of(self, other: pd.DataFrame) -> bool:
-        """Whether `other` holds the same rows in order, though a few columns may be edited."""
-        if len(other) != len(self.frame):
-            return False
-        shared = self.frame.columns.intersection(other.columns)
-        ours, theirs = (each[shared].reset_index(drop=True) for each in (self.frame, other))
-        return 2 * sum(ours[name].equals(theirs[name]) for name in shared) > len(shared)
-
-    def check_rows(self, value: Any, name: str) -> None:
-        """Check that a vector from outside the frame has one value for each row."""
-        if not self.has_rows:
-            labelled = isinstance(value, (pd.Series, pd.DataFrame))
-            self.index, self.has_rows = value.index if labelled else pd.RangeIndex(len(value)), True
-        check_alignment(value, self.index, name)
-
-    def per_row(self, value: Any, name: str) -> pd.Series:
-        """An argument such as `weights`: a column's name, or a vector."""
-        if isinstance(value, str):
-            if value not in self and re.search(r"[/*^()]", value):
-                raise DataError(
-                    f"{name}={value!r} is not a column's name. Pass the values, as in 1 / data.x."
-                )
-            return self.series(value if value in self else value.lstrip("~ "))  # R's cluster = ~g
-        series = as_series(value, name)
-        self.check_rows(value, name)
-        return series
-
-
-def _declared_factor(array: Any) -> Factor:
+def _declared_factor(array: pd.Categorical) -> Factor:
+    """pandas orders value labels and intervals, where R does not, so these still get dummies."""
     codes = array.codes.astype(np.intp)
     return Factor.of(codes, array.categories.tolist(), ordered=bool(array.ordered))
 
@@ -119,6 +40,11 @@ def _read_series(series: pd.Series, name: str) -> Value:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return _declared_factor(series.array)
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+        return series.values.astype(float, copy=False)
+    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
+        # An Arrow dictionary is a categorical, and converts to one.
+        return _declared_factor(series.array.__arrow_array__().to_pandas().array)
     held = pd.api.types.infer_dtype(series, skipna=True) if dtype.kind == "O" else None
     if dtype.kind in "bfiu" or held in _NUMERIC or held == "boolean":
         values = series.to_numpy(dtype=float, na_value=np.nan)
@@ -174,6 +100,8 @@ def read_matrix(value: Any, name: str) -> Matrix:
         return Matrix(np.column_stack(columns), list(map(str, value.columns)))
     try:
         values = value.to_numpy(float, na_value=np.nan) if labelled else value
+        if np.ma.isMaskedArray(values):
+            values = values.astype(float).filled(np.nan)
         values = np.array(values, dtype=float, order="C")
     except (TypeError, ValueError) as error:
         raise DataError(

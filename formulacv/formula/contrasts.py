@@ -5,8 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import patsy
 
 from formulacv.errors import DataError
+from formulacv.formula.limits import MOST_COLUMNS
 from formulacv.formula.transforms import OrthogonalPolynomials
 from formulacv.formula.values import (
     Factor,
@@ -15,6 +17,7 @@ from formulacv.formula.values import (
     Unusable,
     Value,
     as_factor,
+    count,
     items,
     label,
 )
@@ -24,13 +27,22 @@ _MOST_ORDERED_LEVELS = 95
 
 @dataclass(frozen=True)
 class Contrast:
-    """A named way to code a factor: "treatment", "sum", "helmert" or "poly"."""
+    """A named way to code a factor: "treatment", "sum", "helmert", "diff" or "poly".
+
+    `reference` is the level that "treatment" compares with, or that "sum" leaves out. R's
+    contr.sum(3) and its kin also state the number of `levels`, and number their columns.
+    """
 
     scheme: str
     reference: Any = None
+    levels: int | None = None
 
     def on(self, labels: tuple[str, ...]) -> "Contrast":
         """This contrast with its reference, a level or else a position, resolved to a label."""
+        if self.levels not in (None, len(labels)):
+            raise Unusable(f"the contrast is for {self.levels} levels, but there are {len(labels)}")
+        if self.levels is not None and self.reference is not None:
+            return replace(self, reference=labels[self.reference])
         if self.reference is None or label(self.reference) in labels:
             return replace(self, reference=self.reference is not None and label(self.reference))
         if isinstance(self.reference, int) and -len(labels) <= self.reference < len(labels):
@@ -43,18 +55,34 @@ class Contrast:
             return [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, k))][: k - 1]
         return [str(column) for column in range(1, k)]
 
-    def matrix(self, k: int) -> np.ndarray:
-        """A row for each of `k` levels."""
+    def matrix(self, labels: tuple[str, ...]) -> np.ndarray:
+        """A row for each level."""
+        k = len(labels)
         if self.scheme == "sum":
-            return np.vstack([np.eye(k - 1), -np.ones(k - 1)])
+            omitted = labels.index(self.reference) if self.reference in labels else k - 1
+            return np.insert(np.eye(k - 1), omitted, -1, axis=0)
+        if self.scheme == "diff":
+            return patsy.Diff().code_without_intercept(labels).matrix
         if self.scheme == "helmert":
             return (np.diag(np.arange(k)) - np.triu(np.ones((k, k)), 1))[:, 1:]
         scores = np.arange(float(k))
         return OrthogonalPolynomials(scores, k - 1)(scores)
 
 
-def treatment(reference: Any = None) -> Contrast:
-    return Contrast("treatment", None if reference is None else items(reference)[0])
+POLYNOMIAL = Contrast("poly")
+
+
+def with_reference(scheme: str, reference: Any = None) -> Contrast:
+    """Patsy's Treatment and Sum."""
+    return Contrast(scheme, None if reference is None else items(reference)[0])
+
+
+def for_levels(scheme: str, n: Any, base: Any = None) -> Contrast:
+    """R's contr.sum and its kin. `n` counts or lists the levels, and `base` counts from 1."""
+    size = len(items(n)) if len(items(n)) > 1 else count(n, "n", 2, MOST_COLUMNS)
+    if base is not None and scheme != "treatment":
+        raise Unusable("only contr.treatment has a base")
+    return Contrast(scheme, None if base is None else count(base, "base", 1, size) - 1, size)
 
 
 class NumericCoding:
@@ -92,12 +120,13 @@ class FactorCoding:
         self.name = name
         self.labels = value.labels if everything else tuple(value.labels[i] for i in present)
         self.shares = counts[present] / counts.sum()
-        contrast = value.contrast or Contrast("poly" if value.ordered else "treatment")
+        contrast = value.contrast or Contrast("treatment")
         self._contrast, self._reference = contrast, 0
         if contrast.scheme == "treatment":
             if contrast.reference in self.labels:
                 self._reference = self.labels.index(contrast.reference)
-            self._suffixes = [*self.labels[: self._reference], *self.labels[self._reference + 1 :]]
+            names = [str(k + 1) for k in present] if contrast.levels else self.labels
+            self._suffixes = [*names[: self._reference], *names[self._reference + 1 :]]
         elif contrast.scheme == "poly" and len(present) > _MOST_ORDERED_LEVELS:
             raise DataError(
                 f"{name} has {len(present)} ordered levels; polynomial contrasts allow "
@@ -110,10 +139,14 @@ class FactorCoding:
     def _matrix(self) -> np.ndarray | None:
         # Made late, once the design is known to be within the limits.
         plain = self._contrast.scheme == "treatment"
-        return None if plain else self._contrast.matrix(len(self.labels))
+        return None if plain else self._contrast.matrix(self.labels)
 
     def suffixes(self, dummies: bool) -> list[str]:
         return list(self.labels) if dummies else self._suffixes
+
+    def rows_by_level(self, dummies: bool) -> np.ndarray:
+        """The columns that a row of each level gets."""
+        return self.columns(Factor(np.arange(len(self.labels)), self.labels, self.labels), dummies)
 
     def unseen_level(self, rows: Value) -> str | None:
         """A level in these rows that the training rows lack, if there is one."""

@@ -10,12 +10,6 @@ from formulacv.formula.values import Factor, as_factor, vector
 _MILLISECONDS_A_DAY = 86_400_000
 
 
-def holds_dates(values: Any) -> bool:
-    kind = values.dtype.kind
-    inferred = kind == "O" and pd.api.types.infer_dtype(values, skipna=True)
-    return kind == "M" or inferred in ("date", "datetime", "datetime64")
-
-
 def days_since_1970(values: Any) -> np.ndarray:
     """By the local clock, so that a time zone never moves a row to another day."""
     moments = pd.DatetimeIndex(values).tz_localize(None).to_numpy()

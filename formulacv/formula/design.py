@@ -1,28 +1,17 @@
-"""A design: a formula learned on some rows through patsy, which builds the matrix for any rows."""
+"""A design: a formula learned on some rows, which builds the matrix for any rows."""
 
 import math
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from formulacv.formula.contrasts import Coding, FactorCoding
+from formulacv.formula.builder import Values, build, patsy_shape, width_of_shape
+from formulacv.formula.contrasts import Coding, FactorCoding, learn_coding
 from formulacv.formula.expressions import Learned
 from formulacv.formula.limits import size_error, too_large
-from formulacv.formula.patsy_bridge import (
-    Values,
-    already_learned,
-    build,
-    learn,
-    patsy_shape,
-    side_by_side,
-    width_of_shape,
-)
 from formulacv.formula.terms import Term, full_dummies
 from formulacv.formula.transforms import Stability
 from formulacv.formula.values import Factor, Logical
-
-_WIDE = 16
 
 
 class Layout:
@@ -37,7 +26,13 @@ class Layout:
         self.shape = patsy_shape(formula.intercept, formula.terms, self.dummies, plain)
 
     def stability(self, learned: Learned) -> Stability:
-        """How the whole matrix, and the offset, depend on the training rows."""
+        """How the whole matrix, and the offset, depend on the training rows.
+
+        Centring x on other rows changes its column by a constant. In ``y ~ scale(x)`` the
+        intercept absorbs that, and in ``y ~ scale(x) * g`` so do the columns of g: the fitted
+        values stay the same, so a shortcut may keep the full fit's columns. In
+        ``y ~ scale(x):g`` nothing absorbs it, and each fold must be built afresh.
+        """
         formula = self.formula
         if any(offset.expression.stability(learned) for offset in formula.offsets):
             return Stability.LEARNED
@@ -73,25 +68,17 @@ class Design:
     """
 
     def __init__(self, layout: Layout, values: Values, codings: dict[int, Coding]) -> None:
-        self.layout, self.formula, self.learned = layout, layout.formula, values.learned
+        self.layout, self.formula, self.learned = layout, layout.formula, values.context.learned
         self.codings = codings
+        for position, variable in enumerate(self.formula.variables):
+            if position not in codings:
+                codings[position] = learn_coding(variable.name, values[position])
         self._columns: np.ndarray | None = None
-        self._info: Any = None
-        if len(values.computed) == len(self.formula.variables):
-            # The search for complete rows has evaluated them, so only levels are left to learn.
-            for variable in values.computed:
-                values.learn_coding(variable, codings)
-        else:
-            self._info = learn(layout.shape, values, codings)
         self._width = width_of_shape(layout.shape, codings)
         if too_large(values.n, self._width):
             widths = self._widths()
             widest = self.formula.term_labels()[widths.index(max(widths), 1) - 1]
             raise size_error(values.n, self._width, widest, max(widths))
-
-    def __getstate__(self) -> dict[str, Any]:
-        # Patsy's DesignInfo does not pickle, but the codings rebuild it.
-        return vars(self) | {"_info": None}
 
     def _widths(self) -> list[int]:
         return [self.formula.intercept] + [
@@ -135,14 +122,5 @@ class Design:
 
     def matrix(self, values: Values) -> np.ndarray:
         """The design matrix of some rows, in C order."""
-        matrix = self._all_columns(values)
+        matrix = build(self.layout.shape, values, self.codings)
         return matrix if self._columns is None else matrix.take(self._columns, axis=1)
-
-    def _all_columns(self, values: Values) -> np.ndarray:
-        if not self.formula.terms:
-            return np.ones((values.n, int(self.formula.intercept)))
-        if self._width > _WIDE and len(self.formula.terms[-1]) == 1:
-            return side_by_side(self.layout.shape, values, self.codings, self._width)
-        if self._info is None:
-            self._info = already_learned(self.layout.shape, self.codings)
-        return build(self._info, values, self.codings)

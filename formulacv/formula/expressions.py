@@ -2,31 +2,51 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 from typing import Any
 
-import cloudpickle
 import numpy as np
+import pandas as pd
 
 from formulacv.errors import FormulaError
 from formulacv.formula import operators
 from formulacv.formula.columns import read_object, to_python
+from formulacv.formula.freezing import UserFunction
 from formulacv.formula.functions import Function
 from formulacv.formula.limits import HIGHEST_DEGREE, MOST_PIECES
 from formulacv.formula.syntax import Node, pointing
-from formulacv.formula.transforms import Stability
-from formulacv.formula.values import Factor, Unusable, Value, array_of, is_missing, take
+from formulacv.formula.transforms import Stability, Stateful
+from formulacv.formula.values import Unusable, Value, array_of, take
+from formulacv.realignment import is_numbered, watching
+from formulacv.user_data import PANDAS
 
-# What the training rows taught each transform and summary, by its text.
+# What the training rows taught each call, by its text: one of our stateful transforms, or the
+# `transform` method of a user's.
 Learned = dict[str, Any]
+
+
+@dataclass
+class Context:
+    """Some rows on which to evaluate expressions.
+
+    `known` holds, by their text, the values here of calls that should not run twice. `labels` is
+    the data's own index, when the rows are the whole data.
+    """
+
+    columns: Mapping[str, Value]
+    learned: Learned
+    labels: pd.Index | None = None
+    known: dict[str, Value] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
 class Constant:
     value: Any
     per_row = False
+    passes = 0
 
-    def evaluate(self, columns: Mapping[str, Value], learned: Learned) -> Any:
+    def evaluate(self, context: Context) -> Any:
         return self.value
 
     def stability(self, learned: Learned) -> Stability:
@@ -40,9 +60,10 @@ class Constant:
 class Column:
     name: str
     per_row = True
+    passes = 0
 
-    def evaluate(self, columns: Mapping[str, Value], learned: Learned) -> Any:
-        return columns[self.name]
+    def evaluate(self, context: Context) -> Any:
+        return context.columns[self.name]
 
     def stability(self, learned: Learned) -> Stability:
         return Stability.FIXED
@@ -53,12 +74,18 @@ class Column:
 
 @dataclass(slots=True)
 class Call:
+    """`passes` counts the passes over the rows that learning takes: 2 for poly(x - mean(x), 3)."""
+
     function: Function
     data: list["Expression"]
     settings: dict[str, "Expression"]
     per_row: bool
     node: Node
     source: str
+    passes: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.passes = max((e.passes for e in self.arguments()), default=0) + self.function.learns
 
     def arguments(self) -> list["Expression"]:
         return [*self.data, *self.settings.values()]
@@ -68,25 +95,52 @@ class Call:
         for argument in self.arguments():
             yield from argument.walk()
 
-    def evaluate(self, columns: Mapping[str, Value], learned: Learned) -> Any:
-        """The value on these rows. Whatever `learned` lacks is learned from them, and added."""
+    def evaluate(self, context: Context) -> Any:
+        """The value on some rows, by what has been learned."""
         role, key = self.function.role, self.node.text
-        if role == "summary" and key in learned:
-            return learned[key]
-        data = [argument.evaluate(columns, learned) for argument in self.data]
-        if role == "transform" and key in learned:
-            return self._guarded(learned[key], data, {})
-        settings = {name: e.evaluate(columns, learned) for name, e in self.settings.items()}
-        if role == "opaque":
-            return self._call_python(data, settings)
-        if role == "rowwise" and self.per_row:
-            self._refuse_recycling(data)
-        result = self._guarded(self.function.call, data, settings)
-        if role in ("summary", "transform"):
-            learned[key] = result
-        return self._guarded(result, data, {}) if role == "transform" else result
+        if role in ("rowwise", "setting"):
+            data, settings = self._given(context)
+            if role == "rowwise" and self.per_row:
+                self._refuse_recycling(data)
+            return self._guarded(self.function.call, data, settings)
+        if role == "summary":
+            return context.learned[key].state
+        if key not in context.known:
+            if role == "transform":
+                data = [argument.evaluate(context) for argument in self.data]
+                context.known[key] = self._guarded(context.learned[key].transform, data, {})
+            else:
+                call = context.learned[key] if role == "stateful" else self.function.call
+                context.known[key] = self._call_python(call, context)
+        return context.known[key]
 
-    def _error(self, problem: object) -> FormulaError:
+    def memorize_chunk(self, context: Context) -> Any:
+        """A new stateful transform, which has seen the rows but not yet finished learning."""
+        data, settings = self._given(context)
+        if self.function.role != "stateful":
+            transform = Stateful(self.function.call)
+            transform.memorize_chunk(*data, **settings)
+            return transform
+        with self._running_python(context):
+            transform = self.function.call()
+            given, named = self._for_python(data, settings)
+            transform.memorize_chunk(*given, **named)
+        return transform
+
+    def memorize_finish(self, transform: Any, context: Context) -> None:
+        if self.function.role != "stateful":
+            self._guarded(transform.memorize_finish, [], {})
+        else:
+            with self._running_python(context):
+                transform.memorize_finish()
+            transform = UserFunction(transform.transform)
+        context.learned[self.node.text] = transform
+
+    def _given(self, context: Context) -> tuple[list[Any], dict[str, Any]]:
+        data = [argument.evaluate(context) for argument in self.data]
+        return data, {name: each.evaluate(context) for name, each in self.settings.items()}
+
+    def error(self, problem: object) -> FormulaError:
         message = f"cannot compute {self.node.text[:80]}: {str(problem).rstrip('.')}."
         return FormulaError(pointing(message, self.source, self.node))
 
@@ -94,39 +148,62 @@ class Call:
         try:
             return call(*data, **settings)
         except (Unusable, ValueError, TypeError, ArithmeticError, LookupError) as problem:
-            raise self._error(problem) from None
+            raise self.error(problem) from None
 
     def _refuse_recycling(self, data: list[Any]) -> None:
         for argument, value in zip(self.data, data):
+            if value is None and self.function.takes_none:
+                continue
             if not argument.per_row and (not isinstance(value, Value) or len(array_of(value)) != 1):
-                raise self._error("a column combines only with another column or a single value")
+                raise self.error("a column combines only with another column or a single value")
 
-    def _call_python(self, data: list[Any], settings: dict[str, Any]) -> Any:
+    def _for_python(
+        self, data: list[Any], settings: dict[str, Any]
+    ) -> tuple[list[Any], dict[str, Any]]:
         given = [to_python(value, e.per_row) for value, e in zip(data, self.data)]
-        named = {key: to_python(settings[key], e.per_row) for key, e in self.settings.items()}
+        return given, {key: to_python(settings[key], e.per_row) for key, e in self.settings.items()}
+
+    @contextmanager
+    def _running_python(self, context: Context) -> Iterator[None]:
+        renumbered = context.labels is not None and not is_numbered(context.labels)
         try:
-            result = read_object(self.function.call(*given, **named), self.node.text)
+            with watching(context.labels) if renumbered else nullcontext():
+                yield
         except MemoryError:
             raise
         except Exception as problem:
-            raise self._error(f"it raised {type(problem).__name__}: {problem}") from problem
+            raise self.error(f"it raised {type(problem).__name__}: {problem}") from problem
+
+    def _call_python(self, call: Callable[..., Any], context: Context) -> Value:
+        data, settings = self._given(context)
+        with self._running_python(context):
+            given, named = self._for_python(data, settings)
+            returned = call(*given, **named)
+            result = read_object(returned, self.node.text)
         values = [*data, *settings.values()]
         sizes = {len(array_of(v)) for v, e in zip(values, self.arguments()) if e.per_row}
         if result is None or sizes and len(array_of(result)) not in (1, *sizes):
-            raise self._error("it must return one value for each row")
+            raise self.error("it must return one value for each row")
         # A function that sums its rows up, such as a trimmed mean, gives each the same value.
-        repeat = sizes and len(array_of(result)) == 1
-        return take(result, np.zeros(sizes.pop(), dtype=np.intp)) if repeat else result
+        if sizes and len(array_of(result)) == 1:
+            return take(result, np.zeros(sizes.pop(), dtype=np.intp))
+        if sizes and isinstance(returned, PANDAS) and not is_numbered(returned.index):
+            raise self.error(
+                "it returned other row labels than it was given, or the same in another order. "
+                "Keep the rows' order, as groupby(...).transform(...) does, or restore it with "
+                ".loc[x.index]"
+            )
+        return result
 
     def stability(self, learned: Learned) -> Stability:
         role = self.function.role
         inner = max((e.stability(learned) for e in self.arguments()), default=Stability.FIXED)
         if self.function.call is operators.identity:
             return inner
-        if inner or role in ("summary", "opaque"):
+        if inner or role in ("summary", "opaque", "stateful"):
             return Stability.LEARNED
         if role == "transform":
-            return learned[self.node.text].stability
+            return learned[self.node.text].state.stability
         # The numbers behind factor(x) depend on which levels the rows hold.
         numbering = self.function.call in (operators.as_numeric, operators.as_integer)
         made = any(isinstance(e, Call) and e.function.reads_text for e in self.data)
@@ -159,22 +236,6 @@ def width_of(expression: Expression) -> int:
     return max(sum(computed), 1) if expression.function.data is None else max(widths, default=0)
 
 
-class UserFunction:
-    """A caller's function, which pickles even if it is a lambda."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        return self._function(*arguments, **keywords)
-
-    def __getstate__(self) -> bytes:
-        return cloudpickle.dumps(self._function)
-
-    def __setstate__(self, state: bytes) -> None:
-        self._function = cloudpickle.loads(state)
-
-
 class RowsOf(dict[str, Value]):
     """Some rows of a set of columns, each taken when first asked for."""
 
@@ -184,42 +245,3 @@ class RowsOf(dict[str, Value]):
     def __missing__(self, name: str) -> Value:
         value = self[name] = take(self._columns[name], self._rows)
         return value
-
-
-def refuse_looking_across_rows(
-    expression: Expression, columns: Mapping[str, Value], rows: np.ndarray, learned: Learned
-) -> None:
-    """Refuse an opaque function whose answer for a row changes with the other rows."""
-    n = len(rows)
-    singles = np.unique(np.linspace(0, n - 1, 7).astype(int))[:, None]
-    for call in reversed(list(expression.walk())):
-        if not (isinstance(call, Call) and call.function.role == "opaque" and call.per_row):
-            continue
-        whole = call.evaluate(RowsOf(columns, rows), learned)
-        # Clipping at a quantile shows only in the extreme rows.
-        first = array_of(whole).reshape(n, -1)[:, 0]
-        extremes = np.array([[first.argmin()], [first.argmax()]])
-        # Filling gaps with a median may show only in a row that has one.
-        inputs = [part.name for part in call.walk() if isinstance(part, Column)]
-        gaps = [np.flatnonzero(is_missing(take(columns[name], rows)))[:1] for name in inputs]
-        halves = [np.arange(n)[::-2], np.arange(n // 2, n)]
-        for part in [*halves, *singles, *extremes, *filter(len, gaps)]:
-            try:
-                alone = call.evaluate(RowsOf(columns, rows[part]), learned)
-            except FormulaError:
-                alone = None
-            if alone is None or not _same(alone, take(whole, part)):
-                message = (
-                    f"{call.node.value}() looks across rows: its value for a row changes with "
-                    "the other rows, so it cannot be learned on training rows alone. Build the "
-                    "term from mean, sd, quantile, scale or cut, which are learned; or, if it "
-                    "leaks nothing (a lag, say), compute it as a column first."
-                )
-                raise FormulaError(pointing(message, call.source, call.node))
-
-
-def _same(first: Value, second: Value) -> bool:
-    if isinstance(first, Factor) and isinstance(second, Factor):
-        return np.array_equal(first.codes_in(second.labels, -2), second.values)
-    a, b = array_of(first), array_of(second)
-    return a.shape == b.shape and np.allclose(a, b, rtol=1e-10, atol=0, equal_nan=True)

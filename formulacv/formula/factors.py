@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from formulacv.formula.contrasts import Contrast
-from formulacv.formula.transforms import Stability
+from formulacv.formula.contrasts import POLYNOMIAL, Contrast
+from formulacv.formula.transforms import Cut, Stability
 from formulacv.formula.values import (
     LARGEST_EXACT,
     Factor,
@@ -45,20 +45,21 @@ class MakeFactor:
                 "List the levels with levels="
             )
         self._ordered = factor.ordered if ordered is None else flag(ordered, "ordered")
+        polynomial = factor.contrast == POLYNOMIAL if ordered is None else self._ordered
+        self._contrast = POLYNOMIAL if polynomial else None
 
     def __call__(self, x: Any) -> Factor:
         given, known = as_factor(x), self._levels
         factor = given.with_levels(known) if self._closed else given.extending(known)
+        kind: dict[str, Any] = {"ordered": self._ordered, "contrast": self._contrast}
         if self._names is known:
-            return Factor(
-                factor.values, factor.levels, factor.labels, self._ordered, declared=len(known)
-            )
+            return Factor(factor.values, factor.levels, factor.labels, declared=len(known), **kind)
         names = self._names + factor.levels[len(known) :]
-        return Factor.of(factor.values, names, ordered=self._ordered, declared=len(known))
+        return Factor.of(factor.values, names, declared=len(known), **kind)
 
 
 class MakeOrdered(MakeFactor):
-    """R's `ordered`."""
+    """R's `ordered`, whose factor gets polynomial contrasts."""
 
     def __init__(self, x: Any, levels: Any = None, labels: Any = None) -> None:
         super().__init__(x, levels, labels, ordered=True)
@@ -70,17 +71,17 @@ class Contrasted(MakeFactor):
     def __init__(self, x: Any, contrast: Any = None, levels: Any = None, base: Any = None) -> None:
         super().__init__(x, levels)
         if contrast is not None and not isinstance(contrast, Contrast):
-            raise Unusable("the contrast must be Treatment, Sum, Helmert or Poly")
+            raise Unusable("the contrast must be Treatment, Sum, Helmert, Diff or Poly")
         if base is not None:
             reference = self._levels[count(base, "base", 1, len(self._levels)) - 1]
             contrast = Contrast("treatment", reference)
         # A fold may lack the reference level, which the column as a whole still declares.
         absent = contrast and isinstance(contrast.reference, str) and levels is None
         known = as_factor(x).labels if absent else tuple(map(label, self._levels))
-        self._contrast = contrast and contrast.on(known)
-
-    def __call__(self, x: Any) -> Factor:
-        return replace(super().__call__(x), contrast=self._contrast)
+        # A fold may also have fewer levels than the contrast was written for.
+        if contrast and contrast.levels and len(known) < contrast.levels:
+            known = as_factor(x).labels
+        self._contrast = contrast.on(known) if contrast else self._contrast
 
 
 class Relevel(MakeFactor):
@@ -97,7 +98,7 @@ class Relevel(MakeFactor):
             first = count(ref, "ref, unless it is a level in quotes,", 1, len(factor.levels)) - 1
         levels = list(factor.levels)
         self._levels = self._names = (levels.pop(first), *levels)
-        self._closed = self._ordered = False
+        self._closed, self._ordered, self._contrast = False, False, None
 
 
 class Interaction(MakeFactor):
@@ -120,3 +121,11 @@ def _crossed(values: tuple[Any, ...]) -> Factor:
     joined[complete] = found.ravel()
     names = (".".join(f.labels[code] for f, code in zip(factors, cell[::-1])) for cell in cells)
     return Factor.of(joined, names)
+
+
+class CutFactor(Cut):
+    """R's `cut`. Its ordered result, like that of `ordered`, gets polynomial contrasts."""
+
+    def __call__(self, x: Any) -> Any:
+        result = super().__call__(x)
+        return replace(result, contrast=POLYNOMIAL) if getattr(result, "ordered", False) else result

@@ -1,9 +1,9 @@
 """A formula bound to data: its variables, its terms and the columns they read."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from formulacv.arguments import shown
 from formulacv.errors import ArgumentTypeError, FormulaError, gathering_warnings, warn
 from formulacv.formula import hints
 from formulacv.formula.binding import Binder
-from formulacv.formula.columns import Source
-from formulacv.formula.expressions import Column, Expression, width_of
+from formulacv.formula.expressions import Call, Column, Expression, width_of
 from formulacv.formula.limits import size_error, too_large
 from formulacv.formula.scope import Scope
+from formulacv.formula.source import Source
 from formulacv.formula.syntax import Node, parse, pointing, spelled
 from formulacv.formula.terms import Term, Terms, expand
 from formulacv.formula.values import Value
@@ -26,6 +26,11 @@ class Variable(NamedTuple):
 
     def column_names(self) -> list[str]:
         return [part.name for part in self.expression.walk() if isinstance(part, Column)]
+
+    def user_calls(self) -> list[Call]:
+        """Its calls of the user's own functions on columns, the innermost first."""
+        calls = (part for part in self.expression.walk() if isinstance(part, Call))
+        return [call for call in calls if call.function.is_users and call.per_row][::-1]
 
 
 @dataclass(slots=True)
@@ -40,7 +45,18 @@ class Formula:
     offsets: list[Variable]
     columns: dict[str, Value]
     # What it took from the caller's scope.
-    frozen: dict[str, Any]
+    frozen: dict[str, object]
+    # The predictors that are another fit's output, such as fitted(fit).
+    from_fits: set[str] = field(default_factory=set)
+    # The formulas after each bar, by their names. `text` includes them.
+    parts: dict[str, "Formula"] = field(default_factory=dict)
+    is_ready_matrix: bool = False
+
+    def everything(self) -> list[Variable]:
+        return [*self.inputs(), self.response] if self.response else self.inputs()
+
+    def without_offsets(self) -> "Formula":
+        return replace(self, offsets=[], columns=dict(self.columns))
 
     def inputs(self) -> list[Variable]:
         """Everything that a prediction needs."""
@@ -53,14 +69,14 @@ class Formula:
         """The text of this formula with other terms."""
         left = self.response.name if self.response else ""
         offsets = [offset.name for offset in self.offsets if offset.name.startswith("offset(")]
-        return _written(left, [*labels, *offsets], self.intercept)
+        return written(left, [*labels, *offsets], self.intercept)
 
 
-def _written(left: str, labels: list[str], intercept: bool) -> str:
+def written(left: str, labels: list[str], intercept: bool) -> str:
     return f"{left} ~ {' + '.join(labels) or '1'}{'' if intercept else ' - 1'}".lstrip()
 
 
-def parsed(text: Any) -> tuple[Node | None, Node]:
+def parsed(text: object) -> tuple[Node | None, Node]:
     if not isinstance(text, str):
         raise ArgumentTypeError(
             f"the formula must be text such as 'y ~ x', not {shown(text)}. "
@@ -80,7 +96,7 @@ def _expanded_from_text_alone(text: str) -> Terms | None:
     return None if raised else found
 
 
-def _expanded(text: str, source: Source) -> Terms:
+def expanded(text: str, source: Source) -> Terms:
     left, right = parsed(text)
     if found := _expanded_from_text_alone(text):
         return found
@@ -106,7 +122,9 @@ def bind(text: str, source: Source, scope: Scope) -> Formula:
     binder = Binder(text, source, scope)
     with np.errstate(all="ignore"):
         response = None if left is None else Variable(left.text, binder.variable(left))
-        found = _expanded(text, source)
+        found = expanded(text, source)
+        binder.from_fits.clear()
+        binder.read_ahead(found.variables)
         variables = [Variable(node.text, binder.variable(node)) for node in found.variables]
         offsets = [Variable(node.text, binder.variable(node)) for node in found.offsets]
         columns = dict(binder.columns)
@@ -118,7 +136,15 @@ def bind(text: str, source: Source, scope: Scope) -> Formula:
     _check_size([*variables, *offsets, *filter(None, [response])], len(source.index))
     spelling = f"{left.text} ~ {right.text}" if left else f"~{right.text}"
     return Formula(
-        spelling, response, variables, found.terms, found.intercept, offsets, columns, binder.frozen
+        text=spelling,
+        response=response,
+        variables=variables,
+        terms=found.terms,
+        intercept=found.intercept,
+        offsets=offsets,
+        columns=columns,
+        frozen=binder.frozen,
+        from_fits=binder.from_fits,
     )
 
 
@@ -135,34 +161,3 @@ def _mention_row_labels(name: str, column: Value) -> None:
             f"the dot takes in {name!r}, which looks like a row {kind}. Write "
             f"'. - {spelled(name)}' to leave it out, or name it before the dot to keep it."
         )
-
-
-def updated(formula: Formula, change: str, source: Source) -> str:
-    """The text of `formula` after R's `update`: each dot in `change` is the old side."""
-    left, right = parsed(change)
-    old_left = formula.response.name if formula.response else ""
-    # As written, since the order of the variables shows in the names of interactions.
-    old = parse(formula.text)[1]
-    if any(part.text == "." for part in old.walk()):
-        old = parse(formula.written_with(formula.term_labels()))[1]
-
-    def filled(side: Node, old: str) -> str:
-        text = change[side.start : side.end]
-        is_single = old == "" or parse(f"~{old}")[1].kind not in ("chain", "prefix")
-        operators = (part for part in side.walk() if part.kind in ("chain", "prefix"))
-        operands = {
-            child.start for part in operators for child in part.children if child.text == "."
-        }
-        for dot in reversed([part for part in side.walk() if part.text == "."]):
-            filling = old if is_single or dot.start not in operands else f"({old})"
-            text = text[: dot.start - side.start] + filling + text[dot.end - side.start :]
-        return text
-
-    text = f"{filled(left, old_left) if left else old_left} ~ {filled(right, old.text)}"
-    found, response = _expanded(text, source), parse(text)[0]
-    labels = [":".join(found.variables[i].text for i in term) for term in found.terms]
-    binder = Binder(text, source, Scope(formula.frozen))
-    for node in found.removed:
-        binder.check_exists(node)
-    labels += [node.text for node in found.offsets]
-    return _written(response.text if response else "", labels, found.intercept)

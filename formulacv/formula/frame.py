@@ -1,28 +1,31 @@
 """The model frame: the complete rows of a data set, with their design, response and weights."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from formulacv.errors import ArgumentError, DataError
-from formulacv.formula.columns import Source
+from formulacv.errors import ArgumentError, DataError, FormulaError, did_you_mean
+from formulacv.formula.across_rows import refuse_changed, refuse_looking_across, same_values
+from formulacv.formula.builder import Values
+from formulacv.formula.columns import sorted_codes
+from formulacv.formula.contrasts import Coding
 from formulacv.formula.design import Design, Layout
-from formulacv.formula.expressions import Learned, RowsOf, refuse_looking_across_rows
-from formulacv.formula.formula import Formula, bind, parsed, updated
+from formulacv.formula.expressions import Context, Learned, RowsOf
+from formulacv.formula.formula import Formula, Variable
+from formulacv.formula.freezing import UserFunction
 from formulacv.formula.gaps import complete_rows, incomplete
+from formulacv.formula.learning import learn
 from formulacv.formula.limits import within_memory
-from formulacv.formula.new_data import new_columns
-from formulacv.formula.options import Options, add_offset, offset_of, weights_of
-from formulacv.formula.patsy_bridge import Values
-from formulacv.formula.ready_matrix import matrix_formula
-from formulacv.formula.scope import Scope
+from formulacv.formula.new_data import new_columns, refuse_unseen_levels
+from formulacv.formula.options import Options, offset_of
+from formulacv.formula.source import Source, Subset
 from formulacv.formula.transforms import Stability
-from formulacv.formula.values import Factor, Value, take
-from formulacv.user_data import as_series, check_alignment
+from formulacv.formula.values import Factor, Value, array_of, take
+from formulacv.user_data import Data, PerRow, as_series, check_alignment
 
 
 class Rows(NamedTuple):
@@ -31,35 +34,59 @@ class Rows(NamedTuple):
     matrix: np.ndarray
     offset: np.ndarray | None
 
+    def take(self, positions: np.ndarray) -> "Rows":
+        offset = None if self.offset is None else self.offset[positions]
+        return Rows(self.matrix.take(positions, axis=0), offset)
+
 
 class ModelFrame:
-    """A formula on the complete rows of some data.
+    """A formula on the complete rows of some data. `building.py` makes them.
 
     Attributes
     ----------
     matrix, offset, weights, response
         The design matrix, and a value for each of the `n` rows (offset and weights may be None).
+    parts
+        For each part of the formula after a bar, such as the instruments, its own frame on the
+        same rows.
     rows
         Each row's position in the original data. Methods take positions in this frame instead.
     dropped
         How many rows were left out as incomplete.
     """
 
-    def __init__(self, formula: Formula, source: Source, options: Options) -> None:
+    # Whether its terms were learned on its own rows, rather than on all of the data.
+    learned_alone = False
+    # What a bootstrap made of it: a response that is not the data's, rows drawn in clusters,
+    # and the coefficients that these rows leave without their usual meaning.
+    simulated = False
+    drawn_in_clusters = False
+    unidentified: frozenset[str] = frozenset()
+
+    def __init__(
+        self,
+        formula: Formula,
+        source: Source,
+        options: Options,
+        subset: np.ndarray | None,
+        weights: np.ndarray | None,
+    ) -> None:
         self.formula, self.source, self.options = formula, source, options
-        self._learned_alone = False
-        if not len(source.index) or options.subset is not None and not len(options.subset):
+        self.subset, self.source_weights = subset, weights
+        self.parts: dict[str, ModelFrame] = {}
+        if not len(source.index) or subset is not None and not len(subset):
             empty = "subset" if len(source.index) else "the data"
             raise DataError(f"no rows to fit: {empty} is empty.")
+        # As in R, terms are learned on every row, whatever the subset. The response is never
+        # learned again, so that it is the same target in every fold.
+        self._at_fit = context = Context(formula.columns, {}, source.index)
+        self._tried_on_parts: set[str] = set()
         with np.errstate(all="ignore"):
-            # As in R, terms are learned on every row, whatever the subset. The response is
-            # never learned again, so that it is the same target in every fold.
-            values = Values(formula, formula.columns, len(source.index), {})
-            self._response_learned: Learned = {}
-            response = self._evaluate_response(values.columns)
-            weights = weights_of(source, options.weights)
+            learn((each.expression for each in formula.everything()), context)
+            values = Values(formula, context, len(source.index))
+            response = formula.response and formula.response.expression.evaluate(context)
             offset = offset_of(values)
-            rows, self.dropped = complete_rows(values, response, weights, offset, options.subset)
+            rows, self.dropped = complete_rows(values, response, weights, offset, subset)
             self._layout = Layout(values)
             kept = None if response is None else take(response, rows)
             self.response: Any = (
@@ -71,23 +98,15 @@ class ModelFrame:
             self.n = values.n = len(self.rows)
             self.covers_source = rows is None
             values.computed = {v: take(value, rows) for v, value in values.computed.items()}
-            self._learn(values, {})
+            self._build(values, {})
+        for each in (*formula.frozen.values(), *context.learned.values()):
+            if isinstance(each, UserFunction):
+                each.freeze()
+        if context.known:
+            users = {c.node.text for each in formula.everything() for c in each.user_calls()}
+            context.known = {text: context.known[text] for text in users & context.known.keys()}
 
-    def _with_effects(self) -> "ModelFrame":
-        """This frame, unless a factor is constant. A training fold may lose all but one level."""
-        for coding in self.design.factors().values():
-            if len(coding.labels) < 2:
-                raise DataError(
-                    f"{coding.name} has only one level, {coding.labels[0]!r}, in the rows used, "
-                    "so it has no effect to estimate. Remove it from the formula."
-                )
-        return self
-
-    def _evaluate_response(self, columns: Mapping[str, Value]) -> Any:
-        response = self.formula.response
-        return response and response.expression.evaluate(columns, self._response_learned)
-
-    def _learn(self, values: Values, codings: dict[int, Any]) -> None:
+    def _build(self, values: Values, codings: dict[int, Coding]) -> None:
         self.design = Design(self._layout, values, codings)
         self.matrix = self.design.matrix(values)
         self._factors: dict[int, Any] = {v: values[v] for v in self.design.factors()}
@@ -100,6 +119,10 @@ class ModelFrame:
     @property
     def response_name(self) -> str:
         return self.formula.response.name if self.formula.response else ""
+
+    @property
+    def own_rows(self) -> Rows:
+        return Rows(self.matrix, self.offset)
 
     @cached_property
     def stability(self) -> Stability:
@@ -115,44 +138,77 @@ class ModelFrame:
         """For each factor among the predictors, every row's level."""
         return [factor.values for factor in self._factors.values()]
 
-    def per_row(self, value: Any, name: str) -> pd.Series:
+    def distinct_rows(self) -> np.ndarray | None:
+        """A number for each row, which its copies share; `None` if no row has a copy.
+
+        Copies are repeats in `subset`, or rows that are equal in both label and values.
+        """
+        source, keys = self.source, self.rows
+        if not source.index.is_unique:
+            outside = [
+                array_of(v) for name, v in self.formula.columns.items() if name not in source
+            ]
+            table = pd.DataFrame(np.column_stack([np.zeros(len(source.index)), *outside]))
+            keys = pd.util.hash_pandas_object(table.set_axis(source.fingerprints)).to_numpy()[keys]
+        elif self.covers_source:
+            return None
+        codes, distinct = pd.factorize(keys)
+        return codes if len(distinct) < self.n else None
+
+    def per_row(self, value: PerRow, name: str) -> pd.Series:
         """An argument such as `strata`, on this frame's rows and without gaps.
 
         It is a column's name, or a vector for the rows of the data or for just the rows used.
         """
-        total = len(self.source.index)
-        if isinstance(value, str) or len(as_series(value, name)) != self.n or self.n == total:
+        if isinstance(value, str) and value.lstrip("~ ") not in self.source:
+            raise DataError(
+                f"no column named {value!r}.{did_you_mean(value, self.source.names)} A fit keeps "
+                "its own copy of the data, which lacks any column added since; for such a one, "
+                f"pass the values, as in {name}=data[{value!r}]."
+            )
+        if self._is_for_rows_used(value, name):
+            series = as_series(value, name)
+            check_alignment(value if self.source.labelled else series.array, self.index, name)  # type: ignore[arg-type]
+        else:
             series = self.source.per_row(value, name)
             series = series if self.covers_source else series.take(self.rows)
-        else:
-            check_alignment(value, self.index, name)
-            series = as_series(value, name)
         if series.hasnans:
             row = self.index[int(series.isna().to_numpy().argmax())]
             raise DataError(f"{name} has no value for row {row}. Fill it in, or drop that row.")
         return series
 
+    def _is_for_rows_used(self, value: PerRow, name: str) -> bool:
+        if isinstance(value, str) or self.covers_source or len(as_series(value, name)) != self.n:
+            return False
+        ours = isinstance(value, pd.Series) and value.index.equals(self.index)
+        return ours or self.n != len(self.source.index)
+
+    def cluster_codes(self, cluster: PerRow, used: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Number the clusters of the rows `used` from 0. A cluster drawn twice is two clusters."""
+        codes = sorted_codes(self.per_row(cluster, "cluster").iloc[used], "cluster")
+        if not self.drawn_in_clusters:
+            return codes
+        earlier_copies = pd.Series(self.rows).groupby(self.rows).cumcount().to_numpy()
+        return pd.factorize(codes * self.n + earlier_copies[used])[0]
+
     def refuse_unlearnable(self) -> None:
-        """Refuse users' functions that look across rows, before any fold is fitted."""
-        if self.stability is Stability.LEARNED:
-            with np.errstate(all="ignore"):
-                for variable in self.formula.inputs():
-                    refuse_looking_across_rows(
-                        variable.expression, self.formula.columns, self.rows, self.design.learned
-                    )
+        """Refuse terms that cannot be learned on a training fold alone, before any is fitted."""
+        for frame in (self, *self.parts.values()):
+            if frame.formula.from_fits:
+                raise FormulaError(
+                    f"{min(frame.formula.from_fits)} was learned from the response of every row, "
+                    "so it would leak into each fold. Write that model's terms into this formula."
+                )
+            if frame.stability is Stability.LEARNED:
+                frame._try_user_functions(frame.formula.inputs())
 
-    def restricted(self, positions: np.ndarray) -> "ModelFrame":
-        """Some of these rows, repeats allowed, on the same design."""
-        part = self._with_rows(positions)
-        part.matrix = self.matrix.take(positions, axis=0)
-        part._factors = {v: take(factor, positions) for v, factor in self._factors.items()}
-        return part
-
-    def with_columns(self, columns: np.ndarray) -> "ModelFrame":
-        """These rows, with only some columns of the design."""
-        part = copy.copy(self)
-        part.design, part.matrix = self.design.narrowed(columns), self.matrix.take(columns, axis=1)
-        return part
+    def _try_user_functions(self, variables: Iterable[Variable], across: bool = True) -> None:
+        with np.errstate(all="ignore"):
+            for call in (call for variable in variables for call in variable.user_calls()):
+                refuse_changed(call, self._at_fit)
+                if across and call.node.text not in self._tried_on_parts:
+                    refuse_looking_across(call, self._at_fit, self.rows)
+                    self._tried_on_parts.add(call.node.text)
 
     def refuse_if_narrowed(self) -> None:
         if self.design.is_narrowed:
@@ -162,108 +218,100 @@ class ModelFrame:
             )
 
     def _with_rows(self, positions: np.ndarray) -> "ModelFrame":
-        part = copy.copy(self)
-        part.rows, part.n, part.covers_source = self.rows[positions], len(positions), False
-        part.response, part.weights, part.offset = (
+        frame = copy.copy(self)
+        frame.rows, frame.n, frame.covers_source = self.rows[positions], len(positions), False
+        frame.response, frame.weights, frame.offset = (
             None if value is None else take(value, positions)
             for value in (self.response, self.weights, self.offset)
         )
-        return part
+        return frame
+
+    def restricted(self, positions: np.ndarray) -> "ModelFrame":
+        """Some of these rows, repeats allowed, on the same design."""
+        frame = self._with_rows(positions)
+        frame.matrix = self.matrix.take(positions, axis=0)
+        frame._factors = {v: take(factor, positions) for v, factor in self._factors.items()}
+        frame.parts = {name: part.restricted(positions) for name, part in self.parts.items()}
+        return frame
+
+    def resampled(self, positions: np.ndarray, in_clusters: bool) -> "ModelFrame":
+        """Like `restricted`, for a bootstrap: `update` of its fit stays on the resample."""
+        frame = self.restricted(positions)
+        frame.subset, frame.drawn_in_clusters = frame.rows, in_clusters
+        frame.options = self.options._replace(subset=Subset(frame.rows, self.source, "subset="))
+        return frame
+
+    def with_response(self, y: Value) -> "ModelFrame":
+        """These rows, with a simulated response."""
+        frame = copy.copy(self)
+        frame.response, frame.simulated = y, True
+        return frame
+
+    def with_columns(self, columns: np.ndarray) -> "ModelFrame":
+        """These rows, with only some columns of the design."""
+        frame = copy.copy(self)
+        frame.design, frame.matrix = self.design.narrowed(columns), self.matrix.take(columns, 1)
+        return frame
 
     def relearn(self, train: np.ndarray, keep_levels: bool = False) -> "ModelFrame":
         """This formula learned afresh on some of these rows, and on nothing else.
 
         With `keep_levels`, a fixed factor keeps its columns even for a level that they lack.
         """
-        if self.stability is Stability.FIXED and (keep_levels or self._keeps_levels(train)):
-            part = self.restricted(train)
-            part._learned_alone = True
-            return part
-        part = self._with_rows(train)
-        part._learned_alone = True
-        with np.errstate(all="ignore"):
-            values = self._values(part.rows, {})
-            part._learn(values, self._fixed_codings() if keep_levels else {})
-            part.offset = offset_of(values)
-            gaps = incomplete(values, part.offset) if self.stability else None
-        if gaps is not None and gaps.all():
-            raise DataError("a learned term is undefined on every training row of a fold.")
+        frame, gaps = self._relearned(train, keep_levels)
+        parts = {name: part._relearned(train, keep_levels) for name, part in self.parts.items()}
+        frame.parts = {name: part for name, (part, _) in parts.items()}
+        found = [mask for mask in (gaps, *(mask for _, mask in parts.values())) if mask is not None]
+        if not found:
+            return frame
         # As in R, rows on which a learned term is undefined are left out of the fit.
-        return part if gaps is None else part.restricted(np.flatnonzero(~gaps))
+        kept = np.flatnonzero(~np.logical_or.reduce(found))
+        if not len(kept):
+            raise DataError("a learned term is undefined on every training row of a fold.")
+        return frame.restricted(kept)
 
-    def _keeps_levels(self, train: np.ndarray) -> bool:
+    def _relearned(
+        self, train: np.ndarray, keep_levels: bool
+    ) -> tuple["ModelFrame", np.ndarray | None]:
+        if self.stability is Stability.FIXED and (keep_levels or self.keeps_levels(train)):
+            frame, gaps = self.restricted(train), None
+        else:
+            frame = self._with_rows(train)
+            with np.errstate(all="ignore"):
+                values = self._values(frame.rows, {})
+                learn((each.expression for each in self.formula.inputs()), values.context)
+                frame._build(values, self._fixed_codings() if keep_levels else {})
+                frame.offset = offset_of(values)
+                gaps = incomplete(values, frame.offset) if self.stability else None
+        frame.learned_alone = True
+        return frame, gaps
+
+    def keeps_levels(self, positions: np.ndarray | slice) -> bool:
+        """Whether some of these rows hold every level that the design has."""
         return all(
-            np.count_nonzero(np.bincount(self._factors[v].values[train])) == len(coding.labels)
+            np.count_nonzero(np.bincount(self._factors[v].values[positions])) == len(coding.labels)
             for v, coding in self.design.factors().items()
         )
 
-    def _fixed_codings(self) -> dict[int, Any]:
+    def _fixed_codings(self) -> dict[int, Coding]:
         variables, learned = self.formula.variables, self.design.learned
         codings = self.design.factors().items()
         return {
             v: coding for v, coding in codings if not variables[v].expression.stability(learned)
         }
 
-    def _values(self, rows: np.ndarray, learned: dict[str, Any]) -> Values:
-        return Values(self.formula, RowsOf(self.formula.columns, rows), len(rows), learned)
-
-    @within_memory
-    def with_formula(self, text: str) -> "ModelFrame":
-        """Another formula on these rows, less any that it finds incomplete."""
-        self.refuse_if_narrowed()
-        formula = _bound(text, self.source, self.options.offset, self.formula.frozen)
-        subset = None if self.covers_source else self.rows
-        frame = ModelFrame(formula, self.source, self.options._replace(subset=subset))
-        frame.options, frame.dropped = self.options, frame.dropped + self.dropped
-        return frame.relearn(np.arange(frame.n)) if self._learned_alone else frame._with_effects()
-
-    def updated(self, change: str | None = None, **arguments: Any) -> "ModelFrame":
-        """The frame after R's `update`; `arguments` are data, subset, weights and offset."""
-        self.refuse_if_narrowed()
-        source = Source(arguments.pop("data")) if "data" in arguments else self.source
-        options = self.options._asdict() | arguments
-        text = self.formula.text if change is None else updated(self.formula, change, source)
-        return model_frame(text, source, frozen=self.formula.frozen, **options)
-
-    def on_other_data(self, data: Any) -> "ModelFrame | None":
-        """This recipe on `data`; `None` if that is the data it already has."""
-        source = Source(data)
-        if source.frame.equals(self.source.frame) or not self.source.names:
-            check_alignment(source.frame, self.source.index, "data")
-            return None
-        if source.has_rows_of(self.source.frame):
-            return self.updated(data=source.frame)
-        # Positions and vectors describe the old rows, so they cannot follow to other ones.
-        subset = self.options.subset
-        vectors = {k: v for k, v in self.options._asdict().items() if not isinstance(v, str | None)}
-        if subset is not None and source.has_rows_of(self.source.frame.take(subset)):
-            moved = {name: vector[subset] for name, vector in vectors.items() if name != "subset"}
-            return self.updated(data=source.frame, subset=None, **moved)
-        if vectors:
-            raise ArgumentError(
-                f"the model was fitted with {min(vectors)}= for other rows than this data has. "
-                "Pass the data that it was fitted to; or take the subset first, and give weights "
-                "and offsets by the name of a column."
-            )
-        return self.updated(data=source.frame)
-
-    def rows_of(self, newdata: Any = None) -> tuple[Rows, pd.Index]:
-        """The rows to predict, and their labels: those of `newdata`, or else these."""
-        if newdata is None:
-            return Rows(self.matrix, self.offset), self.index
-        return self.new_rows(newdata)
+    def _values(self, rows: np.ndarray, learned: Learned) -> Values:
+        return Values(self.formula, Context(RowsOf(self.formula.columns, rows), learned), len(rows))
 
     def held_out(self, whole: "ModelFrame", test: np.ndarray, unseen: str = "error") -> Rows:
         """Rows `test` of the frame that this one was taken from, built by this one's design."""
         if self.design is whole.design:
-            offset = None if whole.offset is None else whole.offset[test]
-            return Rows(whole.matrix.take(test, axis=0), offset)
+            return whole.own_rows.take(test)
         values = self._values(whole.rows[test], self.design.learned)
-        remedy = (
-            "Remove it from the formula, merge its rare levels, or pass unseen='average' to cv()."
-        )
-        rows = self._build(values, unseen, "is missing from a training fold", remedy)
         with np.errstate(all="ignore"):
+            if unseen == "error":
+                refuse_unseen_levels(self.design.factors(), values, in_a_fold=True)
+            rows = Rows(self.design.matrix(values), offset_of(values))
             gaps = incomplete(values, rows.offset) if self.stability else None
         if gaps is not None:
             raise DataError(
@@ -273,29 +321,40 @@ class ModelFrame:
             )
         return rows
 
+    def rows_of(self, newdata: Data | None = None) -> tuple[Rows, pd.Index]:
+        """The rows to predict, and their labels: those of `newdata`, or else these."""
+        return (self.own_rows, self.index) if newdata is None else self.new_rows(newdata)
+
+    def read_new(self, source: Source, variables: list[Variable]) -> Mapping[str, Value]:
+        """The columns behind some variables in other data, if their functions can go there."""
+        columns = new_columns(self.formula, variables, source, self.options.offset)
+        if self._at_fit.known:
+            is_same = all(same_values(v, self.formula.columns[name]) for name, v in columns.items())
+            self._try_user_functions(variables, across=not is_same)
+        return columns
+
     @within_memory
-    def new_rows(self, newdata: Any, unseen: str = "error") -> tuple[Rows, pd.Index]:
+    def new_rows(self, newdata: Data, unseen: str = "error") -> tuple[Rows, pd.Index]:
         """The rows of other data, and their labels. An incomplete row is NaN."""
         bare = isinstance(newdata, np.ndarray) and newdata.dtype.names is None
-        source = Source(pd.DataFrame(np.atleast_2d(newdata)) if bare else newdata, "newdata")
-        columns = new_columns(self.formula, self.formula.inputs(), source, self.options.offset)
-        values = Values(self.formula, columns, len(source.index), self.design.learned)
-        remedy = "Drop those rows, or fit the model to data that has the level."
-        rows = self._build(
-            values, unseen, "is not in the data that the model was fitted to", remedy
-        )
+        source = Source(pd.DataFrame(np.atleast_2d(newdata)) if bare else newdata, "newdata")  # type: ignore[arg-type]
+        context = Context(self.read_new(source, self.formula.inputs()), self.design.learned)
+        values = Values(self.formula, context, len(source.index))
         with np.errstate(all="ignore"):
+            if unseen == "error":
+                refuse_unseen_levels(self.design.factors(), values, in_a_fold=False)
+            rows = Rows(self.design.matrix(values), offset_of(values))
             gaps = incomplete(values, rows.offset)
         if gaps is not None:
             rows.matrix[gaps] = np.nan
         return rows, source.index
 
-    def new_response(self, data: Any) -> Value:
+    def new_response(self, data: Data) -> Value:
         """The response in other data, with the same meaning and codes as here."""
-        assert self.formula.response is not None
-        columns = new_columns(self.formula, [self.formula.response], Source(data), None)
+        assert (response := self.formula.response) is not None
+        context = Context(self.read_new(Source(data), [response]), self._at_fit.learned)
         with np.errstate(all="ignore"):
-            value = self._evaluate_response(columns)
+            value = response.expression.evaluate(context)
         if not isinstance(value, Factor):
             return value
         coded = value.with_levels(self.response.levels)
@@ -305,53 +364,3 @@ class ModelFrame:
                 "saw. Drop those rows, or check the spelling."
             )
         return coded
-
-    def _build(self, values: Values, unseen: str, problem: str, remedy: str) -> Rows:
-        with np.errstate(all="ignore"):
-            for variable, coding in self.design.factors().items():
-                level = coding.unseen_level(values[variable])
-                if level is not None and unseen == "error":
-                    raise DataError(
-                        f"the level {level!r} of {coding.name} {problem}, so its rows cannot be "
-                        f"predicted. {remedy}"
-                    )
-            return Rows(self.design.matrix(values), offset_of(values))
-
-
-def _bound(text: str, source: Source, offset: Any, frozen: Mapping[str, Any] | None) -> Formula:
-    formula = bind(text, source, Scope(frozen))
-    if not source.has_rows:
-        raise ArgumentError(f"{text!r} names no column, so it needs data= to count the rows.")
-    add_offset(formula, source, offset)
-    return formula
-
-
-@within_memory
-def model_frame(
-    formula: str,
-    data: Any,
-    *,
-    subset: Any = None,
-    weights: Any = None,
-    offset: Any = None,
-    frozen: Mapping[str, Any] | None = None,
-    needs_response: bool = True,
-) -> ModelFrame:
-    """Bind a formula to data. `frozen` holds values that an earlier fit took from its caller."""
-    parsed(formula)  # first, in case the formula and the data were swapped
-    source = data if isinstance(data, Source) else Source(data)
-    bound = _bound(formula, source, offset, frozen)
-    if needs_response and bound.response is None:
-        raise ArgumentError(f"{formula!r} has no response. Write one to the left of the ~.")
-    return ModelFrame(bound, source, Options.read(source, subset, weights, offset))._with_effects()
-
-
-@within_memory
-def matrix_frame(
-    x: Any, y: Any, *, subset: Any = None, weights: Any = None, offset: Any = None
-) -> ModelFrame:
-    """The frame of `y ~ x` for a ready matrix, whose columns keep their names or get V1, V2, ..."""
-    source = Source(None)
-    formula = matrix_formula(x, y, source)
-    add_offset(formula, source, offset)
-    return ModelFrame(formula, source, Options.read(source, subset, weights, offset))

@@ -10,7 +10,7 @@ import numpy as np
 
 from formulacv.formula import dates, factors, splines, transforms
 from formulacv.formula import operators as op
-from formulacv.formula.contrasts import Contrast, treatment
+from formulacv.formula.contrasts import Contrast, for_levels, with_reference
 from formulacv.formula.values import Logical, Unusable, count, is_missing, observed, scalar, vector
 
 
@@ -20,7 +20,8 @@ class Function:
 
     "rowwise": each row's answer depends on that row alone. "transform": `call` learns from the
     training rows, and returns what is then applied to any rows. "summary": it reduces the
-    training rows to a few values. "setting": it takes and gives a few values. "opaque": unknown.
+    training rows to a few values. "setting": it takes and gives a few values. The user's own are
+    "stateful", for the class of one of Patsy's stateful transforms, or else "opaque".
 
     Its first `data` parameters take a value for each row (`None` means all of them), and
     the others are settings.
@@ -31,6 +32,16 @@ class Function:
     data: int | None = 1
     # Whether it turns a factor's levels into something else, so that they need no checking.
     reads_text: bool = False
+    # Whether None may stand for an argument that is left out, as in np.clip(x, 2, None).
+    takes_none: bool = False
+
+    @property
+    def learns(self) -> bool:
+        return self.role in ("transform", "summary", "stateful")
+
+    @property
+    def is_users(self) -> bool:
+        return self.role in ("opaque", "stateful")
 
     @cached_property
     def _parameters(self) -> tuple[list[str], list[str], list[str], bool]:
@@ -89,7 +100,7 @@ def _reduced(reduce: Any, x: Any, na_rm: Any = None) -> np.ndarray:
     return np.array([reduce(observed(x))])
 
 
-def _extreme(reduce: Any, *parts: Any, na_rm: Any = None) -> np.ndarray:
+def _of_all(reduce: Any, *parts: Any, na_rm: Any = None) -> np.ndarray:
     return _reduced(reduce, op.concatenate(*parts))
 
 
@@ -128,8 +139,23 @@ def _length(x: Any) -> np.ndarray:
     return np.array([len(is_missing(x))], dtype=float)
 
 
-def _range(x: Any, na_rm: Any = None) -> np.ndarray:
-    return transforms.quantiles(observed(x), np.array([0.0, 1.0]))
+def _range(*parts: Any, na_rm: Any = None) -> np.ndarray:
+    return transforms.quantiles(observed(op.concatenate(*parts)), np.array([0.0, 1.0]))
+
+
+def _check_axis(axis: Any) -> None:
+    if axis is not None and scalar(axis, "axis") not in (0, -1):
+        raise Unusable("the second argument is the axis. For the larger of two, write pmax(x, y)")
+
+
+def _along(reduce: Any, x: Any, axis: Any = None) -> np.ndarray:
+    _check_axis(axis)
+    return _reduced(reduce, x)
+
+
+def _spread_along(root: bool, lost: int, x: Any, axis: Any = None, ddof: Any = None) -> np.ndarray:
+    _check_axis(axis)
+    return _spread(root, lost, x, ddof=ddof)
 
 
 def _clip(x: Any, lower: Any = None, upper: Any = None) -> Any:
@@ -173,12 +199,12 @@ _MATHS = "abs sqrt exp expm1 log2 log10 log1p sin cos tan sinh cosh tanh floor t
 _INVERSES = "sin cos tan sinh cosh tanh"
 _SPECIAL = {"plogis": "expit", "qlogis": "logit", "pnorm": "ndtr", "qnorm": "ndtri"}
 _SPECIAL |= {"gamma": "gamma", "lgamma": "gammaln"}
-_SHARED_SUMMARIES = {
-    "mean": _summary(_mean),
-    "median": _summary(_reduced, np.median),
-    "sum": _summary(_reduced, np.sum),
-    "min": _summary(_extreme, np.min),
-    "max": _summary(_extreme, np.max),
+# As numpy and pandas have them, with an axis where R has more data or an option.
+_PYTHON_SUMMARIES = {
+    **{
+        name: _summary(_along, getattr(np, name))
+        for name in ["mean", "median", "sum", "min", "max"]
+    },
     "quantile": _summary(_quantile, 1),
 }
 _FACTOR = Function("transform", factors.MakeFactor, reads_text=True)
@@ -213,8 +239,18 @@ FUNCTIONS = {
     "c": Function("setting", op.concatenate, data=0),
     "seq": Function("setting", op.sequence, data=0),
     "diff": Function("setting", op.differences),
-    "Treatment": Function("setting", treatment, data=0),
-    **_SHARED_SUMMARIES,
+    **{
+        name: Function("setting", partial(with_reference, name.lower()), data=0)
+        for name in ("Treatment", "Sum")
+    },
+    **{
+        f"contr.{scheme}": Function("setting", partial(for_levels, scheme), data=0)
+        for scheme in ("treatment", "sum", "helmert", "poly")
+    },
+    "mean": _summary(_mean),
+    "median": _summary(_reduced, np.median),
+    **{name: _summary(_of_all, getattr(np, name)) for name in ("sum", "min", "max")},
+    "quantile": _summary(_quantile, 1),
     "sd": _summary(_spread, True, 1),
     "var": _summary(_spread, False, 1),
     "IQR": _summary(_reduced, _interquartile_range),
@@ -225,11 +261,12 @@ FUNCTIONS = {
     "scale": Function("transform", transforms.Scale),
     "center": Function("transform", transforms.Center),
     "standardize": Function("transform", transforms.Standardize),
-    "cut": Function("transform", transforms.Cut),
+    "cut": Function("transform", factors.CutFactor),
     "bs": Function("transform", splines.BSplines),
     "ns": Function("transform", splines.NaturalSplines),
     "cr": Function("transform", splines.CubicRegressionSplines),
     "cc": Function("transform", splines.CyclicSplines),
+    "te": Function("transform", splines.TensorProduct, data=None),
     "factor": _FACTOR,
     "as.factor": _FACTOR,
     "ordered": _ORDERED,
@@ -240,28 +277,30 @@ FUNCTIONS = {
 }
 
 # What x.astype(type) stands for.
-CONVERSIONS = {"int": "as.integer", "float": "as.numeric", "bool": "as.logical"}
-CONVERSIONS |= {"str": "as.character", "category": "factor"}
+CONVERSIONS = {
+    name: Function("rowwise", partial(op.as_type, kind), reads_text=True)
+    for name, kind in {"int": np.trunc, "float": np.positive, "bool": op.as_logical}.items()
+} | {"str": FUNCTIONS["as.character"], "category": _FACTOR}
 TEXT_TO_DAYS = _rowwise(dates.from_text)
 DAYS_TO_LABELS = _rowwise(dates.as_labels)
 
 # As in pandas, x.std() divides by n - 1, while np.std(x) divides by n.
 METHODS = {
-    **_SHARED_SUMMARIES,
-    "std": FUNCTIONS["sd"],
-    "var": FUNCTIONS["var"],
+    **_PYTHON_SUMMARIES,
+    "std": _summary(_spread_along, True, 1),
+    "var": _summary(_spread_along, False, 1),
     "abs": FUNCTIONS["abs"],
     "isna": FUNCTIONS["is.na"],
     "isin": INFIX["%in%"],
-    "clip": _rowwise(_clip),
+    "clip": Function("rowwise", _clip, data=None, takes_none=True),
     "fillna": _rowwise(_fill_missing),
     "round": _rowwise(_numpy_round, data=1),
 }
 
 _NUMPY_SUMMARIES = {
-    **_SHARED_SUMMARIES,
-    "std": _summary(_spread, True, 0),
-    "var": _summary(_spread, False, 0),
+    **_PYTHON_SUMMARIES,
+    "std": _summary(_spread_along, True, 0),
+    "var": _summary(_spread_along, False, 0),
     "percentile": _summary(_quantile, 100),
 }
 NUMPY = {
@@ -278,8 +317,8 @@ NUMPY = {
     "isin": METHODS["isin"],
     "clip": METHODS["clip"],
     **dict.fromkeys(["round", "around"], METHODS["round"]),
-    "amin": FUNCTIONS["min"],
-    "amax": FUNCTIONS["max"],
+    "amin": METHODS["min"],
+    "amax": METHODS["max"],
     "fix": FUNCTIONS["trunc"],
     "array": FUNCTIONS["I"],
     "asarray": FUNCTIONS["I"],
@@ -291,7 +330,7 @@ OPAQUE_NUMPY = {
     *("nan_to_num", "ptp", "roll", "searchsorted", "sinc", "sort"),
 }
 
-_CONTRASTS = {scheme: Contrast(scheme) for scheme in ("treatment", "sum", "helmert", "poly")}
+_CONTRASTS = {name: Contrast(name) for name in ("treatment", "sum", "helmert", "diff", "poly")}
 CONTRASTS = {
     spelling: contrast
     for scheme, contrast in _CONTRASTS.items()

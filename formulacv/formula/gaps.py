@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from formulacv.errors import DataError, listing, warn
+from formulacv.formula.builder import Values
 from formulacv.formula.expressions import Column
 from formulacv.formula.formula import Variable
-from formulacv.formula.patsy_bridge import Values
 from formulacv.formula.values import Factor, Value, array_of, is_missing, take
 
 
@@ -80,7 +80,8 @@ def complete_rows(
 
 
 def _mention_undefined(variable: Variable, value: Value, values: Values, subset: Any) -> None:
-    inputs = [is_missing(take(values.columns[name], subset)) for name in variable.column_names()]
+    columns = values.context.columns
+    inputs = [is_missing(take(columns[name], subset)) for name in variable.column_names()]
     made = int((is_missing(value) & ~np.logical_or.reduce(inputs)).sum())
     if made:
         rows = "1 row, which is" if made == 1 else f"{made:,} rows, which are"

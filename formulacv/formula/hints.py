@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,14 @@ _DATE = re.compile(
     | (\d\d?[- ]{_MONTH}[- ] | {_MONTH}[ ]\d\d?,[ ])\d{{2,4}}) ([T ]\d.*)?\s*""",
     re.VERBOSE | re.IGNORECASE,
 )
+# Quarters and months: 1957:01, 1957Q1, 1957 Q1, 1957m1, 1957-01, Q1 1957, Jan-57, Jan 1957.
+_PERIOD = re.compile(
+    rf"""\s*(\d{{4}}[-:/ ]?([qm]\d\d?|{_MONTH}) | \d{{4}}[-:/](\d\d?|I+|IV)
+    | (q\d|\d\d?|{_MONTH})[-:/ ]\d{{4}} | {_MONTH}[-/ ]\d\d)\s*""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# The second edition's names for columns of Credit.
+_SECOND_EDITION = {"Own": "Gender", "Region": "Ethnicity"}
 _MOST_LEVELS_READ = 5000
 _ROW_NUMBERS = {"unnamed: 0", "", "...1", "rownames", "level_0", "index", "id", "obs", "row"}
 _PLACEHOLDERS = {"", ".", "..", "?", "-", "--", "na", "n/a", "#n/a", "nan", "null", "missing"}
@@ -49,12 +58,23 @@ def missing_column(name: str, frame: pd.DataFrame) -> str:
                 f"{opening} The header {header!r} has stray spaces. Remove them with "
                 "data.columns = data.columns.str.strip()."
             )
-        for separator, called in {";": "semicolons", "\t": "tabs", ",": "commas"}.items():
+        separators = {";": "semicolons", "\t": "tabs", ",": "commas"}
+        if len(headers) == 1:
+            separators[" "] = "spaces"
+        for separator, called in separators.items():
             if separator in header and _folded(name) in _fields(header, separator):
+                # Runs of spaces or tabs line columns up, and then count as one separator.
+                runs = separator == " " or separator == "\t" and re.search(r"\s\s", header)
+                sep = r"r'\s+'" if runs else repr(separator)
                 return (
                     f"{opening} It is part of the header {header[:60]!r}: the file's fields are "
-                    f"separated by {called}. Read it with sep={separator!r}."
+                    f"separated by {called}. Read it with sep={sep}."
                 )
+    if _SECOND_EDITION.get(name) in headers and "Rating" in headers:
+        return (
+            f"{opening} This is the Credit data of the book's first edition, where that column is "
+            f"{_SECOND_EDITION[name]!r}, with other labels."
+        )
     if name in frame.index.names:
         return f"{opening} It is the data's index; make it a column with data.reset_index()."
     for row, (key, cells) in enumerate(frame.head(10).iloc[:, :200].iterrows()):
@@ -89,6 +109,14 @@ def numbers_held_as_text(name: str, column: Factor) -> str | None:
             f"column {name!r} holds dates as text, such as {dates[0]!r}. Convert them with "
             f"pd.to_datetime(data[{name!r}]). {as_factor}"
         )
+    periods = [text for text in rows if _PERIOD.fullmatch(text)]
+    # In a panel they repeat, and may well be meant for an effect of each period.
+    if len(periods) > max(half, 4):
+        return (
+            f"column {name!r} holds dates as text, such as {periods[0]!r}, and would get a "
+            f"coefficient for each row. For a trend, number them, as with np.arange(len(data)), "
+            f"or convert them with pd.to_datetime. {as_factor}"
+        )
     numeric = [t for t in rows if _PLAIN_NUMBER.fullmatch(t) or _DRESSED_NUMBER.fullmatch(t)]
     if sum(rows[text] for text in numeric) <= half:
         return None
@@ -115,6 +143,14 @@ def numbers_held_as_text(name: str, column: Factor) -> str | None:
 def refuse_numbers_held_as_text(name: str, column: object) -> None:
     if isinstance(column, Factor) and column.text and (doubt := numbers_held_as_text(name, column)):
         raise DataError(doubt)
+    if isinstance(column, Factor) and not column.text:
+        words = [level for level in column.levels if isinstance(level, str)]
+        if words and any(isinstance(level, Real) for level in column.levels):
+            raise DataError(
+                f"column {name!r} holds numbers, but some have a label, such as {words[0]!r}. For "
+                "the numbers, read a Stata file with convert_categoricals=False; for a "
+                f"coefficient for each value, write factor({spelled(name)})."
+            )
 
 
 def doubtful_levels(name: str, column: Factor, to_keep: str = "") -> str | None:
@@ -154,6 +190,21 @@ def refuse_near_misses(name: str, column: Factor, wanted: Sequence[str]) -> None
                 f"{meant[_folded(text)]!r} only in case or spaces. Make them agree; if they "
                 f"really differ, compare factor({spelled(name)}) instead."
             )
+
+
+def near_miss(level: str, known: Sequence[str]) -> str | None:
+    """Advice, if `level` differs from a known one only in case or spaces."""
+    twin = next((text for text in known if _folded(text) == _folded(level)), None)
+    return twin and f"That data has {twin!r}, which differs in case or spaces. Make them agree."
+
+
+def refuse_unknown_levels(name: str, column: Factor, wanted: Sequence[str]) -> None:
+    """Refuse a comparison that no row could meet."""
+    if wanted and not set(wanted) & set(column.labels):
+        raise DataError(
+            f"{name} is compared with {listing(wanted)}, but its levels are "
+            f"{listing(column.labels, 8)}. Compare it with one of those."
+        )
 
 
 def row_label_kind(name: str, column: Value) -> str | None:

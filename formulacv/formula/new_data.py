@@ -1,14 +1,20 @@
 """Reads other data as the columns that a formula was fitted to."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from formulacv.errors import DataError
 from formulacv.formula import hints
-from formulacv.formula.columns import Source, read_matrix
+from formulacv.formula.builder import Values
+from formulacv.formula.columns import read_matrix
+from formulacv.formula.contrasts import FactorCoding
+from formulacv.formula.expressions import Call, Column
 from formulacv.formula.formula import Formula, Variable
+from formulacv.formula.operators import as_numeric
+from formulacv.formula.source import Source
 from formulacv.formula.values import (
     Factor,
     Logical,
@@ -23,17 +29,31 @@ OFFSET = "(offset)"
 
 
 def new_columns(
-    formula: Formula, variables: list[Variable], source: Source, offset: Any
+    formula: Formula, variables: list[Variable], source: Source, offset: object
 ) -> dict[str, Value]:
     """The columns behind some variables of `formula`; `offset` is the fit's argument."""
     needed = [name for variable in variables for name in variable.column_names()]
-    return {
-        name: _like(formula.columns[name], _find(name, formula, source, offset), name)
-        for name in dict.fromkeys(needed)
-    }
+    columns = {name: _find(name, formula, source, offset) for name in dict.fromkeys(needed)}
+    for name, new in columns.items():
+        old = formula.columns[name]
+        if isinstance(old, np.ndarray) and isinstance(new, Factor) and new.text:
+            # factor(x) has the level "2" for the number 2, so either spelling names it.
+            numbers = as_numeric(new)
+            if (
+                _is_made_a_factor(name, variables)
+                and np.isnan(numbers).sum() == is_missing(new).sum()
+            ):
+                new = numbers
+        columns[name] = _like(old, new, name)
+    return columns
 
 
-def _find(name: str, formula: Formula, source: Source, offset: Any) -> Value:
+def _is_made_a_factor(name: str, variables: list[Variable]) -> bool:
+    calls = (part for v in variables for part in v.expression.walk() if isinstance(part, Call))
+    return any(call.function.reads_text and Column(name) in call.data for call in calls)
+
+
+def _find(name: str, formula: Formula, source: Source, offset: object) -> Value:
     if name == OFFSET and name not in source:
         if isinstance(offset, str):
             return source.column(offset)
@@ -77,3 +97,22 @@ def _like(old: Value, new: Value, name: str) -> Value:
             raise DataError(f"column {name!r} must hold True and False, as it did in the fit.")
         return Logical(array_of(new))
     return new.values if isinstance(new, Logical) else new
+
+
+def refuse_unseen_levels(
+    codings: Mapping[int, FactorCoding], values: Values, in_a_fold: bool
+) -> None:
+    for variable, coding in codings.items():
+        if (level := coding.unseen_level(values[variable])) is None:
+            continue
+        problem = "is not in the data that the model was fitted to"
+        remedy = hints.near_miss(level, coding.labels)
+        remedy = remedy or "Drop those rows, or fit the model to data that has the level."
+        if in_a_fold:
+            problem = "is missing from a training fold"
+            remedy = "Remove it from the formula, merge its rare levels, or pass "
+            remedy += "unseen='average' to cv()."
+        raise DataError(
+            f"the level {level!r} of {coding.name} {problem}, so its rows cannot be predicted. "
+            + remedy
+        )

@@ -213,6 +213,19 @@ def as_integer(x: Any) -> np.ndarray:
     return np.trunc(as_numeric(x))
 
 
+def as_type(kind: Callable[[np.ndarray], Any], x: Any) -> Any:
+    """pandas' astype, which reads a categorical's values where R's as.numeric reads its codes."""
+    if not isinstance(x, Factor):
+        return kind(vector(x))
+    levels = pd.to_numeric(pd.Series(x.levels, dtype=object), errors="coerce").to_numpy(float)
+    if (strays := np.isnan(levels) & (x.counts() > 0)).any():
+        raise Unusable(
+            f"{x.labels[strays.argmax()]!r} is not a number. For the numbers of the levels, "
+            "write as.numeric(factor(x))"
+        )
+    return kind(np.append(levels, np.nan)[x.values])
+
+
 def as_logical(x: Any) -> Logical:
     return negation(negation(x))
 

@@ -7,9 +7,10 @@ import pandas as pd
 
 from formulacv.errors import ArgumentError
 from formulacv.formula import hints
-from formulacv.formula.columns import Source, read_matrix, read_object
+from formulacv.formula.columns import read_matrix, read_object
 from formulacv.formula.expressions import Column
 from formulacv.formula.formula import Formula, Variable
+from formulacv.formula.source import Source
 from formulacv.formula.values import Value
 from formulacv.user_data import as_frame, is_polars
 
@@ -26,11 +27,19 @@ def matrix_formula(x: Any, y: Any, source: Source) -> Formula:
         raise ArgumentError("y must be a vector with the response for each row of x.")
     if not isinstance(x, pd.DataFrame):
         matrix.suffixes = [f"V{suffix}" for suffix in matrix.suffixes]
-    # The first to be checked lends its row labels.
-    for name, value in [("x", x), ("y", y)][:: 1 if isinstance(x, pd.DataFrame) else -1]:
-        source.check_rows(value, name)
+    source.check_rows(x, "x")
+    source.check_rows(y, "y")
     hints.refuse_numbers_held_as_text("y", response)
     columns: dict[str, Value] = {"x": matrix, "y": response}
     name = matrix.suffixes[0] if len(matrix.suffixes) == 1 else ""
-    variables = [Variable(name, Column("x"))]
-    return Formula("y ~ x", Variable("y", Column("y")), variables, [(0,)], True, [], columns, {})
+    return Formula(
+        text="y ~ x",
+        response=Variable("y", Column("y")),
+        variables=[Variable(name, Column("x"))],
+        terms=[(0,)],
+        intercept=True,
+        offsets=[],
+        columns=columns,
+        frozen={},
+        is_ready_matrix=True,
+    )

@@ -3,13 +3,22 @@
 from typing import Any
 
 import numpy as np
-from patsy.mgcv_cubic_splines import CC, CR
+from patsy.mgcv_cubic_splines import CC, CR, TE
 
 from formulacv.errors import warn
 from formulacv.formula.columns import to_python
 from formulacv.formula.limits import MOST_PIECES
 from formulacv.formula.transforms import Stability, quantiles
-from formulacv.formula.values import Matrix, Unusable, count, flag, observed, scalar, vector
+from formulacv.formula.values import (
+    Matrix,
+    Unusable,
+    count,
+    flag,
+    numbers,
+    observed,
+    scalar,
+    vector,
+)
 
 
 class _Spline:
@@ -158,3 +167,21 @@ class CyclicSplines(CubicRegressionSplines):
     """Patsy's own `cc`."""
 
     _patsy_class = CC
+
+
+class TensorProduct:
+    """Patsy's own `te`, of bases such as cr(x, df=3)."""
+
+    stability = Stability.LEARNED
+
+    def __init__(self, *bases: Any, constraints: Any = None) -> None:
+        arrays = list(map(numbers, bases))
+        complete = ~np.isnan(np.column_stack(arrays)).any(axis=1)
+        self._training = [array[complete] for array in arrays]
+        self._constraints = to_python(constraints, per_row=False)
+
+    def __call__(self, *bases: Any) -> Matrix:
+        transform = TE()
+        transform.memorize_chunk(*self._training, constraints=self._constraints)
+        transform.memorize_finish()
+        return Matrix.numbered(transform.transform(*map(numbers, bases)))

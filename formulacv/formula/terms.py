@@ -94,8 +94,9 @@ class _Expansion:
             return dict.fromkeys(map(self.variable, columns))
         if node.kind == "chain" and node.value[0] == "|":
             raise self._error(
-                "random and absorbed effects are not supported. Write + factor(g) for fixed "
-                "effects, or I(a | b) for a logical 'or'.",
+                "a bar has no meaning in this model. For instruments, use ivreg('y ~ x | z', "
+                "data); for fixed effects, write + factor(g); for a logical 'or', I(a | b). "
+                "Random effects are not supported.",
                 node,
             )
         if node.kind == "chain" and node.value[0] == "^":
@@ -175,9 +176,15 @@ def full_dummies(terms: Sequence[Term], factors: set[int], intercept: bool) -> l
 
     A factor gets contrasts when the term without it lies within an earlier term. With no
     intercept, the first factor of all gets dummies.
+
+    In ``~ x + g:x``, the term g:x without g is x, which came earlier: g's first level already has
+    its slope, and the others get differences from it. In ``~ g:x`` nothing came earlier, so each
+    level needs a column of its own. R asks only whether some earlier term holds all the other
+    variables, so ``~ x:z + g:x`` gets contrasts too; Patsy would span the missing column instead.
     """
     if not factors:
         return [set()] * len(terms)
+    # For each variable, the earlier terms that hold it.
     earlier: defaultdict[int, set[int]] = defaultdict(set)
     chosen = []
     for position, term in enumerate(terms):
@@ -186,7 +193,7 @@ def full_dummies(terms: Sequence[Term], factors: set[int], intercept: bool) -> l
             holders = [earlier[other] for other in term if other != factor]
             if not intercept or holders and not set.intersection(*holders):
                 dummies.add(factor)
-            intercept = True
+            intercept = True  # the first factor's dummies have taken its place
         for variable in term:
             earlier[variable].add(position)
         chosen.append(dummies)

@@ -1,4 +1,7 @@
-"""Transforms that learn from the training rows: constructing one learns, calling it applies."""
+"""Transforms that learn from the training rows: constructing one learns, calling it applies.
+
+`Stateful` gives any of them Patsy's protocol, through which all learning runs.
+"""
 
 import itertools
 import math
@@ -30,6 +33,31 @@ class Stability(IntEnum):
     FIXED = 0  # not at all
     SAME_SPAN = 1  # other columns, but with a constant they span the same space
     LEARNED = 2
+
+
+class Stateful:
+    """One of Patsy's stateful transforms. `learner` turns the training rows into its `state`."""
+
+    def __init__(self, learner: Callable[..., Any]) -> None:
+        self._learner = learner
+        self._chunks: list[tuple[Any, ...]] = []
+
+    def memorize_chunk(self, *data: Any, **settings: Any) -> None:
+        self._chunks.append(data)
+        self._settings = settings
+
+    def memorize_finish(self) -> None:
+        chunks, self._chunks = self._chunks, []
+        data = chunks[0] if len(chunks) == 1 else map(_joined, zip(*chunks))
+        self.state = self._learner(*data, **self._settings)
+
+    def transform(self, *data: Any, **settings: Any) -> Any:
+        return self.state(*data)
+
+
+def _joined(chunks: tuple[Any, ...]) -> Any:
+    values = np.concatenate(list(map(numbers, chunks)))
+    return Matrix(values, chunks[0].suffixes) if isinstance(chunks[0], Matrix) else values
 
 
 def quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:

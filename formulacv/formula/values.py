@@ -41,6 +41,7 @@ class Factor:
     values: np.ndarray
     levels: tuple[Any, ...]
     labels: tuple[str, ...]
+    # Whether its levels can be compared with < and >, which does not decide their `contrast`.
     ordered: bool = False
     contrast: Any = None
     # Plain strings, which the user never declared to be a factor.
@@ -182,7 +183,7 @@ def vector(value: Any) -> np.ndarray:
     values = numbers(value)
     if values.ndim == 2 and values.shape[1] != 1:
         raise Unusable(f"this needs a single column, but got {values.shape[1]}")
-    return values.ravel()
+    return values if values.ndim == 1 else values.ravel()
 
 
 def observed(value: Any) -> np.ndarray:

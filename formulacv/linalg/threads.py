@@ -4,40 +4,27 @@ Threads gain nothing on such blocks, and when another program holds a core they 
 other at every product, which can make a fit a hundred times slower.
 """
 
-import threading
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING
+
+from formulacv.process_wide import ProcessWide
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
 
 _FEWEST_CELLS = 5000  # BLAS starts no threads for less
 _MOST_COLUMNS = 500  # wider products are long enough to share
 
 
-class _OneThread:
-    """The limit is process-wide, so it is set by the first caller and lifted by the last."""
+@cache
+def _blas() -> "ThreadpoolController":
+    from threadpoolctl import ThreadpoolController
 
-    def __init__(self) -> None:
-        self._lock, self._holders = threading.Lock(), 0
-        self._libraries: Any = None
-        self._limit: Any = None
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._libraries is None:
-                from threadpoolctl import ThreadpoolController
-
-                self._libraries = ThreadpoolController().select(user_api="blas")
-            if not self._holders:
-                self._limit = self._libraries.limit(limits=1)
-            self._holders += 1
-
-    def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if not self._holders:
-                self._limit.restore_original_limits()
+    return ThreadpoolController().select(user_api="blas")
 
 
-_ONE_THREAD = _OneThread()
+_ONE_THREAD = ProcessWide(lambda: _blas().limit(limits=1))
 
 
 def threads_for(rows: int, columns: int) -> AbstractContextManager[None]:

@@ -7,8 +7,9 @@ import pandas as pd
 
 from formulacv.core.response import response_for
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing
+from formulacv.formula.building import matrix_frame, model_frame
 from formulacv.formula.columns import read_matrix
-from formulacv.formula.frame import ModelFrame, Rows, matrix_frame, model_frame
+from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.values import Factor
 from formulacv.linalg.families import GAUSSIAN
 from formulacv.linalg.threads import threads_for

@@ -32,6 +32,11 @@ class _NoSeeding(ISeedSequence):
         return [0] * n_words
 
 
+def is_our_generator(generator: object) -> bool:
+    """Whether one of numpy's bit generators is the inside of a `Stream`."""
+    return isinstance(getattr(generator, "seed_seq", None), _NoSeeding)
+
+
 class Stream:
     """A source of 32-bit words, identical to R's after `set.seed(seed)`.
 

@@ -73,7 +73,7 @@ def _on_common_rows(models: list[Model]) -> list[Model]:
     for model, frame in zip(models, frames):
         rows, first_places = np.unique(frame.rows, return_index=True)
         part = frame.relearn(first_places[np.isin(rows, common)])
-        if all(each.options.subset is None for each in frames):
+        if all(each.subset is None for each in frames):
             part.dropped += frame.n - part.n
         refitted.append(model.refit(part))
     return refitted

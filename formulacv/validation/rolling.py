@@ -104,9 +104,9 @@ def rolling_plan(frame: ModelFrame, origin: RollingOrigin) -> Plan:
             "the data's dates are not in order, so a rolling origin would train on the future. "
             "Sort it first, with data.sort_index()."
         )
-    if frame.options.subset is None:
+    if frame.subset is None:
         return origin.plan(frame.rows, len(frame.source.index))
-    periods = frame.options.subset
+    periods = frame.subset
     if (np.diff(periods) <= 0).any():
         raise ArgumentError("a rolling origin needs rows in time order, so subset must ascend.")
     return origin.plan(periods.searchsorted(frame.rows), len(periods))

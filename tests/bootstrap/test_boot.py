@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from formulacv import (
+    ArgumentTypeError,
     FitError,
     FitWarning,
     FormulaCVError,
@@ -174,14 +175,14 @@ def test_fitting_trouble_is_counted_and_reported_once(trouble):
 def test_mistakes_are_raised():
     with pytest.raises(ZeroDivisionError):
         boot(MPG, lambda x, i: 1 / 0, 10)
-    with pytest.raises(KeyError, match="write d.iloc"):
+    with pytest.raises(ArgumentTypeError, match="write d.iloc"):
         boot(AUTO, lambda d, i: d[i].mpg.mean(), 10)
     with pytest.warns(FormulaCVWarning, match="missing values"):
         boot([1, np.nan], np.mean, 10)
     with pytest.raises(AttributeError):
         boot(MPG, lambda x, i: x.nothing if i[1] != 1 else 0.0, 10)
     with pytest.raises(FitError, match="failed in all 10 replicates.*duplicate"):
-        boot(AUTO, lambda d, i: d.assign(z=d.mpg[i]).z.mean(), 10)
+        boot(AUTO, lambda d, i: d.mpg[i].reindex(range(392)).mean(), 10)
 
 
 def test_only_a_statistic_that_ignores_its_index_is_warned_of():
@@ -228,11 +229,6 @@ def test_a_cluster_index_means_original_rows_unless_ids_are_read():
     want = replicates(PANEL.groupby("firm").y.sum(), np.sum)
     assert (replicates(PANEL, lambda d, i: y[i].sum(), cluster="firm") == want).all()
     assert (replicates(y, lambda y, f: f @ y, cluster=PANEL.firm, stype="f") == want).all()
-
-
-def test_cluster_ids_used_as_numbers_are_warned_of():
-    with pytest.warns(FormulaCVWarning, match="values of 'year'"):
-        boot(AUTO, lambda d: d.year.corr(d.mpg), 5, cluster="year")
 
 
 def test_text_strata_keep_each_row_in_its_stratum():
@@ -302,7 +298,7 @@ def test_concurrent_seeded_calls_do_not_disturb_each_other():
         ({"cluster": "year", "strata": "origin"}, "more than one stratum"),
         ({"ncpus": 2}, "n_jobs"),
         ({"data": AUTO.head(0)}, "no rows"),
-        ({"data": (MPG, MPG)}, "tuple of 2 arrays"),
+        ({"data": (MPG, MPG)}, "list of 2 samples"),
         ({"data": "Auto"}, "must be a data frame"),
         ({"statistic": 3}, "must be a function"),
         ({"statistic": lambda d, i: None}, "lack a return"),

@@ -57,8 +57,9 @@ def test_progress_is_shown_when_asked_for(capsys):
 
 
 INTERRUPTED = """
-import os, pathlib, sys, time
+import os, pathlib, signal, sys, time
 from formulacv import boot
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits none
 parent, folder = os.getpid(), pathlib.Path(sys.argv[1])
 
 def endless(x):

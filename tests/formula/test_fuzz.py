@@ -94,8 +94,8 @@ def exercise(formula):
     fit.update(". ~ .")
 
 
-@pytest.mark.parametrize("make", [well_formed, mangled])
-def test_only_our_errors_come_out(make):
+@pytest.mark.parametrize(("make", "share_that_fits"), [(well_formed, 0.2), (mangled, 0.002)])
+def test_only_our_errors_come_out(make, share_that_fits):
     draw, fitted = random.Random(1), 0
     for _ in range(ROUNDS):
         formula = make(draw)
@@ -106,4 +106,5 @@ def test_only_our_errors_come_out(make):
             pass
         except Exception as error:
             raise AssertionError(formula) from error
-    assert fitted > ROUNDS / 500
+    # Refusing everything would also raise only our errors. Nearly a quarter of the well-formed fit.
+    assert fitted > share_that_fits * ROUNDS

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from formulacv import DataError, cv, lm, load_data, model_matrix
-from formulacv.formula.frame import model_frame
+from formulacv.formula.building import model_frame
 from formulacv.formula.transforms import Stability
 
 AUTO = load_data("Auto")

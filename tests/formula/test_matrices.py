@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from recorded import assert_equals_r, recorded
+from recorded import as_r_names_them, assert_equals_r, recorded, with_o_ordered
 
-from formulacv.formula.frame import model_frame
+from formulacv.formula.building import model_frame
 from formulacv.formula.values import array_of
 
 R = recorded("formulas")
@@ -29,8 +29,8 @@ DATA, NEW = table("data"), table("new")
 
 @pytest.mark.parametrize("text", FORMULAS)
 def test_design_equals_r(text):
-    frame, want = model_frame(text, DATA, needs_response=False), R[text]
-    assert frame.design.names == want["names"]
+    frame, want = model_frame(with_o_ordered(text), DATA, needs_response=False), R[text]
+    assert as_r_names_them(frame.design.names) == want["names"]
     assert_equals_r(frame.matrix, want["matrix"])
     if "response" in want:
         assert_equals_r(array_of(frame.response), want["response"])

@@ -17,7 +17,8 @@ from formulacv.errors import (
     FitError,
     MissingExtraError,
 )
-from formulacv.formula.frame import ModelFrame, Rows, model_frame
+from formulacv.formula.building import model_frame
+from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.values import Factor, Matrix, as_factor, label
 from formulacv.keywords import explained
 from formulacv.linalg.families import GAUSSIAN, Family

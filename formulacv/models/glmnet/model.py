@@ -12,7 +12,8 @@ from formulacv.core.plans import Plan
 from formulacv.core.predictors import predictor_names, predictors
 from formulacv.core.response import Response
 from formulacv.errors import ArgumentError, DataError, FitError
-from formulacv.formula.frame import ModelFrame, Rows, matrix_frame
+from formulacv.formula.building import matrix_frame
+from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.new_data import OFFSET
 from formulacv.formula.transforms import Stability
 from formulacv.linalg.families import Family

@@ -6,7 +6,7 @@ import pandas as pd
 
 from formulacv.core.response import mention_oddities
 from formulacv.errors import ArgumentTypeError
-from formulacv.formula.frame import model_frame
+from formulacv.formula.building import model_frame
 from formulacv.keywords import explained
 from formulacv.linalg.families import GAUSSIAN, family_of
 from formulacv.models.linear.model import LinearModel, fit_linear

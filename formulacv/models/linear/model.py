@@ -12,6 +12,7 @@ from formulacv.core.model import Model, Shortcut
 from formulacv.core.plans import Plan
 from formulacv.core.response import Response, response_for
 from formulacv.errors import ArgumentError, FitWarning, warn
+from formulacv.formula.building import updated_frame
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.limits import within_memory
 from formulacv.formula.transforms import Stability
@@ -273,7 +274,7 @@ class LinearModel(Model):
             )
         kept = self.family if link is None else self.family.name
         chosen = family_of(kept if family is None else family, link)
-        frame = self.frame.updated(formula, **changes)
+        frame = updated_frame(self.frame, formula, **changes)
         return fit_linear(frame, chosen, self.is_lm and chosen.is_least_squares)
 
     def to_statsmodels(self) -> Any:

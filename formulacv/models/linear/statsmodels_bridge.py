@@ -7,7 +7,7 @@ import pandas as pd
 
 from formulacv.core.response import response_for
 from formulacv.errors import ArgumentTypeError, gathering_warnings, warn
-from formulacv.formula.frame import model_frame
+from formulacv.formula.building import model_frame
 from formulacv.formula.syntax import parse
 from formulacv.linalg.families import STATSMODELS_FAMILIES, STATSMODELS_LINKS, Borrowed, family_of
 from formulacv.linalg.least_squares import solve

@@ -10,7 +10,8 @@ from formulacv.arguments import whole_number
 from formulacv.core.model import Model
 from formulacv.core.response import mention_oddities, response_for
 from formulacv.errors import ArgumentError
-from formulacv.formula.frame import ModelFrame, Rows, model_frame
+from formulacv.formula.building import model_frame
+from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.keywords import explained
 from formulacv.linalg.families import Family, family_of
 from formulacv.models.linear.model import LinearModel, fit_linear

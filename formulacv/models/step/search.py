@@ -17,7 +17,7 @@ from formulacv.linalg.irls import Problem
 from formulacv.linalg.least_squares import GLM_TOLERANCE, LM_TOLERANCE
 from formulacv.models.linear.model import LinearModel
 from formulacv.models.step.neighbours import Neighbourhood, Score, condensed
-from formulacv.models.step.terms import Columns, Moves, Scope, Term, in_formula_order, label
+from formulacv.models.step.terms import Bounds, Columns, Moves, Term, in_formula_order, label
 from formulacv.results import Table
 
 # A move that raises the criterion by this much ends the search.
@@ -29,10 +29,10 @@ _PERFECT_FIT = 1e-24
 
 
 @dataclass(frozen=True)
-class Recipe:
+class StepOptions:
     """The arguments of `step`."""
 
-    scope: Scope
+    scope: Bounds
     direction: str
     k: float
     scale: float
@@ -64,22 +64,20 @@ class _Option(NamedTuple):
 class Search:
     """One search, on the frame of the scope's widest model."""
 
-    def __init__(self, frame: ModelFrame, recipe: Recipe) -> None:
-        self._frame, self._recipe = frame, recipe
-        self._moves, self._columns = Moves(recipe.scope), Columns(recipe.scope, frame)
-        self._response = response = response_for(frame, recipe.family)
+    def __init__(self, frame: ModelFrame, given: StepOptions) -> None:
+        self._frame, self._given = frame, given
+        self._moves, self._columns = Moves(given.scope), Columns(frame)
+        self._response = response = response_for(frame, given.family)
         self._rows = frame.n if response.weights is None else np.count_nonzero(response.weights)
         self._intercept = [0] * frame.formula.intercept
         self._whole = self._condensed()
         self._floor = max(_PERFECT_FIT * float(self._whole.y @ self._whole.y), 1e-300)
-        self._shift: float | None = 0.0 if recipe.is_lm else None
+        self._shift: float | None = 0.0 if given.is_lm else None
 
     def _problem(self, x: np.ndarray) -> Problem:
-        recipe, response = self._recipe, self._response
-        tolerance = LM_TOLERANCE if recipe.is_lm else GLM_TOLERANCE
-        return Problem(
-            x, response.y, response.weights, self._frame.offset, recipe.family, tolerance
-        )
+        given, response = self._given, self._response
+        tolerance = LM_TOLERANCE if given.is_lm else GLM_TOLERANCE
+        return Problem(x, response.y, response.weights, self._frame.offset, given.family, tolerance)
 
     def _condensed(self) -> Problem:
         return condensed(self._problem(self._columns.matrix))
@@ -96,29 +94,29 @@ class Search:
 
     def _measure(self, score: Score, dispersion: float) -> float:
         """The criterion, but for a constant."""
-        (rank, deviance), recipe, n = score, self._recipe, self._frame.n
-        if recipe.scale:
-            return deviance / recipe.scale - n + recipe.k * rank
-        if recipe.family.has_dispersion and rank >= self._rows:
+        (rank, deviance), given, n = score, self._given, self._frame.n
+        if given.scale:
+            return deviance / given.scale - n + given.k * rank
+        if given.family.has_dispersion and rank >= self._rows:
             return math.inf
-        if recipe.family.base_name == "gaussian":
-            return n * math.log(max(deviance, self._floor) / n) + recipe.k * rank
-        return deviance / dispersion + recipe.k * rank
+        if given.family.base_name == "gaussian":
+            return n * math.log(max(deviance, self._floor) / n) + given.k * rank
+        return deviance / dispersion + given.k * rank
 
     def _criterion(self, fit: Neighbourhood) -> tuple[float, float]:
         """A model's criterion, and the dispersion by which its neighbours are judged."""
-        recipe, rank = self._recipe, fit.score[0]
+        given, rank = self._given, fit.score[0]
         if math.isinf(measure := self._measure(fit.score, 1.0)):
             raise DataError(
                 f"the model has {rank} coefficients for {self._rows} rows, so it fits perfectly "
                 "and has no AIC. Start from a small model, with scope= and direction='forward'."
             )
         # Only these two likelihoods are not a function of the deviance alone.
-        if recipe.family.has_dispersion and recipe.family.base_name != "gaussian":
+        if given.family.has_dispersion and given.family.base_name != "gaussian":
             model = self._as_model(fit)
-            return model.AIC() + (recipe.k - 2) * rank, model.dispersion
+            return model.AIC() + (given.k - 2) * rank, model.dispersion
         if self._shift is None:
-            shift = self._as_model(fit).AIC() + (recipe.k - 2) * rank - measure
+            shift = self._as_model(fit).AIC() + (given.k - 2) * rank - measure
             self._shift = shift if math.isfinite(shift) else 0.0
         return measure + self._shift, 1.0
 
@@ -130,12 +128,12 @@ class Search:
 
         def offer(sign: str, moved: list[Term], base: Neighbourhood, scores: list[Score]) -> None:
             # R sets a glm's moves against `base`, and takes an lm's criteria as they come.
-            zero = 0 if self._recipe.is_lm else now.criterion - self._measure(base.score, phi)
+            zero = 0 if self._given.is_lm else now.criterion - self._measure(base.score, phi)
             for term, score in zip(moved, scores):
                 criterion = zero + self._measure(score, phi)
                 options.append(_Option(f"{sign} {label(term)}", term, *score, criterion))
 
-        if self._recipe.direction != "forward" and (leaving := self._moves.droppable(terms)):
+        if self._given.direction != "forward" and (leaving := self._moves.droppable(terms)):
             own = dict(zip(terms, blocks))
             offer("-", leaving, fit, fit.dropping([own[term] for term in leaving]))
             if aliased := [option for option in options[1:] if option.rank == now.rank]:
@@ -153,7 +151,7 @@ class Search:
 
     def run(self, trace: bool, progress: bool | None) -> tuple[list[Term], list[Stop]]:
         """The chosen terms, and the path to them."""
-        terms, move = self._recipe.scope.start, ""
+        terms, move = self._given.scope.start, ""
         path: list[Stop] = []
         with Progress(None, "steps", progress) as bar:
             while True:
@@ -164,7 +162,7 @@ class Search:
                 if trace:
                     self._print_model(terms, now)
                 worse = len(path) > 1 and criterion >= path[-2].criterion + _WORSE
-                if worse or len(path) > self._recipe.steps:
+                if worse or len(path) > self._given.steps:
                     return terms, path
                 options = self._options(terms, blocks, fit, now, dispersion)
                 if trace and len(options) > 1:
@@ -178,7 +176,7 @@ class Search:
                 bar.advance(1)
 
     def _print_model(self, terms: list[Term], now: Stop) -> None:
-        name = self._recipe.criterion_name(self._frame.n)
+        name = self._given.criterion_name(self._frame.n)
         print(f"{'Step' if now.move else 'Start'}:  {name}={now.criterion:.2f}")
         print(self._frame.formula.written_with(map(label, terms)), end="\n\n")
 
@@ -187,10 +185,10 @@ class Search:
         ranks, deviances, criteria = np.array([option[2:] for option in ranked]).T
         moved = np.array([1 if option.term else np.nan for option in ranked])
         table = {"Df": abs(ranks - now.rank) * moved}
-        if self._recipe.is_lm:
+        if self._given.is_lm:
             table |= {"Sum of Sq": abs(deviances - now.deviance) * moved, "RSS": deviances}
         else:
             table["Deviance"] = deviances
-        table[self._recipe.criterion_name(self._frame.n)] = criteria
+        table[self._given.criterion_name(self._frame.n)] = criteria
         frame = pd.DataFrame(table, [option.move for option in ranked])
         print(Table(frame, missing="").text(), end="\n\n")

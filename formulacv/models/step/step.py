@@ -1,21 +1,26 @@
 """`step`: choose a linear or generalized linear model's terms by AIC or BIC."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice, number, shown, whole_number
+from formulacv.core.model import Model
 from formulacv.core.plans import Plan
 from formulacv.errors import ArgumentError, ArgumentTypeError, warn
+from formulacv.formula.building import with_formula
+from formulacv.formula.editing import edited, names_in
 from formulacv.formula.frame import ModelFrame
-from formulacv.formula.scope import lending
+from formulacv.formula.scope import Scope
 from formulacv.keywords import explained
 from formulacv.linalg.threads import threads_for
 from formulacv.models.linear.model import LinearModel, fit_linear
-from formulacv.models.step.search import Recipe, Search, Stop
-from formulacv.models.step.terms import Scope, label
+from formulacv.models.step.search import Search, StepOptions, Stop
+from formulacv.models.step.terms import Bounds, label
 from formulacv.results import Report, Table
 
 if TYPE_CHECKING:
@@ -26,14 +31,18 @@ if TYPE_CHECKING:
 class StepModel(LinearModel):
     """The result of `step`: the chosen `lm` or `glm`, which remembers how it was chosen.
 
-    `cv` repeats the search in each fold. The tests and intervals of `summary` and `confint`
-    ignore it, as R's do.
+    `cv`, `update` and the bootstrap repeat the search. The tests and intervals of `summary` and
+    `confint` ignore it, as R's do.
     """
 
-    _recipe: Recipe
+    # The last search, and the models that it passed through.
+    _options: StepOptions
     _stops: tuple[Stop, ...]
-    # If the search began from the result of another: that result, and this search's arguments.
-    _earlier: "tuple[StepModel, dict[str, Any]] | None" = None
+    # The first search and its widest formula; then each later search or edit of the result.
+    _first: tuple[StepOptions, str]
+    _later: tuple[Callable[["StepModel"], "StepModel"], ...] = ()
+
+    selects_columns = True
 
     @property
     def path(self) -> pd.DataFrame:
@@ -50,33 +59,38 @@ class StepModel(LinearModel):
                 "Deviance": np.append(np.nan, np.abs(np.diff(deviances))),
                 "Resid. Df": self.nobs - ranks,
                 "Resid. Dev": deviances,
-                "Cp" if self._recipe.scale else "AIC": criteria,
+                "Cp" if self._options.scale else "AIC": criteria,
             }
         )
 
     @property
     def _criterion(self) -> str:
-        return self._recipe.criterion_name(self.frame.n)
+        return self._options.criterion_name(self.frame.n)
 
     @property
     def recipe_formula(self) -> str:
-        if self._earlier:
-            return self._earlier[0].recipe_formula
-        return self._recipe.scope.widest(self.frame.formula)
+        return self._first[1]
+
+    @cached_property
+    def recipe_frame(self) -> ModelFrame:
+        return with_formula(self.frame, self.recipe_formula)
 
     @property
     def description(self) -> str:
         return f"stepwise by {self._criterion}, {self.family}"
 
     def refit(self, frame: ModelFrame) -> "StepModel":
-        if self._earlier:
-            first, arguments = self._earlier
-            with lending(self._recipe.scope.frozen):
-                return step(first.refit(frame), **arguments, progress=False)
         # The result has a formula of its own: its frame, not `frame`, must build held-out rows.
-        widest = self._recipe.scope.frame_for(frame, self.recipe_formula)
-        widest.refuse_unlearnable()
-        return _stepped(widest, self._recipe, trace=False, progress=False)
+        options = replace(self._first[0], family=self.family, is_lm=self.is_lm)
+        fit = _stepped(with_formula(frame, self.recipe_formula), options)
+        for stage in self._later:
+            fit = stage(fit)
+        return fit
+
+    def update(self, formula: str | None = None, **changes: Any) -> "StepModel":
+        """Search again with other arguments. A change of formula applies to the chosen terms."""
+        fit = super().update(**changes) if changes or formula is None else self
+        return fit if formula is None else _edited(fit, formula, is_new=True)
 
     def shortcut(self, plan: Plan) -> None:
         return None
@@ -84,7 +98,7 @@ class StepModel(LinearModel):
     def _report(self) -> Report:
         path = self.path.set_index("Step").rename_axis(None).rename({"": "Start"})
         path = path.set_axis([*path.columns[:-1], self._criterion], axis=1)
-        heading = f"Chosen by {self._criterion}, direction {self._recipe.direction}:"
+        heading = f"Chosen by {self._criterion}, direction {self._options.direction}:"
         return [*super()._report(), "", heading, Table(path, missing="")]
 
     def plot_path(self, ax: "Axes | None" = None) -> "Axes":
@@ -97,8 +111,8 @@ class StepModel(LinearModel):
 
 @explained
 def step(
-    fit: Any,
-    scope: Any = None,
+    fit: LinearModel,
+    scope: str | Model | Mapping[str, str | Model] | None = None,
     direction: str | None = None,
     k: float = 2,
     trace: bool = False,
@@ -149,21 +163,25 @@ def step(
         raise ArgumentTypeError(
             f"step starts from a fitted lm or glm, not {shown(fit)}. Write step(lm(formula, data))."
         )
-    if fit.family.quasi:
-        raise ArgumentError(
-            f"the {fit.family.name} family has no likelihood, and so no AIC. Search with "
-            f"family={fit.family.base_name!r}, then refit the chosen formula."
-        )
     if (scale := number("scale", scale, 0)) and not fit.is_lm:
         raise ArgumentError("scale is the error variance of an lm. Leave it out for a glm.")
     direction = ("backward" if scope is None else "both") if direction is None else direction
     choice("direction", direction, ("both", "backward", "forward"))
-    k, steps = number("k", k, 0), whole_number("steps", steps, 0)
-    bounds, frame = Scope.read(fit.frame, scope, direction != "backward"), fit.frame
-    if len(bounds.upper) > len(bounds.start):
-        frame = bounds.frame_for(frame, bounds.widest(frame.formula))
-        bounds = replace(bounds, frozen=bounds.frozen | frame.formula.frozen)
-    elif direction == "forward":
+    given: dict[str, Any] = {"direction": direction, "k": number("k", k, 0), "scale": scale}
+    given["steps"] = whole_number("steps", steps, 0)
+    return _searched_from(fit, scope, given, is_new=True, trace=bool(trace), progress=progress)
+
+
+def _searched_from(
+    fit: LinearModel,
+    scope: Any,
+    given: dict[str, Any],
+    is_new: bool = False,
+    trace: bool = False,
+    progress: bool | None = False,
+) -> StepModel:
+    bounds, frame = Bounds.read(fit.frame, scope, given["direction"] != "backward", is_new)
+    if frame is fit.frame and given["direction"] == "forward":
         warn(
             "a forward search has nothing to add, since the scope is no larger than the model. "
             "Start from a small model, and pass the largest as scope=."
@@ -173,16 +191,43 @@ def step(
             f"{fit.frame.n - frame.n:,} of the model's rows lack a value for a term of the scope. "
             f"Every model was fitted to the other {frame.n:,}, so that they can be compared."
         )
-    recipe = Recipe(bounds, direction, k, scale, steps, fit.family, fit.is_lm)
-    result = _stepped(frame, recipe, bool(trace), progress)
-    arguments = {"scope": scope, "direction": direction, "k": k, "steps": steps, "scale": scale}
-    return replace(result, _earlier=(fit, arguments)) if isinstance(fit, StepModel) else result
+    options = StepOptions(scope=bounds, family=fit.family, is_lm=fit.is_lm, **given)
+    result = _stepped(frame, options, trace, progress)
+    if not isinstance(fit, StepModel):
+        return result
+    again = partial(_searched_from, scope=scope, given=given)
+    return replace(result, _first=fit._first, _later=(*fit._later, again))
 
 
-def _stepped(widest: ModelFrame, recipe: Recipe, trace: bool, progress: bool | None) -> StepModel:
+def _stepped(
+    widest: ModelFrame, options: StepOptions, trace: bool = False, progress: bool | None = False
+) -> StepModel:
+    if options.family.quasi:
+        raise ArgumentError(
+            f"the {options.family.name} family has no likelihood, and so no AIC. Search with "
+            f"family={options.family.base_name!r}, then refit the chosen formula."
+        )
+    if widest.learned_alone:
+        widest.refuse_unlearnable()
     with threads_for(*widest.matrix.shape):
-        terms, stops = Search(widest, recipe).run(trace, progress)
-    frame = recipe.scope.frame_for(widest, widest.formula.written_with(map(label, terms)))
-    chosen = fit_linear(frame, recipe.family, recipe.is_lm)
-    parts = (getattr(chosen, field.name) for field in fields(LinearModel))
-    return StepModel(*parts, _recipe=recipe, _stops=tuple(stops))  # type: ignore[misc]
+        terms, stops = Search(widest, options).run(trace, progress)
+    frame = with_formula(widest, widest.formula.written_with(map(label, terms)))
+    chosen = _fields_of(fit_linear(frame, options.family, options.is_lm))
+    first = options, options.scope.widest(widest.formula)
+    return StepModel(**chosen, _options=options, _stops=tuple(stops), _first=first)
+
+
+def _edited(fit: StepModel, change: str, is_new: bool = False) -> StepModel:
+    """The chosen model with its formula changed, which a refit does again after the search."""
+    frame, new_text = fit.frame, change if is_new else ""
+    text = edited(
+        frame.formula, change, frame.source, Scope(frame.formula.frozen, names_in(new_text))
+    )
+    changed = fit_linear(with_formula(frame, text, new_text), fit.family, fit.is_lm)
+    return replace(
+        fit, **_fields_of(changed), _later=(*fit._later, partial(_edited, change=change))
+    )
+
+
+def _fields_of(fit: LinearModel) -> dict[str, Any]:
+    return {field.name: getattr(fit, field.name) for field in fields(LinearModel)}

@@ -1,9 +1,8 @@
 """The terms among which `step` moves: its scope, marginality, and each term's columns."""
 
-import copy
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -12,9 +11,12 @@ import numpy as np
 from formulacv.arguments import shown
 from formulacv.core.model import Model
 from formulacv.errors import ArgumentError, ArgumentTypeError, listing
+from formulacv.formula.building import with_formula
 from formulacv.formula.contrasts import NumericCoding
-from formulacv.formula.formula import Formula, updated
+from formulacv.formula.editing import edited, names_in
+from formulacv.formula.formula import Formula
 from formulacv.formula.frame import ModelFrame
+from formulacv.formula.scope import Scope
 from formulacv.formula.syntax import parse
 from formulacv.formula.terms import expand, full_dummies
 
@@ -46,20 +48,21 @@ def _outside(terms: Iterable[Term], others: Iterable[Term]) -> list[Term]:
 
 
 @dataclass(frozen=True)
-class Scope:
-    """A search's first model, the terms that it must keep, and those that it may use.
-
-    `frozen` holds what any of them took from the caller's variables.
-    """
+class Bounds:
+    """A search's first model, the terms that it must keep, and those that it may use."""
 
     start: list[Term]
     lower: list[Term]
     upper: list[Term]
-    frozen: dict[str, Any]
 
     @classmethod
-    def read(cls, frame: ModelFrame, given: Any, may_add: bool) -> "Scope":
-        """The scope that a user gave, round the model of `frame`."""
+    def read(
+        cls, frame: ModelFrame, given: Any, may_add: bool, is_new: bool
+    ) -> tuple["Bounds", ModelFrame]:
+        """The scope that a user gave round the model of `frame`, and its widest model's frame.
+
+        Its names are looked up if it `is_new`, and otherwise mean what they did the first time.
+        """
         if isinstance(given, (list, tuple)) and len(given) == 2:
             given = dict(zip(("lower", "upper"), given))
         bounds = given if isinstance(given, Mapping) else {"upper": given}
@@ -68,8 +71,10 @@ class Scope:
         start, frozen = terms_of(frame.formula), {}
         for bound in bounds.values():
             frozen.update(bound.frame.formula.frozen if isinstance(bound, Model) else {})
-        lower = [] if bounds.get("lower") is None else _bound(frame, bounds["lower"], False)
-        upper = start if bounds.get("upper") is None else _bound(frame, bounds["upper"], True)
+        low, high = bounds.get("lower"), bounds.get("upper")
+        new_text = high if is_new and isinstance(high, str) else ""
+        lower = [] if low is None else _bound(frame, low, new_text, is_upper=False)
+        upper = start if high is None else _bound(frame, high, new_text, is_upper=True)
         if lacking := _outside(lower, start):
             raise ArgumentError(
                 f"the lower scope has {listing(map(label, lacking))}, which the model lacks. "
@@ -80,23 +85,20 @@ class Scope:
                 f"the model has {listing(map(label, beyond))}, which the upper scope lacks. "
                 "Begin the scope with '~ . +' to include the model's own terms."
             )
-        if given is not None and bounds.get("upper") is None:
+        if given is not None and high is None:
             upper = []  # as in R, a lower bound alone lets nothing back in
-        return cls(start, lower, upper if may_add else [], frozen | frame.formula.frozen)
+        scope = cls(start, lower, upper if may_add else [])
+        if len(scope.upper) > len(start):
+            frame = with_formula(frame, scope.widest(frame.formula), new_text, frozen)
+        return scope, frame
 
     def widest(self, formula: Formula) -> str:
         """The text of `formula` with every term that the search may use."""
         terms = self.start + _outside(self.upper, self.start)
         return formula.written_with(map(label, terms))
 
-    def frame_for(self, frame: ModelFrame, text: str) -> ModelFrame:
-        """A formula within the scope, on the rows of `frame`."""
-        knowing = copy.copy(frame)
-        knowing.formula = replace(frame.formula, frozen=self.frozen | frame.formula.frozen)
-        return knowing.with_formula(text)
 
-
-def _bound(frame: ModelFrame, given: Any, is_upper: bool) -> list[Term]:
+def _bound(frame: ModelFrame, given: Any, new_text: str, is_upper: bool) -> list[Term]:
     if isinstance(given, Model):
         return terms_of(given.frame.formula)
     if not isinstance(given, str):
@@ -104,19 +106,21 @@ def _bound(frame: ModelFrame, given: Any, is_upper: bool) -> list[Term]:
             "scope must be a formula such as '~ . + x', a fitted model, or a dict with one of "
             f"those as 'lower' and 'upper', not {shown(given)}."
         )
-    text = updated(frame.formula, given, frame.source)
+    text = edited(
+        frame.formula, given, frame.source, Scope(frame.formula.frozen, names_in(new_text))
+    )
     found = expand(text, *parse(text), lambda _: [])
     if is_upper and not found.terms:
         # Round an empty model R's dot stands for nothing, so the data's columns must be meant.
         right = parse(given)[1].text
-        return terms_of(frame.with_formula(f"{frame.response_name} ~ {right}").formula)
+        return terms_of(with_formula(frame, f"{frame.response_name} ~ {right}", new_text).formula)
     return [tuple(found.variables[v].text for v in term) for term in found.terms]
 
 
 class Moves:
     """Which terms may leave or join a model, so that no interaction is without its margins."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Bounds) -> None:
         self._upper, self._kept = scope.upper, set(map(frozenset, scope.lower))
         every = set(map(frozenset, scope.start + scope.upper))
         by_variable = defaultdict(list)
@@ -144,8 +148,8 @@ class Columns:
     the widest model's coding serves for all, and the matrix is its design.
     """
 
-    def __init__(self, scope: Scope, frame: ModelFrame) -> None:
-        self._scope, self._frame, self.matrix = scope, frame, frame.matrix
+    def __init__(self, frame: ModelFrame) -> None:
+        self._frame, self.matrix = frame, frame.matrix
         variables, codings = frame.formula.variables, frame.design.codings
         self._factors = {
             variables[v].name for v, c in codings.items() if not isinstance(c, NumericCoding)
@@ -178,7 +182,7 @@ class Columns:
         keys = self._keys(ordered)
         if not all(key in self._blocks for key in keys):
             text = self._frame.formula.written_with(map(label, ordered))
-            recoded = self._scope.frame_for(self._frame, text)
+            recoded = with_formula(self._frame, text)
             self._index(recoded, self.matrix.shape[1])
             self.matrix = np.hstack([self.matrix, recoded.matrix])
         return [self._blocks[key] for _, key in sorted(zip(order, keys))]

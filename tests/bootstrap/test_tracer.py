@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from formulacv import boot, load_data, runif
-from formulacv.bootstrap.tracer import of_block, without_side_effects
+from formulacv import boot, load_data, runif, tsboot
 
 DATA = load_data("Auto").assign(gappy=lambda d: d.mpg.where(d.year > 70))
 COLUMN = "weight"
@@ -20,10 +19,10 @@ SUMMARIES = [
     lambda d, i: [d.mpg[i].corr(d.weight[i]), d.mpg[i].cov(d.year[i])],
     lambda d, i: np.cov(d.mpg[i], d.weight[i])[1, 1] / np.cov(d.mpg[i], d.year[i])[0][1],
     lambda d, i: 1 + np.corrcoef(d.mpg[i], d.weight)[0, 1],
+    lambda d, i: np.mean([d.mpg[i].min(), d.mpg[i].max()]),
 ]
 OTHERS = [
     lambda d, i: d.gappy[i].corr(d.weight[i]),
-    lambda d, i: d.mpg[i].corr(d.weight),
     lambda d, i: np.cov(d.mpg[i], d.weight[i]),
     lambda d, i: np.cov(d.mpg[i], d.weight[i], ddof=0)[0, 1],
     lambda d, i: d.gappy[i].mean(),
@@ -31,7 +30,6 @@ OTHERS = [
     lambda d, i: d.mpg[i].quantile((0.1, 0.9)),
     lambda d, i: 1.0 if d.mpg[i].mean() > 23.4 else 0.0,
     lambda d, i: d.mpg[i].values[0],
-    lambda d, i: np.mean([d.mpg[i].min(), d.mpg[i].max()]),
     lambda d, i: d.mpg[i].values @ d.weight[i].values,
     lambda d, i: np.mean(d.mpg[i].values * d.weight.values),
     lambda d, i: d.mpg[i].mean() + runif(1),
@@ -46,8 +44,18 @@ def test_the_shortcut_changes_nothing(statistic):
 
 @pytest.mark.parametrize("statistic", SUMMARIES)
 def test_plain_summaries_take_the_shortcut(statistic):
-    ready = without_side_effects(statistic, set(DATA))
-    assert len(of_block(ready, DATA, True, np.arange(784).reshape(2, 392) // 2))
+    assert boot(DATA, statistic, 700, seed=1).traced
+
+
+@pytest.mark.parametrize("statistic", OTHERS)
+def test_the_result_says_when_the_statistic_was_looped(statistic):
+    assert not boot(DATA, statistic, 12, seed=1).traced
+
+
+def test_the_tracer_runs_on_resamples_blocks_and_workers():
+    assert boot(DATA.mpg, np.median, 20).traced and tsboot(DATA.mpg, np.mean, 20, l=5).traced
+    assert boot(DATA, SUMMARIES[0], 20, n_jobs=2).traced
+    assert boot(DATA.mpg.to_numpy(), np.quantile, 20, q=0.1).traced
 
 
 def test_a_statistic_with_side_effects_is_called_for_every_replicate():

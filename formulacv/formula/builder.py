@@ -1,21 +1,23 @@
-"""Patsy's part: it runs a design's learning pass on the training rows, and builds the matrix.
+"""The one builder of design matrices, which is Patsy's.
 
-Its own parser and its choice of contrasts differ from R's, so it is handed ready terms whose
-factors are already numeric.
+Patsy's own parser and its choice of contrasts differ from R's, so it is handed ready terms whose
+factors are already coded as numbers. For ``y ~ a + b + g:a`` those are the intercept, one factor
+holding the columns a and b, and the product of g's dummies with a.
 """
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import patsy
 
-from formulacv.formula.contrasts import Coding, learn_coding
-from formulacv.formula.expressions import Learned
+from formulacv.formula.contrasts import Coding
+from formulacv.formula.expressions import Context
 from formulacv.formula.formula import Formula
+from formulacv.formula.learning import NO_ENVIRONMENT
 from formulacv.formula.terms import Term
 from formulacv.formula.values import Value, take
 
@@ -30,21 +32,15 @@ Shape = tuple[tuple[_Part, ...], ...]
 class Values:
     """The variables of a formula on `n` rows, each computed when first asked for."""
 
-    def __init__(
-        self, formula: Formula, columns: Mapping[str, Value], n: int, learned: Learned
-    ) -> None:
-        self.formula, self.columns, self.n, self.learned = formula, columns, n, learned
+    def __init__(self, formula: Formula, context: Context, n: int) -> None:
+        self.formula, self.context, self.n = formula, context, n
         self.computed: dict[int, Value] = {}
 
     def __getitem__(self, variable: int) -> Value:
         if variable not in self.computed:
             expression = self.formula.variables[variable].expression
-            self.computed[variable] = expression.evaluate(self.columns, self.learned)
+            self.computed[variable] = expression.evaluate(self.context)
         return self.computed[variable]
-
-    def learn_coding(self, variable: int, codings: dict[int, Coding]) -> None:
-        if variable not in codings:
-            codings[variable] = learn_coding(self.formula.variables[variable].name, self[variable])
 
 
 def patsy_shape(
@@ -72,38 +68,30 @@ def width_of_shape(shape: Shape, codings: dict[int, Coding]) -> int:
 
 
 class _Block(NamedTuple):
-    """What patsy takes for data: a window on some values, and the codings learned so far."""
+    """What Patsy takes for data: a window on some values, and their codings."""
 
     values: Values
-    window: slice | None
+    window: slice
     codings: dict[int, Coding]
 
 
 class _Factor:
-    """A part, in patsy's protocol. Given its width, it has nothing left to learn."""
+    """A part, as one of Patsy's factors. It has nothing left to learn."""
 
     origin = None
 
-    def __init__(self, part: _Part, width: int | None = None) -> None:
+    def __init__(self, part: _Part, width: int) -> None:
         self._part, self._width = part, width
 
     def name(self) -> str:
         return str(self._part[0][0]) + "+" * self._part[1]
 
-    def memorize_passes_needed(self, state: Any, environment: Any) -> int:
-        return int(self._width is None)
+    def memorize_passes_needed(self, state: dict, environment: patsy.EvalEnvironment) -> int:
+        return 0
 
-    def memorize_chunk(self, state: Any, which_pass: int, block: _Block) -> None:
-        for variable in self._part[0]:
-            block.values.learn_coding(variable, block.codings)
-        self._width = _width(self._part, block.codings)
-
-    def memorize_finish(self, state: Any, which_pass: int) -> None:
-        pass
-
-    def eval(self, state: Any, block: _Block | None) -> np.ndarray:
-        if block is None or block.window is None:  # patsy is only counting columns
-            return np.empty((0, self._width or 0))
+    def eval(self, state: dict, block: _Block | None) -> np.ndarray:
+        if block is None:  # Patsy is only counting columns
+            return np.empty((0, self._width))
         (variables, dummies), window = self._part, block.window
         if len(variables) > 1:
             columns: list[Any] = list(map(block.values.__getitem__, variables))
@@ -123,42 +111,13 @@ class _KeepRows(patsy.NAAction):
 
 
 _KEEP_ROWS = _KeepRows()
-_NO_ENVIRONMENT = patsy.EvalEnvironment([])
-
-
-def _design_info(terms: list[list[_Factor]], block: _Block | None) -> patsy.DesignInfo:
-    termlists = [list(map(patsy.Term, terms))]
-    return patsy.design_matrix_builders(termlists, lambda: [block], _NO_ENVIRONMENT, _KEEP_ROWS)[0]
-
-
-def learn(shape: Shape, values: Values, codings: dict[int, Coding]) -> patsy.DesignInfo:
-    """Learn every variable's transforms and levels from the rows behind `values`."""
-    return _design_info([list(map(_Factor, term)) for term in shape], _Block(values, None, codings))
-
-
-def already_learned(shape: Shape, codings: dict[int, Coding]) -> patsy.DesignInfo:
-    """What `learn` gave for these codings."""
-    return _of_widths(shape, tuple([_width(part, codings) for term in shape for part in term]))
 
 
 @lru_cache(maxsize=32)  # it holds counts of columns, and nothing of any data
-def _of_widths(shape: Shape, widths: tuple[int, ...]) -> patsy.DesignInfo:
+def _design_info(shape: Shape, widths: tuple[int, ...]) -> patsy.DesignInfo:
     remaining = iter(widths)
-    return _design_info([[_Factor(p, next(remaining)) for p in term] for term in shape], None)
-
-
-def side_by_side(
-    shape: Shape, values: Values, codings: dict[int, Coding], width: int
-) -> np.ndarray:
-    """The matrix of a design without interactions, which patsy would only copy column by column."""
-    matrix = np.empty((values.n, width))
-    for rows in _windows(values.n, width):
-        block, start = _Block(values, rows, codings), 0
-        for term in shape:
-            coded = _Factor(term[0]).eval(None, block) if term else np.ones((1, 1))
-            matrix[rows, start : start + coded.shape[1]] = coded
-            start += coded.shape[1]
-    return matrix
+    terms = [patsy.Term([_Factor(part, next(remaining)) for part in term]) for term in shape]
+    return patsy.design_matrix_builders([terms], lambda: [None], NO_ENVIRONMENT, _KEEP_ROWS)[0]
 
 
 def _windows(n: int, width: int) -> list[slice]:
@@ -167,8 +126,11 @@ def _windows(n: int, width: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, max(n, 1), step)]
 
 
-def build(info: patsy.DesignInfo, values: Values, codings: dict[int, Coding]) -> np.ndarray:
+def build(shape: Shape, values: Values, codings: dict[int, Coding]) -> np.ndarray:
     """The design matrix, in C order."""
+    if not any(shape):  # Patsy cannot count the rows of a design that reads none
+        return np.ones((values.n, len(shape)))
+    info = _design_info(shape, tuple([_width(part, codings) for term in shape for part in term]))
 
     def window(rows: slice) -> np.ndarray:
         block = _Block(values, rows, codings)

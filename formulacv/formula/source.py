@@ -1,0 +1,185 @@
+"""The snapshot of a user's data, and the values from outside it that belong to its rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulacv.errors import ArgumentError, DataError
+from formulacv.formula.columns import read_series
+from formulacv.formula.hints import missing_column
+from formulacv.formula.values import Value
+from formulacv.user_data import (
+    PANDAS,
+    Data,
+    PerRow,
+    as_frame,
+    as_positions,
+    as_series,
+    check_alignment,
+    check_length,
+    has_labels,
+)
+
+
+class Source:
+    """A snapshot of the user's data. Without a frame, the first free vector sets the rows."""
+
+    def __init__(self, data: Data | None, argument: str = "data") -> None:
+        self.has_rows, self.labelled = data is not None, has_labels(data)
+        self.frame = as_frame(data, argument) if self.has_rows else pd.DataFrame()
+        self.index, self._headers = self.frame.index, self.frame.columns
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(map(str, self._headers.tolist()))
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            positions.setdefault(name, []).append(position)
+        return positions
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._headers or name in self._positions
+
+    def series(self, name: str) -> pd.Series:
+        # pandas finds a unique text header at once; the table of names is for all other cases.
+        if name in self._headers and isinstance(found := self.frame[name], pd.Series):
+            return found
+        if name not in self._positions:
+            raise DataError(missing_column(name, self.frame))
+        if (copies := len(self._positions[name])) > 1:
+            raise DataError(
+                f"the data has {copies} columns named {name!r}. Rename them, "
+                "or keep the first with data.loc[:, ~data.columns.duplicated()]."
+            )
+        return self.frame.iloc[:, self._positions[name][0]]
+
+    def column(self, name: str) -> Value:
+        return read_series(self.series(name), name)
+
+    def plain_columns(self, names: list[str]) -> dict[str, np.ndarray]:
+        """Those of many columns that hold plain numbers, read at once since that is quicker."""
+        kinds = [isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in self.frame.dtypes]
+        places = (self._positions.get(name, []) for name in names)
+        plain = [found[0] for found in places if len(found) == 1 and kinds[found[0]]]
+        block = self.frame.take(plain, axis=1).to_numpy(float).T
+        return {self.names[position]: column for position, column in zip(plain, block)}
+
+    def check_rows(self, value: Any, name: str) -> None:
+        """Check that a vector from outside the frame has one value for each row."""
+        if not self.has_rows:
+            self.index, self.has_rows = pd.RangeIndex(len(value)), True
+        if not self.labelled and isinstance(value, PANDAS):
+            # Rows that came without labels take those of the first vector that has some.
+            check_length(value, len(self.index), name)
+            self.index = self.frame.index = value.index
+            self.labelled = True
+        check_alignment(value, self.index, name)
+
+    def per_row(self, value: PerRow, name: str) -> pd.Series:
+        """An argument such as `strata`: a column's name, or a vector."""
+        if isinstance(value, str):
+            return self.series(value if value in self else value.lstrip("~ "))  # R's cluster = ~g
+        series = as_series(value, name)
+        if self.labelled:
+            check_alignment(value, self.index, name)  # type: ignore[arg-type]
+        check_length(series, len(self.index), name)
+        return series
+
+    def positions(self, value: PerRow, name: str) -> np.ndarray:
+        """An argument such as `subset`: positions or a mask."""
+        return as_positions(value, self.index, name, self.labelled)
+
+    @cached_property
+    def fingerprints(self) -> np.ndarray:
+        """A hash of each row's label and values."""
+        table = self.frame if self.names else pd.DataFrame(index=self.index)
+        try:
+            return pd.util.hash_pandas_object(table).to_numpy()
+        except TypeError:  # a cell holds a list, say
+            return pd.util.hash_pandas_object(table.astype(str)).to_numpy()
+
+    def locate(self, other: "Source", guess: np.ndarray | None = None) -> np.ndarray | None:
+        """Where each row of `other` stands here; `None` unless they all surely are rows of ours.
+
+        Rows found by their labels may have a few edited columns. Rows that were relabelled must
+        be unchanged, and stand in the same order or at the positions `guess`.
+        """
+        everything, by_label = np.arange(len(self.index)), None
+        if other.index.equals(self.index):
+            by_label = everything
+        elif self.index.is_unique and self.index.nlevels == other.index.nlevels:
+            by_label = self.index.get_indexer(other.index)
+        for positions in (by_label, everything, guess):
+            usable = positions is not None and len(positions) == len(other.index)
+            if usable and self._holds(other, positions, may_differ=positions is by_label):  # type: ignore[arg-type]
+                return positions
+        return None
+
+    def _holds(self, other: "Source", positions: np.ndarray, may_differ: bool) -> bool:
+        shared = [n for n, at in self._positions.items() if len(at) == 1 == len(other._at(n))]
+        if not shared or positions.min(initial=0) < 0:
+            return False
+        edited = 0
+        for name in shared:
+            ours, theirs = self.series(name).take(positions), other.series(name)
+            if not ours.array.equals(theirs.array):
+                ours, theirs = (each.astype(str).to_numpy(str) for each in (ours, theirs))
+                if not np.array_equal(ours, theirs):
+                    if not may_differ or np.array_equal(np.sort(ours), np.sort(theirs)):
+                        return False  # the same values in another order were sorted, not edited
+                    edited += 1
+        return 2 * edited < len(shared)
+
+    def _at(self, name: str) -> list[int]:
+        return self._positions.get(name, [])
+
+
+@dataclass(frozen=True)
+class RowVector:
+    """Values given for the rows of one data set. They follow those rows, and never serve others."""
+
+    values: Any
+    source: Source
+    name: str
+
+    def on(self, source: Source) -> "RowVector":
+        """The values for the rows of `source`."""
+        if source is self.source:
+            return self
+        if (positions := self.source.locate(source)) is None:
+            raise ArgumentError(
+                f"the model was fitted with {self.name} for other rows than this data has, or "
+                f"for rows that can no longer be recognised. {self._remedy()}"
+            )
+        return self.moved(source, positions)
+
+    def _remedy(self) -> str:
+        return "Make it a column of the data, and fit the model with that column's name."
+
+    def moved(self, source: Source, positions: np.ndarray) -> "RowVector":
+        """Like `on`, given where the rows of `source` stood."""
+        values = self.values if isinstance(self.values, PANDAS) else np.asarray(self.values)
+        taken = values.take(positions, axis=0)
+        relabelled = taken.set_axis(source.index) if isinstance(taken, PANDAS) else taken
+        return RowVector(relabelled, source, self.name)
+
+
+class Subset(RowVector):
+    """The positions that a fit was given as `subset`."""
+
+    def _remedy(self) -> str:
+        return "Take the subset of the data first, or give it as text, as in subset='x > 2'."
+
+    def moved(self, source: Source, positions: np.ndarray) -> "Subset":
+        if np.array_equal(positions, self.values):  # the data is the subset itself
+            return Subset(np.arange(len(positions)), source, self.name)
+        rows = pd.Index(positions).get_indexer_for(self.values)
+        rows = rows[rows >= 0]
+        was_a_mask = (np.diff(self.values) > 0).all()
+        return Subset(np.sort(rows) if was_a_mask else rows, source, self.name)

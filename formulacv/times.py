@@ -1,0 +1,78 @@
+"""The order of rows in time, for the resampling that depends on it."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from formulacv.errors import ArgumentError, listing
+from formulacv.user_data import PANDAS
+
+_NAMES = ("year", "date", "time")
+# Text sorts in time only if the year comes first: 2020-01-31, 1957Q1, 1957:01, 1957m12.
+_YEAR_FIRST = re.compile(r"\s*\d{4}([-/:. TQqMm]+\d+)*\s*")
+
+
+def holds_dates(values: pd.Series | pd.Index) -> bool:
+    kind = values.dtype.kind
+    inferred = kind == "O" and pd.api.types.infer_dtype(values, skipna=True)
+    return kind == "M" or inferred in ("date", "datetime", "datetime64")
+
+
+def _is_dated(values: pd.Series) -> bool:
+    return isinstance(values.dtype, pd.PeriodDtype) or holds_dates(values)
+
+
+def ranks_in_time(values: pd.Series) -> np.ndarray | None:
+    """Number the distinct times from 0, with -1 for a gap; `None` if their order is unknown."""
+    codes, distinct = pd.factorize(values)
+    if getattr(values.dtype, "ordered", False):
+        return pd.factorize(values, sort=True)[0]
+    keys = pd.Series(
+        np.asarray(distinct) if values.dtype == "category" else distinct
+    ).infer_objects()
+    if keys.dtype.kind not in "iufm" and not _is_dated(keys):
+        if not all(isinstance(text, str) and _YEAR_FIRST.fullmatch(text) for text in keys):
+            return None
+        keys = keys.map(lambda text: re.sub(r"\d+", lambda n: n[0].zfill(6), text.strip()))
+    return np.append(pd.factorize(keys, sort=True)[0], -1)[codes]
+
+
+def _times(table: pd.DataFrame, index: pd.Index, names: tuple[str, ...]) -> dict[str, pd.Series]:
+    """The columns and levels of the index that hold dates, or have one of `names`."""
+    levels = (pd.Series(index.get_level_values(k)) for k in range(index.nlevels))
+    wanted = [
+        position
+        for position, (name, dtype) in enumerate(table.dtypes.items())
+        if dtype.kind in "MO" or str(name).lower() in names
+    ]
+    return {
+        "the index" if column.name is None else str(column.name): column
+        for column in (*levels, *(table.iloc[:, position] for position in wanted))
+        if _is_dated(column) or str(column.name).lower() in names
+    }
+
+
+def times_out_of_order(
+    table: pd.DataFrame, index: pd.Index, rows: np.ndarray | slice, names: tuple[str, ...] = _NAMES
+) -> list[str]:
+    """The times that vary over these rows, unless one of them ascends."""
+    varying = []
+    for name, column in _times(table, index, names).items():
+        if (column := column.iloc[rows]).nunique() > 1:
+            ranks = ranks_in_time(column)
+            if ranks is not None and (np.diff(ranks[ranks >= 0]) >= 0).all():
+                return []
+            varying.append(name)
+    return varying
+
+
+def refuse_dates_out_of_order(series: object, labels: pd.Index | None) -> None:
+    """Refuse a series whose neighbouring rows are not neighbours in time."""
+    if isinstance(series, PANDAS):
+        table, index = pd.DataFrame(series), series.index if labels is None else labels
+        if dates := times_out_of_order(table, index, slice(None), names=()):
+            raise ArgumentError(
+                f"the rows are not in the order of {listing(dates)}, so they are not one series. "
+                "Sort them first, with sort_index() or sort_values()."
+            )
