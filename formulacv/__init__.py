@@ -1,12 +1,15 @@
 """Cross-validation, the bootstrap and model selection from R formulas, with R's numbers."""
 
 from formulacv.bootstrap.boot import boot
+from formulacv.bootstrap.boot_fit import boot_fit
 from formulacv.bootstrap.boot_glm import boot_glm
 from formulacv.bootstrap.influence import empinf, jack_after_boot
 from formulacv.bootstrap.intervals import boot_ci
 from formulacv.bootstrap.jackknife import jackknife
-from formulacv.bootstrap.result import boot_array
+from formulacv.bootstrap.record import boot_array
+from formulacv.bootstrap.result import Bootstrap
 from formulacv.bootstrap.tsboot import tsboot
+from formulacv.core.model import Model
 from formulacv.datasets import load_data
 from formulacv.errors import (
     ArgumentError,
@@ -19,6 +22,8 @@ from formulacv.errors import (
     FormulaError,
     MissingExtraError,
 )
+from formulacv.formula.building import model_frame
+from formulacv.formula.stateful_functions import bs, cut, ns, poly, scale
 from formulacv.generics import (
     AIC,
     BIC,
@@ -34,6 +39,7 @@ from formulacv.generics import (
     update,
     vcov,
 )
+from formulacv.inference.parametric import ParametricModel
 from formulacv.models.components.pcr import MSEP, R2, RMSEP, explvar, pcr, plsr, validationplot
 from formulacv.models.estimator.estimator import estimator
 from formulacv.models.glmnet.cv_glmnet import cv_glmnet
@@ -48,6 +54,7 @@ from formulacv.rng.stream import set_seed
 from formulacv.validation.compare import compare
 from formulacv.validation.cv import cv
 from formulacv.validation.cv_glm import cv_glm
+from formulacv.validation.result import CVResult
 from formulacv.validation.rolling import rolling_origin
 from formulacv.validation.validation_set import validation_set
 
@@ -56,6 +63,8 @@ __all__ = [
     "ArgumentError",
     "ArgumentTypeError",
     "BIC",
+    "Bootstrap",
+    "CVResult",
     "DataError",
     "FitError",
     "FitWarning",
@@ -64,16 +73,21 @@ __all__ = [
     "FormulaError",
     "MSEP",
     "MissingExtraError",
+    "Model",
+    "ParametricModel",
     "R2",
     "RMSEP",
     "anova",
     "boot",
     "boot_array",
     "boot_ci",
+    "boot_fit",
     "boot_glm",
+    "bs",
     "coef",
     "compare",
     "confint",
+    "cut",
     "cv",
     "cv_glm",
     "cv_glmnet",
@@ -89,10 +103,13 @@ __all__ = [
     "lm",
     "load_data",
     "logLik",
+    "model_frame",
     "model_matrix",
+    "ns",
     "pcr",
     "plot",
     "plsr",
+    "poly",
     "predict",
     "regsubsets",
     "residuals",
@@ -100,6 +117,7 @@ __all__ = [
     "rolling_origin",
     "runif",
     "sample",
+    "scale",
     "screen",
     "set_seed",
     "step",

@@ -2,13 +2,18 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from formulacv.errors import ArgumentTypeError
-from formulacv.keywords import explain
+from formulacv.core.model import Model
+from formulacv.core.prediction import Predictions
+from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.keywords import explain, explained
+from formulacv.results import Result
+from formulacv.user_data import as_series, check_alignment
 
 
-def _call(name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+def _call(name: str, result: object, *arguments: Any, **options: Any) -> Any:
     method = getattr(result, name, None)
     if not callable(method):
         raise ArgumentTypeError(
@@ -22,7 +27,12 @@ def _call(name: str, result: Any, *arguments: Any, **options: Any) -> Any:
         raise
 
 
-def coef(fit: Any, *arguments: Any, **options: Any) -> Any:
+def _refuse_several(name: str, *others: object) -> None:
+    if any(isinstance(other, Model) for other in others):
+        raise ArgumentError(f"{name} takes one model. For several, use compare([first, second]).")
+
+
+def coef(fit: Result, *arguments: Any, **options: Any) -> pd.Series | pd.DataFrame:
     """The coefficients of a fitted model, under R's names.
 
     Parameters
@@ -44,7 +54,7 @@ def coef(fit: Any, *arguments: Any, **options: Any) -> Any:
     return _call("coef", fit, *arguments, **options)
 
 
-def predict(fit: Any, *arguments: Any, **options: Any) -> Any:
+def predict(fit: Result, *arguments: Any, **options: Any) -> Any:
     """Predict from a fitted model: ``predict(fit, newdata=None, ...)``.
 
     Parameters
@@ -60,6 +70,8 @@ def predict(fit: Any, *arguments: Any, **options: Any) -> Any:
         Adds the column `se_fit`.
     threshold : float
         The probability above which ``type="class"`` gives the second class.
+    vcov : matrix or callable, optional
+        The covariance behind `interval` and `se_fit`, or a function of the fit that gives it.
 
     Returns
     -------
@@ -77,14 +89,16 @@ def predict(fit: Any, *arguments: Any, **options: Any) -> Any:
     return _call("predict", fit, *arguments, **options)
 
 
-def summary(fit: Any, *arguments: Any, **options: Any) -> Any:
+def summary(fit: Result, *arguments: Any, **options: Any) -> Any:
     """Summarise a fitted model.
 
     Parameters
     ----------
     fit : fitted model
     type, cluster
-        For `lm` and `glm`, robust standard errors as in `vcov`.
+        For a model with parameters, robust standard errors as in `vcov`.
+    vcov : matrix or callable, optional
+        A covariance of your own, such as a bootstrap's, or a function of the fit that gives one.
 
     Returns
     -------
@@ -98,16 +112,16 @@ def summary(fit: Any, *arguments: Any, **options: Any) -> Any:
     return _call("summary", fit, *arguments, **options)
 
 
-def vcov(fit: Any, *arguments: Any, **options: Any) -> Any:
+def vcov(fit: Result, *arguments: Any, **options: Any) -> pd.DataFrame:
     """The covariance matrix of a model's coefficients.
 
     Parameters
     ----------
-    fit : LinearModel
+    fit : model with parameters, or bootstrap result
     type : {"const", "HC0", "HC1", "HC2", "HC3"}
         Classical, or robust to heteroskedasticity as in R's ``sandwich::vcovHC``.
     cluster : str or vector, optional
-        Clusters, as in ``sandwich::vcovCL``; the type is then HC1 for an lm and HC0 for a glm,
+        Clusters, as in ``sandwich::vcovCL``; the type is then HC1 for an lm and otherwise HC0,
         unless given.
 
     Returns
@@ -123,19 +137,19 @@ def vcov(fit: Any, *arguments: Any, **options: Any) -> Any:
     return _call("vcov", fit, *arguments, **options)
 
 
-def confint(fit: Any, *arguments: Any, **options: Any) -> Any:
+def confint(fit: Result, *arguments: Any, **options: Any) -> pd.DataFrame:
     """Confidence intervals for a model's coefficients or a bootstrap's statistics.
 
     Parameters
     ----------
-    fit : LinearModel or bootstrap result
+    fit : model with parameters, or bootstrap result
         As in R, a glm gets profile-likelihood intervals.
     parm : str, int or list, optional
         Which coefficients.
     level : float
         The confidence, 0.95 by default.
-    type, cluster
-        Wald intervals from robust errors, as in `vcov`. For a bootstrap, the kind of interval.
+    type, cluster, vcov
+        Wald intervals from other errors, as in `summary`. For a bootstrap, the kind of interval.
 
     Returns
     -------
@@ -151,7 +165,7 @@ def confint(fit: Any, *arguments: Any, **options: Any) -> Any:
     return _call("confint", fit, *arguments, **options)
 
 
-def fitted(fit: Any, *arguments: Any, **options: Any) -> Any:
+def fitted(fit: Model, *arguments: Any, **options: Any) -> Predictions:
     """The fitted means of the rows that a model used.
 
     Parameters
@@ -170,7 +184,7 @@ def fitted(fit: Any, *arguments: Any, **options: Any) -> Any:
     return _call("fitted", fit, *arguments, **options)
 
 
-def residuals(fit: Any, *arguments: Any, **options: Any) -> Any:
+def residuals(fit: Model, *arguments: Any, **options: Any) -> Predictions:
     """The residuals of the rows that a model used.
 
     Parameters
@@ -191,8 +205,8 @@ def residuals(fit: Any, *arguments: Any, **options: Any) -> Any:
     return _call("residuals", fit, *arguments, **options)
 
 
-def plot(result: Any, *arguments: Any, **options: Any) -> Any:
-    """Draw a result with matplotlib.
+def plot(result: object, *arguments: Any, **options: Any) -> Any:
+    """Draw a result with matplotlib; or, as ``plot(x, y)``, a scatter of two vectors.
 
     Parameters
     ----------
@@ -209,6 +223,10 @@ def plot(result: Any, *arguments: Any, **options: Any) -> Any:
     >>> plot(cv(lm("medv ~ lstat", load_data("Boston")))).get_xlabel()
     'Fold'
     """
+    if arguments and all(
+        isinstance(v, (pd.Series, np.ndarray, list, range)) for v in (result, arguments[0])
+    ):
+        return _scatter(result, *arguments, **options)
     if isinstance(result, (pd.Series, pd.DataFrame)) and options.get("ax") is None:
         from formulacv.plots.style import axes_for
 
@@ -216,7 +234,19 @@ def plot(result: Any, *arguments: Any, **options: Any) -> Any:
     return _call("plot", result, *arguments, **options)
 
 
-def logLik(fit: Any) -> float:
+@explained
+def _scatter(
+    x: Any, y: Any, ax: Any = None, xlab: str | None = None, ylab: str | None = None
+) -> Any:
+    from formulacv.plots.diagnostics import scatter
+
+    across, up = as_series(x, "x"), as_series(y, "y")
+    check_alignment(y if isinstance(x, pd.Series) else up.array, across.index, "y")
+    names = (given or str(v.name or "") for given, v in ((xlab, across), (ylab, up)))
+    return scatter(ax, across.to_numpy(), up.to_numpy(), *names)
+
+
+def logLik(fit: Model) -> float:
     """The log-likelihood of a model, as R defines it.
 
     Parameters
@@ -235,7 +265,7 @@ def logLik(fit: Any) -> float:
     return _call("logLik", fit)
 
 
-def AIC(fit: Any, k: float = 2) -> float:
+def AIC(fit: Model, k: float = 2, *others: Model) -> float:
     """Akaike's information criterion. As in R, an estimated dispersion counts as a parameter.
 
     Parameters
@@ -254,10 +284,11 @@ def AIC(fit: Any, k: float = 2) -> float:
     >>> round(AIC(lm("medv ~ lstat", load_data("Boston"))), 2)
     3288.97
     """
+    _refuse_several("AIC", k, *others)
     return _call("AIC", fit, k)
 
 
-def BIC(fit: Any) -> float:
+def BIC(fit: Model, *others: Model) -> float:
     """Schwarz's Bayesian information criterion, on the scale of `AIC`.
 
     Parameters
@@ -273,10 +304,11 @@ def BIC(fit: Any) -> float:
     >>> round(BIC(lm("medv ~ lstat", load_data("Boston"))), 2)
     3301.65
     """
+    _refuse_several("BIC", *others)
     return _call("BIC", fit)
 
 
-def hatvalues(fit: Any) -> Any:
+def hatvalues(fit: Model) -> pd.Series:
     """The leverage of each row that a model used.
 
     Parameters
@@ -295,20 +327,24 @@ def hatvalues(fit: Any) -> Any:
     return _call("hatvalues", fit)
 
 
-def update(fit: Any, formula: str | None = None, **changes: Any) -> Any:
-    """Refit a model with a changed formula or other arguments.
+def update(fit: Model, formula: str | None = None, **changes: Any) -> Model:
+    """Run a model's recipe again, with a changed formula or other arguments.
+
+    A search or a choice of penalties is repeated. Names in the new text have their present values,
+    and those in terms that are kept have the values that they had.
 
     Parameters
     ----------
-    fit : LinearModel
+    fit : fitted model
     formula : str, optional
         A dot stands for the old formula's side, as in ``". ~ . + age"``.
     **changes
-        New values for `data`, `subset`, `weights`, `offset`, `family` or `link`.
+        New values for `data`, `subset`, `weights`, `offset`, or the model's own settings, such as
+        `family`, `link`, `tau`, `alpha`, `nvmax` or `ncomp`.
 
     Returns
     -------
-    LinearModel
+    A fitted model of the same kind
 
     Examples
     --------

@@ -56,15 +56,28 @@ def _times(table: pd.DataFrame, index: pd.Index, names: tuple[str, ...]) -> dict
 def times_out_of_order(
     table: pd.DataFrame, index: pd.Index, rows: np.ndarray | slice, names: tuple[str, ...] = _NAMES
 ) -> list[str]:
-    """The times that vary over these rows, unless one of them ascends."""
-    varying = []
-    for name, column in _times(table, index, names).items():
-        if (column := column.iloc[rows]).nunique() > 1:
-            ranks = ranks_in_time(column)
-            if ranks is not None and (np.diff(ranks[ranks >= 0]) >= 0).all():
-                return []
-            varying.append(name)
-    return varying
+    """The times that show these rows to be out of order.
+
+    One ascending time will do, since another may be a date of birth, say. But that excuses
+    neither dates in the index, nor a finer form of itself, as a date is of its year.
+    """
+    times = {name: column.iloc[rows] for name, column in _times(table, index, names).items()}
+    ranks = {name: ranks_in_time(column) for name, column in times.items() if column.nunique() > 1}
+    ascending = {name: rank for name, rank in ranks.items() if rank is not None and _ascends(rank)}
+    in_index = {"the index" if name is None else str(name) for name in index.names}
+
+    def is_excused(name: str, rank: np.ndarray | None) -> bool:
+        if name in ascending or rank is None or not ascending:
+            return bool(ascending)
+        order = rank.argsort(kind="stable")[(rank < 0).sum() :]
+        is_finer = any(_ascends(coarse[order]) for coarse in ascending.values())
+        return not (is_finer or name in in_index and _is_dated(times[name]))
+
+    return [name for name, rank in ranks.items() if not is_excused(name, rank)]
+
+
+def _ascends(ranks: np.ndarray) -> bool:
+    return bool((np.diff(ranks[ranks >= 0]) >= 0).all())
 
 
 def refuse_dates_out_of_order(series: object, labels: pd.Index | None) -> None:

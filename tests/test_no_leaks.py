@@ -25,7 +25,6 @@ from formulacv import (
     screen,
     step,
 )
-from formulacv.core.costs import cost_for
 from formulacv.errors import gathering_warnings
 from formulacv.rng.stream import Stream
 from formulacv.validation.folds import make_plan
@@ -37,7 +36,7 @@ PENALTIES = [0.3, 0.1, 0.01]
 
 
 def tuned(fit):
-    return Tuned.of(fit, cost_for(fit), seed=1)
+    return Tuned.of(fit, fit.cost(), seed=1)
 
 
 LEARNERS = {
@@ -87,7 +86,7 @@ def with_row_changed(data, row, predictors=True):
 
 
 def first_fold(fit, plan):
-    return predict_held_out(fit, plan).predictions[: plan.sizes[0]]
+    return predict_held_out(fit, plan).outputs[: plan.sizes[0]]
 
 
 def assert_no_leak(learner, data, folds, rtol=1e-6):

@@ -152,7 +152,7 @@ def mean_and_variance(x, index):
 crime = load_data("Boston").crim.to_numpy()
 tracts = sample(crime, 40, seed=1)
 skewed = boot(tracts, mean_and_variance, R=1999, vectorized=True, seed=1)
-ax = skewed.plot()
+ax = skewed.plot(index=0, var_index=1)
 ax.set_xlabel("Mean crime rate, t1*")
 plt.show()  # Replicates of the mean crime rate are skewed to the right
 crime_intervals = intervals(skewed, var_index=1)

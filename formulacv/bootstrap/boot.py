@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from formulacv.arguments import choice, shown
 from formulacv.bootstrap.data import copy_of, row_labels
 from formulacv.bootstrap.influence import by_derivative, by_omission
+from formulacv.bootstrap.record import Source
 from formulacv.bootstrap.replicates import count_failures, run_replicates
 from formulacv.bootstrap.resamples import Draws, Resamples, replicate_count
-from formulacv.bootstrap.result import Bootstrap, Source
+from formulacv.bootstrap.result import Bootstrap
 from formulacv.bootstrap.signatures import positional_room
 from formulacv.bootstrap.statistic import RowStatistic, UserStatistic
 from formulacv.errors import ArgumentError, warn

@@ -20,7 +20,7 @@ class ClusterIds:
     def __init__(self, data: Any, column: str, units: Units) -> None:
         assert units.clusters is not None
         self.column, self._data, self._units, self._clusters = column, data, units, units.clusters
-        self._sorted = take_rows(data[column], np.unique(units.clusters, return_index=True)[1])
+        self._sorted: Any = take_rows(data[column], np.unique(units.clusters, return_index=True)[1])
 
     def resample(self, drawn: np.ndarray) -> Sample:
         """The drawn clusters' rows, in which the j-th cluster drawn has the j-th id."""

@@ -92,7 +92,7 @@ def _own_columns(columns: Mapping[Any, Any], name: str) -> Any:
         raise DataError(
             f"the members of {name} must have the same length, not {lengths}. {_STACK_THEM}"
         )
-    if all(np.ndim(values) == 1 for values in own.values()):
+    if all(getattr(values, "ndim", 2) == 1 for values in own.values()):
         return own_data(as_frame(columns, name), name)
     if (labels := row_labels(columns)) is not None:
         for key, values in columns.items():
@@ -152,8 +152,9 @@ def own_keywords(given: Mapping[str, Any], labels: pd.Index | None, n: int) -> d
     for name, value in given.items():
         if isinstance(value, (np.ndarray, *PANDAS)) and value.shape[:1] == (n,):
             # A frame of as many other rows, such as a test set, keeps its labels.
-            is_frame = isinstance(value, pd.DataFrame)
-            if is_frame and (labels is None or not value.index.isin(labels).any()):
+            if isinstance(value, pd.DataFrame) and (
+                labels is None or not value.index.isin(labels).any()
+            ):
                 continue
             if labels is not None:
                 check_alignment(value, labels, name)
@@ -193,8 +194,6 @@ def group_codes(name: str, value: Any, data: Any) -> np.ndarray:
             raise ArgumentError(f"{name}={value!r} is not a column of the data.{hint}")
         value = data[value]
     labels, n = own_data(value, name), row_count(data)
-    if np.shape(labels) != (n,):
-        raise ArgumentError(
-            f"{name} needs one value for each of the {n} rows, not shape {np.shape(labels)}."
-        )
+    if (shape := getattr(labels, "shape", ())) != (n,):
+        raise ArgumentError(f"{name} needs one value for each of the {n} rows, not shape {shape}.")
     return sorted_codes(pd.Series(labels), name)

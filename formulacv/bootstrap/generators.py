@@ -13,6 +13,10 @@ import numpy as np
 from formulacv.rng.stream import is_our_generator
 
 
+def _numpys_own() -> np.random.BitGenerator:
+    return np.random.get_bit_generator()  # type: ignore[attr-defined]
+
+
 class Generators:
     """Some generators, with the state that they are in now."""
 
@@ -31,13 +35,13 @@ class Generators:
         """Every generator that a statistic could carry to a worker."""
         kinds = {*np.random.BitGenerator.__subclasses__(), random.Random}
         found = (each for each in gc.get_objects() if type(each) in kinds)
-        shared = np.random.get_bit_generator(), getattr(random.seed, "__self__", None)
+        shared = _numpys_own(), getattr(random.seed, "__self__", None)
         return [g for g in found if not (is_our_generator(g) or any(g is s for s in shared))]
 
     @classmethod
     def of_this_process(cls) -> "Generators":
         """Those in memory, and the ones behind np.random.rand and random.random."""
-        return cls([*cls.in_memory(), np.random.get_bit_generator(), random])
+        return cls([*cls.in_memory(), _numpys_own(), random])
 
     def _now(self) -> bytes:
         states = [g.state if hasattr(g, "state") else g.getstate() for g in self._generators]

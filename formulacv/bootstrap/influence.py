@@ -10,9 +10,9 @@ import pandas as pd
 from formulacv.arguments import choice, number, share
 from formulacv.bootstrap.confidence_limits import quantiles
 from formulacv.bootstrap.jackknife import MOST_LEFT_OUT, leaving_out
+from formulacv.bootstrap.record import Record, boot_array, checked, own_resamples, position_of
 from formulacv.bootstrap.replicates import Statistic, run_replicates
 from formulacv.bootstrap.resamples import Draws, Resamples, block_size
-from formulacv.bootstrap.result import Bootstrap, boot_array, checked, own_resamples, position_of
 from formulacv.bootstrap.units import Units
 from formulacv.core.diverted_warnings import gathering_all_warnings
 from formulacv.errors import ArgumentError, DataError
@@ -123,7 +123,7 @@ def _frequency_slopes(t: np.ndarray, resamples: Resamples, free: np.ndarray) -> 
         return np.full_like(moments, np.nan)
 
 
-def _method(b: Bootstrap, t: np.ndarray) -> str:
+def _method(b: Record, t: np.ndarray) -> str:
     """R's choice of method, except where the regression is not possible or too large."""
     assert b.source is not None
     count = b.source.resamples.units.count
@@ -133,7 +133,7 @@ def _method(b: Bootstrap, t: np.ndarray) -> str:
     return "reg" if enough and b.source.exact and b.sim != "permutation" else "jack"
 
 
-def why_no_influence(b: Bootstrap) -> str | None:
+def why_no_influence(b: Record) -> str | None:
     if b.source is None:
         return f"{b.sim} resampling gives no influence values"
     if b.sim in ("fixed", "geom"):
@@ -141,7 +141,7 @@ def why_no_influence(b: Bootstrap) -> str | None:
     return None
 
 
-def accelerations(b: Bootstrap, places: list[int]) -> np.ndarray:
+def accelerations(b: Record, places: list[int]) -> np.ndarray:
     """BCa's acceleration for the statistics at `places`."""
     assert b.source is not None
     statistic, resamples = b.source.statistic, b.source.resamples
@@ -182,7 +182,7 @@ def _by_recomputing(statistic: Statistic, units: Units, method: str) -> np.ndarr
 
 @explained
 def empinf(
-    b: Bootstrap, index: int | str = 0, type: str | None = None, *, eps: float = _STEP
+    b: Record, index: int | str = 0, type: str | None = None, *, eps: float = _STEP
 ) -> np.ndarray:
     """Estimate each row's influence on a statistic, as R's ``empinf`` does.
 
@@ -280,7 +280,7 @@ class JackknifeAfterBootstrap(Result):
 
 @explained
 def jack_after_boot(
-    b: Bootstrap,
+    b: Record,
     index: int | str = 0,
     alpha: Sequence[float] = (0.05, 0.1, 0.16, 0.5, 0.84, 0.9, 0.95),
     *,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,9 @@ import pandas as pd
 from formulacv.arguments import choice, share
 from formulacv.bootstrap.confidence_limits import Limits, Scale, Unavailable, applied
 from formulacv.bootstrap.influence import accelerations, why_no_influence
-from formulacv.bootstrap.result import Bootstrap, checked, position_of
+from formulacv.bootstrap.record import Record, checked, position_of
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing, warn
+from formulacv.inference.covariance import Parm
 from formulacv.keywords import explained
 from formulacv.results import Report, Result, Table, format_column, interval_names
 
@@ -60,11 +61,11 @@ class BootstrapIntervals(Result):
         Why each missing kind of interval could not be computed.
     """
 
-    normal: Any
-    basic: Any
-    student: Any
-    percent: Any
-    bca: Any
+    normal: Interval | pd.DataFrame | None
+    basic: Interval | pd.DataFrame | None
+    student: Interval | pd.DataFrame | None
+    percent: Interval | pd.DataFrame | None
+    bca: Interval | pd.DataFrame | None
     t0: float
     R: int
     conf: float | tuple[float, ...]
@@ -126,7 +127,7 @@ def _fitted_to_the_page(table: pd.DataFrame) -> Report:
 
 @explained
 def boot_ci(
-    b: Bootstrap,
+    b: Record,
     conf: float | Sequence[float] = 0.95,
     type: str | Sequence[str] = "all",
     index: int | str = 0,
@@ -190,7 +191,7 @@ def boot_ci(
         warn(f"no interval can be computed: {reasons['norm']}.")
     _warn_of_extremes([kind for kind in found if limits.ranks.get(kind, np.inf) <= 1])
 
-    def field(kind: str) -> Any:
+    def field(kind: str) -> Interval | pd.DataFrame | None:
         if kind not in found or np.ndim(conf) == 0:
             return Interval(*found[kind][0].tolist()) if kind in found else None
         return pd.DataFrame(found[kind], pd.Index(levels, name="conf"), list(Interval._fields))
@@ -201,7 +202,11 @@ def boot_ci(
             extreme = "used extreme quantiles and " if rank <= 1 else ""
             notes.append(f"Some {NAMES[kind]} intervals {extreme}may be unstable")
     return BootstrapIntervals(
-        *map(field, NAMES),  # type: ignore[misc]
+        normal=field("norm"),
+        basic=field("basic"),
+        student=field("stud"),
+        percent=field("perc"),
+        bca=field("bca"),
         t0=float(b.t0.iloc[place] if hinv else limits.t0),
         R=int(np.isfinite(b.t[:, place]).sum()),
         conf=tuple(levels.tolist()) if np.ndim(conf) else float(levels[0]),
@@ -212,7 +217,7 @@ def boot_ci(
 
 
 def _computed(
-    b: Bootstrap,
+    b: Record,
     place: int,
     levels: np.ndarray,
     kinds: Sequence[str],
@@ -259,48 +264,57 @@ def _computed(
     return found, reasons, limits
 
 
-def all_limits(b: Bootstrap, kind: str, level: float) -> pd.DataFrame:
-    """One kind of interval for every statistic; NaN, with a warning, where there is none."""
+def all_limits(b: Record, kind: str | None, level: float, parm: Parm) -> pd.DataFrame:
+    """One kind of interval for each statistic; NaN, with a warning, where there is none."""
     if isinstance(kind, float):
         raise ArgumentTypeError(f"type comes first: write confint(level={kind}).")
-    kind, levels, k = _kind(kind), np.array([share("level", level)]), len(_estimating(b).t0)
-    shared: list[float] = []
+    levels, k = np.array([share("level", level)]), len(_estimating(b).t0)
+    wanted = range(k) if parm is None else parm if isinstance(parm, list) else [parm]
+    places = [position_of(b.t0, each, "parm") for each in wanted]
+    accelerated = cache(lambda: accelerations(b, list(range(k))))
 
-    def acceleration(place: int) -> float:
-        if not shared:
-            shared.extend(accelerations(b, list(range(k))))
-        return shared[place]
+    def computed(kind: str, place: int) -> tuple[dict[str, np.ndarray], dict[str, str], Limits]:
+        return _computed(b, place, levels, [kind], Scale(), None, lambda: accelerated()[place])
 
-    table, lacking, extreme = np.full((k, 2), np.nan), {}, False
-    for place, name in enumerate(b.names()):
-        found, reasons, limits = _computed(
-            b, place, levels, [kind], Scale(), acceleration=partial(acceleration, place)
-        )
+    if kind is None and b.has_standard_errors:
+        kind = "stud"
+    elif kind is None:
+        # One kind for the whole table, whichever rows of it are asked for.
+        needs_percentile = (computed("bca", p)[1] and computed("perc", p)[0] for p in range(k))
+        kind = "perc" if any(needs_percentile) else "bca"
+    kind = _kind(kind)
+    table, lacking, extreme = np.full((len(places), 2), np.nan), {}, False
+    for row, place in zip(table, places):
+        found, reasons, limits = computed(kind, place)
         if reasons:
-            lacking[name] = reasons[kind]
+            lacking[b.names()[place]] = reasons[kind]
         else:
-            table[place] = found[kind][0]
+            row[:] = found[kind][0]
             extreme |= limits.ranks.get(kind, np.inf) <= 1
     if lacking:
         reason = next(iter(lacking.values()))
         if np.isnan(table).all():
             raise DataError(f"there is no {NAMES[kind]} interval: {reason}.")
         warn(f"there is no {NAMES[kind]} interval for {listing(lacking)}: {reason}.")
-    _warn_of_extremes([kind] * bool(extreme))
-    return pd.DataFrame(table, index=b.t0.index, columns=interval_names(levels[0]))
+    _warn_of_extremes([kind] if extreme else [])
+    columns = pd.Index(interval_names(levels[0]), name=NAMES[kind])
+    return pd.DataFrame(table, index=b.t0.index[places], columns=columns)
 
 
-def available_limits(b: Bootstrap, place: int, conf: float) -> dict[str, np.ndarray]:
+def available_limits(
+    b: Record, place: int, conf: float, var_index: int | str | None
+) -> dict[str, np.ndarray]:
     """(lower, upper) for each kind of interval that one statistic has, by printed name."""
-    found, _, _ = _computed(b, place, np.array([share("conf", conf)]), ["all"], Scale())
+    variance = None if var_index is None else position_of(b.t0, var_index, "var_index")
+    found, _, _ = _computed(b, place, np.array([share("conf", conf)]), ["all"], Scale(), variance)
     return {NAMES[kind]: pairs[0] for kind, pairs in found.items()}
 
 
-def _kind(kind: Any, *others: str) -> str:
+def _kind(kind: object, *others: str) -> str:
     return choice("type", _SYNONYMS.get(str(kind), kind), [*others, *NAMES])
 
 
-def _estimating(b: Any) -> Bootstrap:
+def _estimating(b: Record) -> Record:
     if checked(b).sim == "permutation":
         raise ArgumentError(
             "permutation replicates are a null distribution: they give a p-value (the result's "

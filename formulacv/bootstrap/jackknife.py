@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice
+from formulacv.bootstrap.record import column_moments, position_of, printed_names
 from formulacv.bootstrap.replicates import Replicates, Statistic, count_failures, run_replicates
 from formulacv.bootstrap.resamples import Draws
-from formulacv.bootstrap.result import column_moments, position_of, printed_names
 from formulacv.bootstrap.statistic import RowStatistic
 from formulacv.errors import ArgumentError, DataError
 from formulacv.keywords import explained

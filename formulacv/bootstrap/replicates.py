@@ -4,6 +4,7 @@ import copy
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,15 +68,21 @@ class Statistic(ABC):
 
     def begin(self, original: Callable[[], Any], n_jobs: int | None = 1) -> None:
         """Compute the original value; an error here is raised as it is."""
-        generators = Generators.of_this_process() if worker_count(n_jobs) > 1 else None
-        start = time.perf_counter()
-        with gathering_all_warnings() as raised, recording() as self.reads:
+        with self.observed(n_jobs) as raised, recording() as self.reads:
             self.layout = Layout(original())
-        self.seconds = time.perf_counter() - start
-        self.is_troubled = any(issubclass(category, FitTrouble) for category, _ in raised)
         for category, message in raised:
             warn(message, category)
-        if generators and generators.have_moved():
+
+    @contextmanager
+    def observed(self, n_jobs: int | None) -> Iterator[Warnings]:
+        """Learn from work on the original data what replicates will be like."""
+        generators = Generators.of_this_process() if worker_count(n_jobs) > 1 else None
+        start = time.perf_counter()
+        with gathering_all_warnings() as raised:
+            yield raised
+        self.seconds += time.perf_counter() - start
+        self.is_troubled |= any(issubclass(category, FitTrouble) for category, _ in raised)
+        if generators and generators.have_moved() and not self.runs_alone:
             self.runs_alone = True
             warn(f"n_jobs is ignored, since {Generators.ADVICE}")
 
@@ -251,7 +258,7 @@ def count_failures(replicates: Replicates, t0: np.ndarray, unit: str = "replicat
     whole = int((~lacking.any(axis=0) & ~np.isnan(t0)).sum())
     spared = f" {whole} of the {len(t0)} statistics lost nothing." if whole else ""
     warn(
-        f"{failed} of {R} {unit} failed{' in part' * bool(whole)}, and their missing values are "
+        f"{failed} of {R} {unit} failed{' in part' if whole else ''}, and their missing values are "
         f"left out of the results.{spared} The first cause: {reason}."
     )
     return failed

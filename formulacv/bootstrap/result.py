@@ -1,48 +1,23 @@
 """The result of a bootstrap."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from formulacv.arguments import shown, whole_number
-from formulacv.bootstrap.replicates import Statistic
-from formulacv.bootstrap.resamples import MOST_INDICES, Resamples, block_size
-from formulacv.errors import ArgumentError, ArgumentTypeError, did_you_mean, listing
-from formulacv.keywords import explained
+from formulacv.bootstrap.intervals import all_limits, available_limits
+from formulacv.bootstrap.record import Record, column_moments, position_of
+from formulacv.errors import ArgumentError, ArgumentTypeError, listing
+from formulacv.inference.covariance import Parm
 from formulacv.results import Report, Result, Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True, eq=False)
-class Source:
-    """What a bootstrap resampled, from which influence values can be found later.
-
-    `statistic` takes draws of the units in `resamples`, which are the replicates' own if `exact`.
-    """
-
-    statistic: Statistic
-    resamples: Resamples
-    exact: bool = True
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle  # plain pickle refuses lambdas
-
-        parts = cloudpickle.dumps((self.statistic, self.resamples, self.exact))
-        return _unpickled_source, (parts,)
-
-
-def _unpickled_source(parts: bytes) -> Source:
-    import pickle
-
-    return Source(*pickle.loads(parts))
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Bootstrap(Result):
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Bootstrap(Record):
     """Replicates of a statistic with k values.
 
     Attributes
@@ -51,6 +26,8 @@ class Bootstrap(Result):
         The statistic of the original data, under its own labels or numbered from 0.
     t : numpy.ndarray
         The replicates, R by k. What a replicate could not estimate is NaN.
+    R : int
+        The number of replicates, failed ones included.
     failed : int
         How many replicates lack a value that the original has.
     n : int
@@ -61,25 +38,12 @@ class Bootstrap(Result):
         What the printout says about how the replicates were drawn.
     traced : bool
         Whether the statistic was plain enough to be computed a block of replicates at a time.
+
+    Examples
+    --------
+    >>> boot([2.0, 4.0, 9.0], np.mean, R=5).t.shape
+    (5, 1)
     """
-
-    t0: pd.Series
-    t: np.ndarray
-    failed: int
-    n: int
-    sim: str
-    title: str
-    notes: tuple[str, ...] = ()
-    source: Source | None = None
-    traced: bool = False
-
-    def __post_init__(self) -> None:
-        self.t.flags.writeable = False
-
-    @property
-    def R(self) -> int:
-        """The number of replicates, failed ones included."""
-        return len(self.t)
 
     @property
     def simple(self) -> bool:
@@ -128,32 +92,41 @@ class Bootstrap(Result):
         """The original values."""
         return self.t0.copy()
 
-    def vcov(self, type: str = "const", cluster: Any = None) -> pd.DataFrame:
+    def vcov(self, type: str = "const", cluster: None = None) -> pd.DataFrame:
         """The covariance matrix of the replicates, from those that have each pair of values."""
         if type != "const" or cluster is not None:
             raise ArgumentError("type= and cluster= apply to a fitted model, not to its bootstrap.")
         return pd.DataFrame(self.t, columns=self.t0.index).cov()
 
-    def confint(self, type: str = "bca", level: float = 0.95) -> pd.DataFrame:
+    def confint(
+        self, type: str | None = None, level: float = 0.95, parm: Parm = None
+    ) -> pd.DataFrame:
         """One kind of confidence interval, for every statistic.
 
         Parameters
         ----------
-        type : {"bca", "perc", "basic", "norm", "stud"}
-            The kind; "stud" needs the standard errors that `boot_glm` keeps.
+        type : {"stud", "bca", "perc", "basic", "norm"}, optional
+            By default studentized, where each replicate has standard errors, as for a model's
+            coefficients; otherwise BCa, or percentile where BCa does not apply.
         level : float
             The confidence level.
+        parm : str, int or list, optional
+            Which statistics; by default, all.
 
         Returns
         -------
         pandas.DataFrame
-            The lower and upper limits, with a row for each statistic.
+            The lower and upper limits, with a row for each statistic, headed by the kind.
         """
-        from formulacv.bootstrap.intervals import all_limits
+        return all_limits(self, type, level, parm)
 
-        return all_limits(self, type, level)
-
-    def plot(self, ax: Any = None, index: int | str = 0, conf: float = 0.95) -> "Axes":
+    def plot(
+        self,
+        ax: "Axes | np.ndarray | None" = None,
+        index: int | str = 0,
+        conf: float = 0.95,
+        var_index: int | str | None = None,
+    ) -> "Axes":
         """Draw one statistic's replicates: a histogram with intervals, and a normal Q-Q plot.
 
         Parameters
@@ -164,35 +137,29 @@ class Bootstrap(Result):
             The statistic, by position or name.
         conf : float
             The level of the intervals.
+        var_index : int or str, optional
+            The statistic that estimates its variance, which adds the studentized interval.
 
         Returns
         -------
         matplotlib.axes.Axes
             The histogram's axes.
         """
-        from formulacv.bootstrap.intervals import available_limits
         from formulacv.plots.bootstrap import replicates_plot
 
         if isinstance(ax, (int, str)):
             raise ArgumentTypeError(f"the first argument is ax. Write index={ax!r}.")
         place = position_of(self.t0, index)
-        limits = {} if self.sim == "permutation" else available_limits(self, place, conf)
+        limits = {} if self.sim == "permutation" else available_limits(self, place, conf, var_index)
         return replicates_plot(
             self.t[:, place], self.t0.iloc[place], self.names()[place], limits, conf, ax
         )
-
-    def names(self) -> list[str]:
-        """The statistics' names in printouts: their labels, or R's t1*, t2*, ..."""
-        return printed_names(self.t0)
-
-    def standard_errors(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """The original's and the replicates' own standard errors, where they were kept."""
-        return None
 
     def _heading(self) -> Report:
         failed = f"; {self.failed} failed" if self.failed else ""
         notes = list(self.notes)
         usable = pd.Series((~np.isnan(self.t)).sum(axis=0), self.names())[self.t0.notna().values]
+        usable = usable[usable > 0] if not self.failed else usable
         if usable.nunique() > 1:
             failed += " in part"
             fullest = listing(usable.index[usable == usable.max()], 3)
@@ -209,100 +176,3 @@ class Bootstrap(Result):
             table.set_axis(self.names()), 7, formats=formats if "bias" not in table else {}
         )
         return [*self._heading(), "Bootstrap Statistics :", laid_out]
-
-
-def position_of(t0: pd.Series, index: Any, argument: str = "index") -> int:
-    """The position of a statistic that is given by position or by name."""
-    labels = t0.index.tolist()
-    if isinstance(index, (int, np.integer)):
-        if not -len(labels) <= index < len(labels):
-            raise ArgumentError(
-                f"{argument} must be from 0 to {len(labels) - 1}, not {index}: positions "
-                "start at 0, so R's index=1 is index=0."
-            )
-        return whole_number(argument, index, -len(labels)) % len(labels)
-    if not isinstance(index, (str, float, tuple)):
-        raise ArgumentTypeError(
-            f"{argument} must be one position or name, not {shown(index)}. Name a variance "
-            "with var_index=; for every statistic at once, use the result's confint()."
-        )
-    for known in (labels, [*printed_names(t0)]):
-        if index in known:
-            return next(place for place, label in enumerate(known) if label == index)
-    raise ArgumentError(
-        f"{argument}={index!r} is none of the statistics, which are {listing(printed_names(t0))}."
-        + did_you_mean(str(index), printed_names(t0))
-    )
-
-
-def printed_names(t0: pd.Series) -> list[str]:
-    if isinstance(t0.index, pd.RangeIndex):
-        return [f"t{place + 1}*" for place in range(len(t0))]
-    return [str(label) for label in t0.index]
-
-
-def column_moments(t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean and standard deviation, skipping NaN."""
-    present = ~np.isnan(t)
-    count = present.sum(axis=0)
-    # Measured from one of its values, a constant column has no spread at all.
-    origin = np.nan_to_num(t[present.argmax(axis=0), np.arange(t.shape[1])], posinf=0, neginf=0)
-    with np.errstate(all="ignore"):
-        shifted = np.where(present, t - origin, 0)
-        mean = shifted.sum(axis=0) / count
-        squares = (np.where(present, shifted - mean, 0) ** 2).sum(axis=0)
-        return origin + mean, np.sqrt(squares / np.maximum(count - 1, 0))
-
-
-def checked(b: Any) -> Bootstrap:
-    if not isinstance(b, Bootstrap):
-        raise ArgumentTypeError(f"expected the result of boot, boot_glm or tsboot, not {shown(b)}.")
-    return b
-
-
-def own_resamples(b: Any, needed_by: str) -> Resamples:
-    """The resamples behind the replicates, which some kinds of bootstrap do not have."""
-    if checked(b).source is None or not b.source.exact:
-        raise ArgumentError(
-            f"{needed_by} needs replicates that resample rows or clusters, and {b.sim!r} "
-            "replicates do not."
-        )
-    return b.source.resamples
-
-
-@explained
-def boot_array(b: Bootstrap, indices: bool = False) -> np.ndarray:
-    """Recover the resamples of a bootstrap, as R's ``boot.array`` does.
-
-    Parameters
-    ----------
-    b : Bootstrap
-        The result of `boot`, of `boot_glm` with pairs, or of `tsboot` with blocks.
-    indices : bool
-        Give the positions drawn, rather than how often each was drawn.
-
-    Returns
-    -------
-    numpy.ndarray
-        A row for each replicate, and a column for each row of the data or each cluster.
-
-    Examples
-    --------
-    >>> b = boot([2.0, 4.0, 9.0], np.mean, R=2, seed=1)
-    >>> boot_array(b, indices=True)
-    array([[0, 0, 0],
-           [2, 1, 2]])
-    >>> boot_array(b)
-    array([[3, 0, 0],
-           [0, 1, 2]])
-    """
-    resamples = own_resamples(b, "boot_array")
-    units = resamples.units
-    size = b.R * max(units.count, resamples.width)
-    if size > MOST_INDICES:
-        raise ArgumentError(
-            f"the array would hold {size:,} numbers, and the limit is "
-            f"{MOST_INDICES:,}. Run the bootstrap with a lower R."
-        )
-    blocks = resamples.again().arrays(block_size(units.count))
-    return np.vstack([block if indices else units.counts(block) for _, block in blocks])

@@ -9,6 +9,7 @@ import numpy as np
 from formulacv.arguments import choice, number, shown, whole_number
 from formulacv.bootstrap.boot import simulated
 from formulacv.bootstrap.data import take_rows
+from formulacv.bootstrap.record import Source
 from formulacv.bootstrap.replicates import count_failures, run_replicates
 from formulacv.bootstrap.resamples import (
     MOST_INDICES,
@@ -18,7 +19,7 @@ from formulacv.bootstrap.resamples import (
     column_by_column,
     replicate_count,
 )
-from formulacv.bootstrap.result import Bootstrap, Source
+from formulacv.bootstrap.result import Bootstrap
 from formulacv.bootstrap.signatures import positional_room
 from formulacv.bootstrap.statistic import RowStatistic, UserStatistic
 from formulacv.bootstrap.units import Units

@@ -1,50 +1,154 @@
-"""What resampling needs from a fitted model."""
+"""The contract between a fitted model and everything that resamples it."""
 
-from abc import ABC, abstractmethod
-from typing import Any
+from abc import abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
+from formulacv.arguments import choice, number, share, shown
+from formulacv.core import prediction
+from formulacv.core.costs import Cost, CostFunction, named_cost
 from formulacv.core.plans import Plan
+from formulacv.core.prediction import Predictions
+from formulacv.core.response import Response, class_response, response_for
+from formulacv.core.shortcuts import BootstrapShortcut, Shortcut
+from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.formula.building import updated_frame
+from formulacv.formula.design_info import DesignInfo, design_info
 from formulacv.formula.frame import ModelFrame, Rows
-from formulacv.linalg.families import GAUSSIAN, Family
-from formulacv.results import Result
+from formulacv.keywords import explained
+from formulacv.linalg.families import GAUSSIAN, Binomial, Family
+from formulacv.results import Report, Result
+from formulacv.rng.stream import Stream
+from formulacv.user_data import Data
 
-
-class Shortcut(ABC):
-    """Fits a block of splits at once, as coefficients on the model's own design matrix.
-
-    `name` says which computation it is, and `block_size` how many splits it likes at a time.
-    """
-
-    name: str
-    block_size: int
-
-    @abstractmethod
-    def fit(self, block: range) -> tuple[np.ndarray, np.ndarray]:
-        """Coefficients as (splits, columns, candidates), and which splits they are exact for.
-
-        The others are refitted, as is any split whose training rows lack a factor's level.
-        """
-
-    def squared_errors(self, coefficients: np.ndarray) -> np.ndarray | None:
-        """Their sum over all rows as (splits, candidates), if there is a quick way to it."""
-        return None
+_ROW_ARGUMENTS = ("data", "subset", "weights", "offset")
 
 
 class Model(Result):
     """Base of every fitted model: a recipe, with the rows that it was fitted to.
 
+    A model writes `refit` and `predict_rows`. It then has `predict`, `fitted`, `residuals` and
+    `update`, and works in `cv`, `compare`, `validation_set` and `boot_fit`.
+
     Attributes
     ----------
     frame : ModelFrame
         The rows, and the formula learned on them.
+
+    Examples
+    --------
+    >>> class Median(Model):
+    ...     def __init__(self, frame):
+    ...         self.frame, self.level = frame, np.median(frame.response)
+    ...     def refit(self, frame):
+    ...         return Median(frame)
+    ...     def predict_rows(self, rows):
+    ...         return np.full(len(rows.matrix), self.level)
+    >>> fit = Median(model_frame("mpg ~ 1", load_data("Auto")))
+    >>> round(cv(fit, cost="mae", seed=1).error, 2)
+    6.59
     """
 
     frame: ModelFrame
+
+    # The fields of a dataclass that `update` may change, and the argument that picks a candidate.
+    settings: ClassVar[tuple[str, ...]] = ()
+    candidate_argument: ClassVar[str] = "candidate"
+    # Whether it keeps only some of the columns offered, so that its standard errors are too small.
+    selects_columns: ClassVar[bool] = False
     # Whether another library fits it, and so should choose its own threads.
-    is_foreign = False
+    is_foreign: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # A shortcut equals the refit that it was written for, so another refit cannot inherit it.
+        if "refit" in vars(cls):
+            for name in {"shortcut", "bootstrap_shortcut", "refit_candidates"} - vars(cls).keys():
+                setattr(cls, name, getattr(Model, name))
+
+    # What every model writes.
+
+    @abstractmethod
+    def refit(self, frame: ModelFrame) -> "Model":
+        """The whole recipe, selection and tuning included, run on another frame's rows.
+
+        The result's own frame builds the rows that it predicts, and may have another formula.
+        """
+
+    @abstractmethod
+    def predict_rows(self, rows: Rows) -> np.ndarray:
+        """Predictions for rows built by `frame`'s design, as rows x candidates x outputs.
+
+        An axis of length one may be left out. The one output of a model with a `family` is the
+        mean. A classifier's are the position of the predicted class in `classes` and then, if it
+        has them, each class's probability.
+        """
+
+    # What a model may say otherwise.
+
+    @property
+    def family(self) -> Family | None:
+        """The family whose link and deviance apply; `None` for a classifier without one."""
+        return GAUSSIAN
+
+    @property
+    def candidates(self) -> pd.Index | None:
+        """Labels for the model's sizes, penalties or components, from simplest to richest."""
+        return None
+
+    @property
+    def default_cost(self) -> str | CostFunction | Cost:
+        """The cost by which `cv` judges the model unless told otherwise."""
+        if self.family is None:
+            return "misclassification"
+        return "brier" if isinstance(self.family, Binomial) else "mse"
+
+    @property
+    def description(self) -> str:
+        """The recipe in a few words, for printouts."""
+        return type(self).__name__
+
+    @property
+    def recipe_formula(self) -> str:
+        """The formula from which `refit` starts, which selection may have shortened."""
+        return self.frame.formula.text
+
+    @property
+    def recipe_frame(self) -> ModelFrame:
+        """The frame of `recipe_formula`, on the same rows."""
+        return self.frame
+
+    @property
+    def has_additive_errors(self) -> bool:
+        """Whether fitted values plus resampled residuals make a response like the real one."""
+        return False
+
+    def refit_candidates(self, frame: ModelFrame) -> "Model":
+        """Like `refit`, but at this fit's `candidates`, so that errors or estimates line up."""
+        return self.refit(frame)
+
+    def with_settings(self, **changes: Any) -> Self:
+        """A model whose `refit` uses other `settings`, and which is good for nothing else."""
+        return replace(self, **changes)  # type: ignore[type-var]
+
+    def simulator(self, stream: Stream) -> Callable[[int], np.ndarray]:
+        """A function that draws so many responses from the fitted model, one a row."""
+        raise ArgumentError(f'{self.description} cannot simulate its response. Use method="pairs".')
+
+    def shortcut(self, plan: Plan) -> Shortcut | None:
+        """A batched equal of `refit_candidates` on each of the plan's splits, if there is one."""
+        return None
+
+    def bootstrap_shortcut(self, clusters: np.ndarray | None) -> BootstrapShortcut["Model"] | None:
+        """A batched equal of `refit` on resamples of rows or of `clusters`, if there is one."""
+        return None
+
+    # What every model gets.
 
     @property
     def formula(self) -> str:
@@ -54,67 +158,212 @@ class Model(Result):
     @property
     def data(self) -> pd.DataFrame:
         """The rows of the data that the model was fitted to, repeats included."""
-        source = self.frame.source
-        return (
-            source.frame.take(self.frame.rows)
-            if source.names
-            else pd.DataFrame(index=self.frame.index)
-        )
+        frame = self.frame
+        if not frame.source.names:
+            return pd.DataFrame(index=frame.index)
+        data = frame.source.frame.take(frame.rows)
+        if frame.simulated and frame.formula.response:
+            # The original response would pass for the simulated one.
+            return data.drop(columns=frame.formula.response.column_names(), errors="ignore")
+        return data
+
+    @cached_property
+    def design_info(self) -> DesignInfo:
+        """The design as a `patsy.DesignInfo`, with R's names for its columns and terms."""
+        return design_info(self.frame)
+
+    @cached_property
+    def response(self) -> Response:
+        family = self.family
+        return class_response(self.frame) if family is None else response_for(self.frame, family)
 
     @property
-    def recipe_formula(self) -> str:
-        """The formula from which `refit` starts, which selection may have shortened."""
-        return self.frame.formula.text
-
-    @property
-    @abstractmethod
     def y(self) -> np.ndarray:
         """The response as numbers; for classes, positions in `classes`."""
+        return self.response.y
 
     @property
-    def family(self) -> Family | None:
-        """The family whose link and deviance apply; `None` for a classifier without one."""
-        return GAUSSIAN
-
-    @property
-    def classes(self) -> tuple[Any, ...] | None:
+    def classes(self) -> tuple[Hashable, ...] | None:
         """The response's classes, if each row belongs to one."""
-        return None
+        return self.response.classes
 
     @property
+    def nobs(self) -> int:
+        """The number of rows used, not counting those of zero weight."""
+        weights = self.response.weights
+        return self.frame.n if weights is None else int(np.count_nonzero(weights))
+
+    def outputs(self, rows: Rows) -> np.ndarray:
+        """`predict_rows` as rows x candidates, and for a classifier x outputs."""
+        shape = len(rows.matrix), 1 if (labels := self.candidates) is None else len(labels)
+        values = np.asarray(self.predict_rows(rows), dtype=float)
+        return values.reshape(*shape, -1) if self.family is None else values.reshape(shape)
+
+    @cached_property
     def has_probabilities(self) -> bool:
         """Whether a classifier without a family also gives each class's probability."""
-        return False
+        return (
+            self.family is None
+            and self.outputs(self.frame.own_rows.take(np.array([0]))).shape[2] > 1
+        )
+
+    def cost(self, given: str | CostFunction | Cost | None = None, threshold: float = 0.5) -> Cost:
+        """The cost that a user's `cost=` names, or the model's default."""
+        return named_cost(
+            self.default_cost if given is None else given,
+            self.family,
+            self.classes,
+            self.has_probabilities,
+            share("threshold", threshold),
+        )
+
+    def estimates(self) -> pd.Series | pd.DataFrame:
+        """What `boot_fit` resamples unless it is given a statistic: the coefficients."""
+        if not hasattr(self, "coef"):
+            raise ArgumentError(
+                f"{self.description} has no coefficients. Say what to bootstrap, as in "
+                "statistic=lambda fit: predict(fit, newdata)."
+            )
+        return self.coef()
+
+    def predict(
+        self,
+        newdata: Data | None = None,
+        type: str | None = None,
+        threshold: float = 0.5,
+        candidate: Hashable | list[Hashable] | None = None,
+    ) -> Predictions:
+        """Predict the rows used or new ones, with NaN for an incomplete row.
+
+        Parameters
+        ----------
+        newdata : DataFrame or dict, optional
+        type : {"response", "link", "class", "prob"}, optional
+            A classifier gives classes by default. "prob" gives each class's probability, and so
+            does "response", except that with two classes it gives just the second's, as `glm`.
+        threshold : float
+            The probability above which ``type="class"`` gives the second of two classes.
+        candidate : label or list, optional
+            Of a model that has several; by default, all of them.
+
+        Returns
+        -------
+        pandas.Series or pandas.DataFrame
+        """
+        labels, positions = self.candidates, slice(None)
+        if candidate is not None:
+            wanted = candidate if isinstance(candidate, list) else [candidate]
+            if labels is None or (positions := labels.get_indexer(wanted)).min() < 0:
+                known = "has none" if labels is None else f"has {shown(labels.tolist())}"
+                raise ArgumentError(f"candidate={shown(candidate)}, but this model {known}.")
+            labels = labels[positions] if isinstance(candidate, list) else None
+        return self._predictions(
+            lambda rows: self.outputs(rows)[:, positions],
+            *self.frame.rows_of(newdata),
+            candidates=labels,
+            type=type or ("class" if self.family is None else "response"),
+            threshold=threshold,
+        )
+
+    def _predictions(
+        self,
+        compute: Callable[[Rows], np.ndarray],
+        rows: Rows,
+        index: pd.Index,
+        *,
+        candidates: pd.Index | None = None,
+        type: str = "response",
+        threshold: float = 0.5,
+        on_link: bool = False,
+    ) -> Predictions:
+        """Label what `compute` gives: `outputs` for some candidates, or their linear predictors."""
+        family, classes = self.family, self.classes
+        kind = choice("type", type, ("response", "class", "link" if family else "prob"))
+        values = prediction.on_complete_rows(compute, rows, self.frame.own_rows)
+        if family and on_link != (kind == "link"):
+            with np.errstate(all="ignore"):
+                values = family.link.mean(values) if on_link else family.link.of(values)
+        if kind == "class":
+            if classes is None:
+                raise ArgumentError(
+                    "type='class' needs a binomial model of two classes. Use type='response'."
+                )
+            threshold = share("threshold", threshold)
+            return prediction.class_labels(classes, values, threshold, index, candidates)
+        if family:
+            return prediction.table_or_column(values, index, candidates)
+        if classes is None or not self.has_probabilities:
+            raise ArgumentError(f"{self.description} gives no probabilities. Use type='class'.")
+        if kind == "response" and len(classes) == 2:
+            return prediction.table_or_column(values[:, :, 2], index, candidates)
+        return prediction.probabilities(classes, values, index, candidates)
+
+    def fitted(self, *candidate: Any, **named: Any) -> Predictions:
+        """The fitted means, or a classifier's classes, of the rows used; it takes a candidate."""
+        named |= dict(zip([self.candidate_argument], candidate))
+        return explained(self.predict)(type="response" if self.family else "class", **named)
+
+    def residuals(self, *candidate: Any, **named: Any) -> Predictions:
+        """The response less the fitted means; it takes a candidate."""
+        if self.family is None:
+            raise ArgumentTypeError("a classifier has no residuals. Use predict or cv.")
+        return self.fitted(*candidate, **named).rsub(self.y, axis=0)
+
+    def update(self, formula: str | None = None, **changes: Any) -> "Model":
+        """Run the recipe again with a changed formula or other arguments."""
+        if unknown := changes.keys() - {*_ROW_ARGUMENTS, *self.settings}:
+            raise ArgumentError(
+                f"update cannot change {min(unknown)}. It takes a formula, "
+                f"{', '.join([*_ROW_ARGUMENTS, *self.settings])}."
+            )
+        settings = {name: changes.pop(name) for name in self.settings if name in changes}
+        recipe = self.with_settings(**settings) if settings else self
+        return recipe.refit(updated_frame(self.frame, formula, **changes))
+
+    def logLik(self) -> float:
+        """The log-likelihood. A model that has one also says how many `parameters` it has."""
+        raise ArgumentTypeError(f"{self.description} has no likelihood. Judge it with cv().")
 
     @property
-    def candidates(self) -> pd.Index | None:
-        """Labels for the model's sizes, penalties or components, from simplest to richest."""
-        return None
+    def parameters(self) -> int:
+        raise NotImplementedError
 
-    @property
-    def description(self) -> str:
-        """The recipe in a few words, for printouts."""
-        return str(self.family)
+    def AIC(self, k: float = 2) -> float:
+        """Akaike's criterion on R's scale, with a penalty of `k` for each parameter."""
+        return -2 * self.logLik() + number("k", k, 0) * self.parameters
 
-    @abstractmethod
-    def refit(self, frame: ModelFrame) -> "Model":
-        """The whole recipe, selection and tuning included, run on another frame's rows.
+    def BIC(self) -> float:
+        """Schwarz's criterion on R's scale."""
+        return self.AIC(float(np.log(self.nobs)))
 
-        The result's own frame builds the rows that it predicts, and may have another formula.
-        """
+    def summary(self) -> Result:
+        """The fit itself, whose printout is its summary."""
+        return self
 
-    def refit_with_own_candidates(self, frame: ModelFrame) -> "Model":
-        """Like `refit`, but candidates that came from the data, as penalties may, do so again."""
-        return self.refit(frame)
+    def to_frame(self) -> pd.DataFrame:
+        """The actual and predicted response of each row used."""
+        actual = self.y if self.family else np.array(self.classes)[self.y.astype(int)]
+        predicted = pd.DataFrame(self.fitted())
+        table = predicted.set_axis(["predicted"], axis=1) if self.candidates is None else predicted
+        table.insert(0, "actual", actual)
+        return table
 
-    @abstractmethod
-    def predict_rows(self, rows: Rows) -> np.ndarray:
-        """Predictions for rows built by `frame`'s design, with a column for each candidate.
+    def _report(self) -> Report:
+        classes = "" if self.family else f"{len(self.classes or ())} classes, "
+        return [f"{self.description}: {self.formula}", classes + self.frame.row_count()]
 
-        They are on the response's scale. A classifier without a family gives the position of
-        the predicted class and then, if it has them, each class's probability.
-        """
 
-    def shortcut(self, plan: Plan) -> Shortcut | None:
-        """A batched equal of `refit` on each of the plan's splits, if there is one."""
-        return None
+def as_model(fit: object) -> Model:
+    """`fit`, which must be one of our fitted models."""
+    if isinstance(fit, Model):
+        fit.frame.refuse_if_narrowed()
+        return fit
+    if isinstance(fit, str):
+        remedy = "Fit the formula first, as in lm(formula, data), or use cv_glm or boot_glm."
+    elif hasattr(fit, "get_params"):
+        remedy = "Put a scikit-learn model behind a formula with estimator(formula, data, model)."
+    else:
+        remedy = (
+            "Fit one with lm, glm or estimator; cv_glm and boot_glm also take a statsmodels result."
+        )
+    raise ArgumentTypeError(f"expected a fitted formulacv model, not {shown(fit)}. {remedy}")

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from formulacv.linalg.grams import RowSource, gram, grams_of_runs
 
@@ -32,7 +32,7 @@ class Plan(ABC):
         self.bounds = np.zeros(len(sizes) + 1, dtype=np.intp)
         sizes.cumsum(out=self.bounds[1:])
         self.rounds: np.ndarray | None = None
-        self.names: Any = None
+        self.names: np.ndarray | pd.Index | None = None
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -136,15 +136,19 @@ class LeaveOneOut(Partition):
         self.labels = self.tests
 
 
-def repeated(partitions: Sequence[Partition]) -> Plan:
-    """Several partitions as one plan."""
-    if len(partitions) == 1:
-        return partitions[0]
-    tests = np.concatenate([each.tests for each in partitions])
-    sizes = np.concatenate([each.sizes for each in partitions])
-    title = f"{partitions[0].title}, repeated {len(partitions)} times"
-    plan = Holdouts(partitions[0].n, tests, sizes, title)
-    plan.rounds = np.repeat(np.arange(len(partitions)), list(map(len, partitions)))
+def repeated(draw: Callable[[], Partition], repeats: int) -> Plan:
+    """Several partitions as one plan. Each is let go once it is copied, to spare memory."""
+    first = draw()
+    if repeats == 1:
+        return first
+    tests, sizes = np.empty((repeats, first.n), dtype=np.intp), []
+    for k in range(repeats):
+        partition = draw() if k else first
+        tests[k] = partition.tests
+        sizes.append(partition.sizes)
+    title = f"{first.title}, repeated {repeats} times"
+    plan = Holdouts(first.n, tests.ravel(), np.concatenate(sizes), title)
+    plan.rounds = np.repeat(np.arange(repeats), list(map(len, sizes)))
     return plan
 
 
@@ -162,26 +166,27 @@ class Splits(Plan):
 
 
 class Windows(Plan):
-    """Split k trains on the rows from `starts[k]` up to `stops[k]`."""
+    """Split k trains on the rows `order[starts[k]:stops[k]]`."""
 
     def __init__(
         self,
-        n: int,
+        order: np.ndarray,
         starts: np.ndarray,
         stops: np.ndarray,
+        *,
         tests: np.ndarray,
         sizes: np.ndarray,
         title: str,
     ) -> None:
-        super().__init__(n, tests, sizes, title)
-        self._starts, self._stops = starts, stops
+        super().__init__(len(order), tests, sizes, title)
+        self._order, self._starts, self._stops = order, starts, stops
 
     def train(self, k: int) -> np.ndarray:
-        return np.arange(self._starts[k], self._stops[k])
+        return self._order[self._starts[k] : self._stops[k]]
 
     def counts(self, block: range) -> np.ndarray:
-        rows = np.arange(self.n)
-        return (rows >= self._starts[block, None]) & (rows < self._stops[block, None])
+        places = self._order.argsort()
+        return (places >= self._starts[block, None]) & (places < self._stops[block, None])
 
     def training_grams(
         self, z: RowSource, block: range | None = None, total: Total = None
@@ -190,13 +195,13 @@ class Windows(Plan):
         starts, stops = self._starts[block], self._stops[block]
         edges = np.union1d(starts, stops)
         running = np.zeros((len(edges), z.shape[1], z.shape[1]))
-        runs = grams_of_runs(z, np.arange(edges[0], edges[-1]), edges - edges[0])
+        runs = grams_of_runs(z, self._order[edges[0] : edges[-1]], edges - edges[0])
         runs.cumsum(axis=0, out=running[1:])
         return running[edges.searchsorted(stops)] - running[edges.searchsorted(starts)]
 
     def loses_a_level(self, codes: np.ndarray) -> np.ndarray:
         lost = np.zeros(len(self), dtype=bool)
         for level in np.unique(codes):
-            rows = np.flatnonzero(codes == level)
+            rows = np.flatnonzero(codes[self._order] == level)
             lost |= rows.searchsorted(self._starts) == rows.searchsorted(self._stops)
         return lost

@@ -1,5 +1,6 @@
 """The columns of a design without its intercept, and users' ways of naming them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,9 @@ import pandas as pd
 from formulacv.arguments import shown, whole_number
 from formulacv.errors import ArgumentError, did_you_mean, listing
 from formulacv.formula.frame import ModelFrame
+
+# Columns or terms by name, columns by position from 0, or a mask.
+Predictors = str | int | Iterable[str | int | bool] | None
 
 
 def predictor_names(frame: ModelFrame) -> list[str]:

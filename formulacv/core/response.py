@@ -1,12 +1,13 @@
 """A frame's response, as the numbers that a family models."""
 
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 
 from formulacv.errors import DataError, listing, warn
 from formulacv.formula.frame import ModelFrame
-from formulacv.formula.values import Factor, Logical, Matrix
+from formulacv.formula.values import Factor, Logical, Matrix, Value, as_factor, label
 from formulacv.linalg.families import Binomial, Family, Gaussian
 
 
@@ -15,7 +16,7 @@ class Response(NamedTuple):
 
     y: np.ndarray
     weights: np.ndarray | None
-    classes: tuple[Any, ...] | None = None
+    classes: tuple[Hashable, ...] | None = None
     trials: np.ndarray | None = None
 
     @property
@@ -23,13 +24,41 @@ class Response(NamedTuple):
         """Whether prior weights multiply the trials; R's starting values leave them out."""
         return self.trials is not None and self.trials is not self.weights
 
+    def with_y(self, y: np.ndarray) -> Value:
+        """Other values of `y`, in the form that a frame's response has."""
+        if self.trials is not None:
+            return Matrix.numbered(np.column_stack([y, 1 - y]) * self.trials[:, None])
+        if self.classes is None or self.classes == (0, 1) and type(self.classes[0]) is int:
+            return y
+        if not ((y == 0) | (y == 1)).all():
+            return y
+        return (
+            Logical(y)
+            if self.classes == (False, True)
+            else Factor.of(y.astype(np.intp), self.classes)
+        )
+
+
+def class_response(frame: ModelFrame) -> Response:
+    """A frame's response as positions among its distinct values, for a classifier."""
+    value = frame.response
+    factor = None if isinstance(value, Matrix) else as_factor(value)
+    if factor is None or not isinstance(value, Factor) and isinstance(factor.levels[0], float):
+        raise DataError(
+            f"a classifier needs two or more classes, which {frame.response_name} does not hold. "
+            "Use a regressor, or make classes with cut() or a comparison."
+        )
+    plain = len(set(map(type, factor.levels))) == 1 and isinstance(factor.levels[0], (str, int))
+    classes = factor.levels if plain else tuple(map(label, factor.levels))
+    return Response(factor.values.astype(float), frame.weights, classes)
+
 
 def response_for(frame: ModelFrame, family: Family) -> Response:
     """A frame's response, checked against the family's range and coded."""
     return coded_response(frame.response, frame.response_name, frame.weights, family)
 
 
-def coded_response(value: Any, name: str, weights: np.ndarray | None, family: Family) -> Response:
+def coded_response(value: Value, name: str, weights: np.ndarray | None, family: Family) -> Response:
     if weights is not None and not weights.any():
         raise DataError("every weight is zero, so there is nothing to fit. Check weights=.")
     if isinstance(value, Matrix) and len(value.suffixes) == 1:
@@ -58,7 +87,7 @@ def coded_response(value: Any, name: str, weights: np.ndarray | None, family: Fa
     return Response(y, weights, (False, True) if isinstance(value, Logical) else None)
 
 
-def _binomial(value: Any, name: str, weights: np.ndarray | None) -> Response:
+def _binomial(value: Value, name: str, weights: np.ndarray | None) -> Response:
     if isinstance(value, Logical):
         return Response(value.values, weights, (False, True))
     if isinstance(value, Factor):

@@ -18,9 +18,11 @@ from formulacv.formula.scope import Scope
 from formulacv.formula.source import RowVector, Source
 from formulacv.formula.syntax import parse
 from formulacv.formula.values import Value, take
+from formulacv.keywords import explained
 from formulacv.user_data import Data, PerRow, check_length
 
 
+@explained
 @within_memory
 def model_frame(
     formula: str,

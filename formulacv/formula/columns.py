@@ -101,7 +101,7 @@ def read_matrix(value: Any, name: str) -> Matrix:
     try:
         values = value.to_numpy(float, na_value=np.nan) if labelled else value
         if np.ma.isMaskedArray(values):
-            values = values.astype(float).filled(np.nan)
+            values = np.ma.filled(values.astype(float), np.nan)
         values = np.array(values, dtype=float, order="C")
     except (TypeError, ValueError) as error:
         raise DataError(

@@ -76,11 +76,12 @@ class Design:
         self._columns: np.ndarray | None = None
         self._width = width_of_shape(layout.shape, codings)
         if too_large(values.n, self._width):
-            widths = self._widths()
+            widths = self.widths()
             widest = self.formula.term_labels()[widths.index(max(widths), 1) - 1]
             raise size_error(values.n, self._width, widest, max(widths))
 
-    def _widths(self) -> list[int]:
+    def widths(self) -> list[int]:
+        """How many columns the intercept and each term have, before any narrowing."""
         return [self.formula.intercept] + [
             math.prod(len(self.codings[v].suffixes(v in dummies)) for v in term)
             for term, dummies in zip(self.formula.terms, self.layout.dummies)
@@ -103,7 +104,7 @@ class Design:
     @cached_property
     def assign(self) -> np.ndarray:
         """Each column's term, counted from 1, with 0 for the intercept."""
-        widths = self._widths()
+        widths = self.widths()
         return np.repeat(np.arange(len(widths)), widths)
 
     def narrowed(self, columns: np.ndarray) -> "Design":

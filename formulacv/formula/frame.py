@@ -38,6 +38,11 @@ class Rows(NamedTuple):
         offset = None if self.offset is None else self.offset[positions]
         return Rows(self.matrix.take(positions, axis=0), offset)
 
+    def linear_predictor(self, coefficients: np.ndarray) -> np.ndarray:
+        """The matrix times `coefficients`, which may have several columns, plus the offset."""
+        eta = self.matrix @ coefficients
+        return eta if self.offset is None else (eta.T + self.offset).T
+
 
 class ModelFrame:
     """A formula on the complete rows of some data. `building.py` makes them.

@@ -213,7 +213,7 @@ def as_integer(x: Any) -> np.ndarray:
     return np.trunc(as_numeric(x))
 
 
-def as_type(kind: Callable[[np.ndarray], Any], x: Any) -> Any:
+def as_type(kind: Any, x: Any) -> Any:
     """pandas' astype, which reads a categorical's values where R's as.numeric reads its codes."""
     if not isinstance(x, Factor):
         return kind(vector(x))

@@ -1,54 +1,41 @@
-"""Heteroskedasticity- and cluster-robust covariances, as R's sandwich package defines them.
+"""The meat of a sandwich covariance, as R's sandwich package defines it.
 
 The formulas are those of Zeileis, Köll and Graham (2020), Journal of Statistical Software 95(1).
 """
 
 import numpy as np
 
+from formulacv.linalg.grams import weighted_grams
+
 ROBUST_TYPES = ("HC0", "HC1", "HC2", "HC3")
-_LEVERAGE_POWER = {"HC2": 0.5, "HC3": 1.0}
+# These divide each score by a power of one less its leverage.
+LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}
 
 
-def scores(
+def meats(
     basis: np.ndarray,
     residuals: np.ndarray,
-    weights: np.ndarray,
+    counts: np.ndarray,
+    clusters: np.ndarray | None,
     kind: str,
-    clusters: np.ndarray | None = None,
+    nobs: np.ndarray | int,
 ) -> np.ndarray:
-    """A row for each observation or cluster; their cross-product is the robust covariance.
+    """The scores' cross-products, corrected for a small sample, for each of a block of fits.
 
-    It is that of the coefficients on `basis`, which is orthonormal under `weights`. These and
-    the `residuals` are the working ones, and `clusters` holds codes from 0.
+    In fit b, row i has the score ``residuals[b, i] * basis[i]``, and `counts[b]` says how often
+    each row, or each cluster, occurs. One fit is a block of one, with ones for both.
     """
-    n, rank = basis.shape
-    power, pulls = _LEVERAGE_POWER.get(kind), residuals * weights
+    rank, drawn = basis.shape[1], counts.sum(axis=1)
     if clusters is None:
-        if power:
-            pulls /= (1 - weights * np.einsum("ij,ij->i", basis, basis)) ** power
-        return basis * (pulls * np.sqrt(n / (n - rank) if kind == "HC1" else 1))[:, None]
-    sums = np.column_stack([np.bincount(clusters, column * pulls) for column in basis.T])
-    if power:
-        order, sizes = np.argsort(clusters, kind="stable"), np.bincount(clusters)
-        starts = sizes.cumsum() - sizes
-        # Clusters of one size are adjusted together.
-        for size in np.unique(sizes):
-            chosen = np.flatnonzero(sizes == size)
-            rows = order[starts[chosen, None] + np.arange(size)]
-            sums[chosen] += _leverage_adjustments(basis[rows], pulls[rows], weights[rows], power)
-        return sums
-    scale = len(sums) / (len(sums) - 1) * ((n - 1) / (n - rank) if kind == "HC1" else 1.0)
-    return np.sqrt(scale) * sums
-
-
-def _leverage_adjustments(
-    blocks: np.ndarray, pulls: np.ndarray, weights: np.ndarray, power: float
-) -> np.ndarray:
-    """B'((I - BB'W)^-power - I) r for each cluster, with no matrix larger than its block B."""
-    roots = np.sqrt(weights)
-    axes, lengths, _ = np.linalg.svd(blocks * roots[..., None], full_matrices=False)
-    slack = 1 - lengths**2
-    # A direction that the cluster alone decides has no residual to inflate.
-    stretch = np.where(slack > 1e-10, slack, np.inf) ** -power - 1
-    along = stretch * np.einsum("gi,gik->gk", pulls * roots, axes)
-    return np.einsum("gi,gij->gj", np.einsum("gik,gk->gi", axes, along) / roots, blocks)
+        products = weighted_grams(basis, counts * residuals**2)
+        correction = nobs / (nobs - rank) if kind == "HC1" else 1.0
+    else:
+        order = np.argsort(clusters, kind="stable")
+        starts, residuals = (
+            np.flatnonzero(np.diff(clusters[order], prepend=-1)),
+            residuals[:, order],
+        )
+        sums = np.stack([np.add.reduceat(residuals * q, starts, axis=1) for q in basis[order].T], 1)
+        products = (sums * counts[:, None, :]) @ sums.swapaxes(1, 2)
+        correction = drawn / (drawn - 1) * ((nobs - 1) / (nobs - rank) if kind == "HC1" else 1.0)
+    return products * np.reshape(correction, (-1, 1, 1))

@@ -265,6 +265,6 @@ class Replicator:
                 means = (
                     family.link.mean(self._linear_predictors(c, rows)) for c in (last, earlier)
                 )
-                racing = family.runs_off(self._responses(counts, rows), *means)
-                found |= (racing & (self._prior_weights(counts, rows) > 0)).any(axis=1)
+                diverging = family.runs_off(self._responses(counts, rows), *means)
+                found |= (diverging & (self._prior_weights(counts, rows) > 0)).any(axis=1)
         return found

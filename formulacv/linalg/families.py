@@ -6,13 +6,18 @@ statsmodels' own start elsewhere, clip elsewhere, and take longer to import than
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 
 from formulacv.arguments import choice, shown
 from formulacv.errors import ArgumentError, ArgumentTypeError
 from formulacv.linalg.links import LINKS, Link
+
+if TYPE_CHECKING:
+    from statsmodels.genmod.families import Family as StatsmodelsFamily
+
+FamilyLike: TypeAlias = "str | Family | StatsmodelsFamily"
 
 
 def _log_ratio(y: np.ndarray, mu: np.ndarray) -> np.ndarray:
@@ -35,7 +40,7 @@ class Family(ABC):
 
     @property
     def name(self) -> str:
-        return "quasi" * self.quasi + self.base_name
+        return f"quasi{self.base_name}" if self.quasi else self.base_name
 
     @property
     def estimates_dispersion(self) -> bool:
@@ -83,7 +88,7 @@ class Family(ABC):
         return slope, slope**2 / variance
 
     def runs_off(self, y: np.ndarray, mu: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-        """Which means were still racing to a limit at the last step: the mark of separation.
+        """Which means were still moving towards a limit at the last step: the mark of separation.
 
         At a real optimum, the last step barely moves any of them.
         """
@@ -104,7 +109,9 @@ class Gaussian(Family):
     def unit_deviance(self, y: np.ndarray, mu: np.ndarray) -> np.ndarray:
         return (y - mu) ** 2
 
-    def log_likelihood(self, y: Any, mu: Any, weights: Any, trials: Any) -> float:
+    def log_likelihood(
+        self, y: np.ndarray, mu: np.ndarray, weights: np.ndarray, trials: np.ndarray | None
+    ) -> float:
         variance = weights @ (y - mu) ** 2 / len(y)
         return float(np.log(weights).sum() - len(y) * (np.log(2 * np.pi * variance) + 1)) / 2
 
@@ -123,7 +130,9 @@ class Binomial(Family):
     def start(self, y: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
         return (weights * y + 0.5) / (weights + 1)
 
-    def log_likelihood(self, y: Any, mu: Any, weights: Any, trials: Any) -> float:
+    def log_likelihood(
+        self, y: np.ndarray, mu: np.ndarray, weights: np.ndarray, trials: np.ndarray | None
+    ) -> float:
         from scipy.special import gammaln
 
         size = trials if trials is not None and (trials > 1).any() else weights
@@ -144,7 +153,9 @@ class Poisson(Family):
     def start(self, y: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
         return y + 0.1
 
-    def log_likelihood(self, y: Any, mu: Any, weights: Any, trials: Any) -> float:
+    def log_likelihood(
+        self, y: np.ndarray, mu: np.ndarray, weights: np.ndarray, trials: np.ndarray | None
+    ) -> float:
         from scipy.special import gammaln
 
         if (np.abs(y - np.round(y)) > 1e-7).any():
@@ -161,7 +172,9 @@ class Gamma(Family):
     def unit_deviance(self, y: np.ndarray, mu: np.ndarray) -> np.ndarray:
         return 2 * ((y - mu) / mu - np.log(y / mu))
 
-    def log_likelihood(self, y: Any, mu: Any, weights: Any, trials: Any) -> float:
+    def log_likelihood(
+        self, y: np.ndarray, mu: np.ndarray, weights: np.ndarray, trials: np.ndarray | None
+    ) -> float:
         from scipy.special import gammaln
 
         shape = np.reciprocal(self._dispersion(y, mu, weights))
@@ -178,7 +191,9 @@ class InverseGaussian(Family):
     def unit_deviance(self, y: np.ndarray, mu: np.ndarray) -> np.ndarray:
         return (y - mu) ** 2 / (y * mu**2)
 
-    def log_likelihood(self, y: Any, mu: Any, weights: Any, trials: Any) -> float:
+    def log_likelihood(
+        self, y: np.ndarray, mu: np.ndarray, weights: np.ndarray, trials: np.ndarray | None
+    ) -> float:
         spread = np.log(2 * np.pi * self._dispersion(y, mu, weights))
         return float(-(weights.sum() * (1 + spread) + 3 * weights @ np.log(y)) / 2)
 
@@ -207,7 +222,9 @@ class Borrowed(Family):
     def start(self, y: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
         return y + (y == 0) / 6
 
-    def log_likelihood(self, y: Any, mu: Any, weights: Any, trials: Any) -> float:
+    def log_likelihood(
+        self, y: np.ndarray, mu: np.ndarray, weights: np.ndarray, trials: np.ndarray | None
+    ) -> float:
         scale = self._dispersion(y, mu, weights) if self.has_dispersion else 1.0
         return float(self.original.loglike(y, mu, freq_weights=weights, scale=scale))
 
@@ -230,7 +247,7 @@ STATSMODELS_LINKS = {name: name.title() for name in LINKS} | {
 GAUSSIAN = Gaussian(LINKS["identity"])
 
 
-def family_of(family: Any = "gaussian", link: str | None = None) -> Family:
+def family_of(family: FamilyLike = "gaussian", link: str | None = None) -> Family:
     """The family that a user's `family=` and `link=` describe."""
     if not isinstance(family, (str, Family)):
         family = _from_statsmodels(family)

@@ -112,7 +112,7 @@ def _iterate(problem: Problem, eta: np.ndarray) -> Estimate:
                 raise _no_valid_fit(family)
             coefficients, halvings = (coefficients + previous) / 2, halvings + 1
         previous, converged = coefficients, bool(has_settled(deviance, earlier_deviance))
-    racing = family.runs_off(y, mu, earlier_mu)
+    diverging = family.runs_off(y, mu, earlier_mu)
     # Steps that overshoot can pin a mean to the wrong limit, where the deviance stops moving.
     stuck = (np.abs(y - mu) > 1 - 1e-15) & (family.limits[1] == 1)
     return Estimate(
@@ -120,7 +120,7 @@ def _iterate(problem: Problem, eta: np.ndarray) -> Estimate:
         weights,
         steps,
         converged and not problem.weighted(stuck).any(),
-        separated=bool(problem.weighted(racing).any()),
+        separated=bool(problem.weighted(diverging).any()),
         on_boundary=halvings > 0,
     )
 

@@ -60,6 +60,23 @@ class Solution:
     def aliased(self) -> np.ndarray:
         return np.delete(np.arange(len(self.coefficients)), self.kept)
 
+    @property
+    def params(self) -> np.ndarray:
+        """The coefficients, with NaN for an aliased column."""
+        params = self.coefficients.copy()
+        if self.dependencies is not None:
+            params[self.aliased] = np.nan
+        return params
+
+    def unidentified(self) -> np.ndarray:
+        """The aliased columns, and those whose meaning depends on which column was dropped."""
+        lost = np.zeros(len(self.coefficients), dtype=bool)
+        if self.dependencies is not None:
+            shares = np.abs(self.dependencies) * np.linalg.norm(self.triangle, axis=0)[:, None]
+            lost[self.kept] = (shares > 1e-7 * shares.max(axis=0, initial=0)).any(axis=1)
+            lost[self.aliased] = True
+        return lost
+
     @cached_property
     def whitener(self) -> np.ndarray:
         """W such that X W is orthonormal under the weights; W W' is the unscaled covariance."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulacv.core.prediction import Predictions
 from formulacv.core.response import response_for
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing
 from formulacv.formula.building import matrix_frame, model_frame
@@ -15,7 +16,7 @@ from formulacv.linalg.families import GAUSSIAN
 from formulacv.linalg.threads import threads_for
 
 
-def frame_of(formula: Any, data: Any, **options: Any) -> ModelFrame:
+def frame_of(formula: object, data: Any, **options: Any) -> ModelFrame:
     """The frame of a formula and its data, or of a matrix and its response."""
     if isinstance(formula, str):
         frame = model_frame(formula, data, **options)
@@ -46,8 +47,7 @@ def less_offset(frame: ModelFrame, y: np.ndarray) -> np.ndarray:
 def linear_predictions(rows: Rows, coefficients: np.ndarray) -> np.ndarray:
     """A column of predictions for each row of `coefficients`."""
     with threads_for(*rows.matrix.shape):
-        predictions = rows.matrix @ coefficients.T
-    return predictions if rows.offset is None else predictions + rows.offset[:, None]
+        return rows.linear_predictor(coefficients.T)
 
 
 def rows_to_predict(frame: ModelFrame, newdata: Any) -> tuple[Rows, pd.Index]:
@@ -75,19 +75,7 @@ def rows_to_predict(frame: ModelFrame, newdata: Any) -> tuple[Rows, pd.Index]:
     return Rows(matrix, None), newdata.index if is_frame else pd.RangeIndex(len(x))
 
 
-def like(newdata: Any, predictions: Any) -> Any:
+def like(newdata: object, predictions: Predictions) -> Predictions | np.ndarray:
     """An array for an array: pandas would subtract by labels that the rows never had."""
-    return (
-        predictions.to_numpy()
-        if type(newdata) is np.ndarray and newdata.dtype.names is None
-        else predictions
-    )
-
-
-def table_or_column(
-    values: np.ndarray, index: pd.Index, candidates: pd.Index, several: bool
-) -> Any:
-    """`values`, which has a column for each candidate, as a frame or a Series."""
-    if several:
-        return pd.DataFrame(values, index, candidates, copy=True)
-    return pd.Series(values[:, 0], index, copy=True)
+    is_matrix = type(newdata) is np.ndarray and newdata.dtype.names is None
+    return predictions.to_numpy() if is_matrix else predictions

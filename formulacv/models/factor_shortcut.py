@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from formulacv.core.model import Shortcut
 from formulacv.core.plans import Plan
+from formulacv.core.shortcuts import Shortcut
 from formulacv.linalg import irls
 from formulacv.linalg.batched import Replicator
 from formulacv.linalg.irls import Estimate, Problem

@@ -12,6 +12,7 @@ from formulacv.keywords import explained
 from formulacv.rng.indices import with_replacement, without_replacement
 from formulacv.rng.stream import seeded
 from formulacv.rng.weighted import weighted
+from formulacv.user_data import check_alignment
 
 MOST_DRAWS = 10**9
 
@@ -63,6 +64,8 @@ def sample(
     weights = None if prob is None else _numbers("prob", prob, least=0)
     if weights is not None and len(weights) != n:
         raise ArgumentError(f"prob needs one weight for each of {n} elements, not {len(weights)}.")
+    if isinstance(pool, (pd.Series, pd.DataFrame)) and prob is not None:
+        check_alignment(prob, pool.index, "prob")
     available = n if weights is None else np.count_nonzero(weights)
     if size > available and not (replace and available):
         remedy = "Lower size, or pass replace=True." if available else "There is nothing to draw."

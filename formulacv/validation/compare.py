@@ -1,43 +1,46 @@
 """Compares models on the same rows and folds."""
 
+from collections.abc import Hashable, Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice, share
-from formulacv.core.costs import Cost
+from formulacv.core.costs import Cost, CostFunction
 from formulacv.core.model import Model
 from formulacv.core.plans import Plan
 from formulacv.core.response import coded_response
 from formulacv.errors import DataError, FitWarning, warnings_once
-from formulacv.formula.frame import Rows
 from formulacv.formula.values import as_factor, is_missing, label, take
 from formulacv.keywords import explained
+from formulacv.linalg.families import FamilyLike
 from formulacv.models.linear.model import LinearModel
 from formulacv.models.linear.summary import r_squared
 from formulacv.rng.stream import seeded
+from formulacv.user_data import Data, PerRow
 from formulacv.validation.comparison import Comparison
-from formulacv.validation.contest import contestants, with_one_cost
+from formulacv.validation.contest import Contestants, contestants, with_one_cost
 from formulacv.validation.cv import cross_validate, training_cost
-from formulacv.validation.folds import make_plan
+from formulacv.validation.folds import Folds, make_plan
 
 
 @explained
 def compare(
-    formulas_or_fits: Any,
-    data: Any = None,
+    formulas_or_fits: Contestants,
+    data: Data | None = None,
     K: int | str = 10,
     *,
-    folds: Any = None,
-    cost: Any = None,
+    folds: Folds | None = None,
+    cost: str | CostFunction | None = None,
     repeats: int = 1,
-    strata: Any = None,
-    groups: Any = None,
-    test: Any = None,
-    family: Any = None,
+    strata: PerRow | None = None,
+    groups: PerRow | None = None,
+    test: Data | None = None,
+    family: "FamilyLike | None" = None,
     link: str | None = None,
-    weights: Any = None,
+    weights: PerRow | None = None,
     unseen: str = "error",
     threshold: float = 0.5,
     seed: int | None = None,
@@ -74,7 +77,9 @@ def compare(
     """
     choice("unseen", unseen, ("error", "average"))
     with seeded(seed) as stream, warnings_once(FitWarning):
-        models = contestants(formulas_or_fits, data, family=family, link=link, weights=weights)
+        models = contestants(
+            formulas_or_fits, data, groups is not None, family=family, link=link, weights=weights
+        )
         first = next(iter(models.values()))
         plan = make_plan(stream, first.frame, first.y, K, folds, repeats, strata, groups)
         entries = with_one_cost(models, cost, share("threshold", threshold), stream)
@@ -82,11 +87,16 @@ def compare(
 
 
 def judge(
-    entries: dict[Any, tuple[Model, Cost]], plan: Plan, test: Any = None, **options: Any
+    entries: dict[Hashable, tuple[Model, Cost]],
+    plan: Plan,
+    test: Data | None = None,
+    **options: Any,
 ) -> Comparison:
     """Run every model over one plan; `options` are those of `cross_validate`."""
     pairs = list(entries.values())
-    columns = {"train": [cost.rooted(training_cost(model, cost))[0] for model, cost in pairs]}
+    columns: dict[str, Any] = {
+        "train": [cost.rooted(training_cost(model, cost))[0] for model, cost in pairs]
+    }
     if test is not None:
         columns["test"] = _test_costs(pairs, test, options["unseen"])
     columns |= _criteria([model for model, _ in pairs])
@@ -97,21 +107,40 @@ def judge(
     return Comparison.of(results, pd.DataFrame(columns, names), pairs[0][0].frame.row_count())
 
 
-def _criteria(models: list[Model]) -> dict[str, Any]:
+def _criteria(models: list[Model]) -> dict[str, np.ndarray]:
+    """Cp, AIC, BIC and adjusted R², each left blank where the models' values do not compare."""
     columns = {name: np.full(len(models), np.nan) for name in ("cp", "aic", "bic", "adjr2", "df")}
-    linear = {k: model for k, model in enumerate(models) if isinstance(model, LinearModel)}
+    for k, model in enumerate(models):
+        columns["df"][k] = getattr(model, "rank", np.nan)
+    likely = {k: model for k, model in enumerate(models) if type(model).logLik is not Model.logLik}
+    if not _all_equal(fit.response.weights for fit in likely.values()):
+        return columns
+    # A probability of counts and a density of measurements are on different scales.
+    if len({getattr(fit.family, "has_dispersion", False) for fit in likely.values()}) == 1:
+        for k, fit in likely.items():
+            columns["aic"][k], columns["bic"][k] = fit.AIC(), fit.BIC()
+    linear = {k: fit for k, fit in likely.items() if isinstance(fit, LinearModel)}
     squares = {k: fit for k, fit in linear.items() if fit.family.is_least_squares}
-    for k, fit in linear.items():
-        columns["aic"][k], columns["bic"][k], columns["df"][k] = fit.AIC(), fit.BIC(), fit.rank
-    for k, fit in squares.items():
-        variance = max(squares.values(), key=lambda each: (each.rank, -each.deviance)).dispersion
+    variance = (
+        max(squares.values(), key=lambda fit: (fit.rank, -fit.deviance)).dispersion
+        if squares
+        else 0
+    )
+    # Without an intercept, R² is measured round zero and Cp counts one coefficient more.
+    centred = {k: fit for k, fit in squares.items() if fit.frame.formula.intercept} or squares
+    same_total = _all_equal(fit.frame.offset for fit in centred.values())
+    for k, fit in centred.items():
         predictors = fit.rank - fit.frame.formula.intercept
         columns["cp"][k] = (fit.deviance + 2 * predictors * variance) / fit.nobs
-        columns["adjr2"][k] = r_squared(fit)[1]
+        columns["adjr2"][k] = r_squared(fit)[1] if same_total else np.nan
     return columns
 
 
-def _test_costs(pairs: list[tuple[Model, Cost]], test: Any, unseen: str) -> list[float]:
+def _all_equal(vectors: Iterable[np.ndarray | None]) -> bool:
+    return all(a is b or np.array_equal(a, b) for a, b in pairwise(vectors))  # type: ignore[arg-type]
+
+
+def _test_costs(pairs: list[tuple[Model, Cost]], test: Data, unseen: str) -> list[float]:
     built = [model.frame.new_rows(test, unseen)[0] for model, _ in pairs]
     responses = [model.frame.new_response(test) for model, _ in pairs]
     gaps = [*map(is_missing, responses), *(np.isnan(rows.matrix).any(axis=1) for rows in built)]
@@ -120,7 +149,7 @@ def _test_costs(pairs: list[tuple[Model, Cost]], test: Any, unseen: str) -> list
         raise DataError("test has no complete row. It needs the response and every predictor.")
     costs = []
     for (model, cost), rows, response in zip(pairs, built, responses):
-        value, offset = take(response, kept), None if rows.offset is None else rows.offset[kept]
+        value = take(response, kept)
         if model.family is None:
             y = as_factor(value).codes_in(tuple(map(label, model.classes or ())))
             if y.min() < 0:
@@ -129,6 +158,5 @@ def _test_costs(pairs: list[tuple[Model, Cost]], test: Any, unseen: str) -> list
                 )
         else:
             y = coded_response(value, model.frame.response_name, None, model.family).y
-        predictions = model.predict_rows(Rows(rows.matrix[kept], offset))
-        costs.append(cost.rooted(cost.of(y, predictions))[0])
+        costs.append(cost.rooted(cost.of(y, model.outputs(rows.take(kept))))[0])
     return costs

@@ -1,8 +1,8 @@
 """The result of comparing models."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -47,13 +47,13 @@ class Comparison(Result):
     """
 
     table: pd.DataFrame
-    results: Mapping[Any, CVResult]
-    best: Any
-    best_1se: Any
+    results: Mapping[Hashable, CVResult]
+    best: Hashable
+    best_1se: Hashable
     _rows: str
 
     @classmethod
-    def of(cls, results: dict[Any, CVResult], others: pd.DataFrame, rows: str) -> "Comparison":
+    def of(cls, results: dict[Hashable, CVResult], others: pd.DataFrame, rows: str) -> "Comparison":
         names = list(results)
         errors, se = np.array([(each.error, each.se) for each in results.values()]).T
         best = first_best(errors)

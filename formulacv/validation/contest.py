@@ -1,28 +1,33 @@
 """Prepares several models to be judged on the same rows, by the same cost."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from formulacv.core.costs import Cost, cost_for
+from formulacv.core.costs import Cost, CostFunction, refuse_a_score
 from formulacv.core.model import Model
 from formulacv.errors import ArgumentError, ArgumentTypeError
 from formulacv.formula.values import Factor, array_of, as_factor
 from formulacv.models.linear.inputs import model_from
 from formulacv.models.linear.model import LinearModel
 from formulacv.rng.stream import Stream
-from formulacv.validation.held_out import learned_on_its_rows
+from formulacv.user_data import Data
+from formulacv.validation.held_out import learned_on_its_rows, without_weightless_rows
 from formulacv.validation.tuning import Tuned
 
+Contestants = Iterable[str | Model] | Mapping[Hashable, str | Model]
 
-def is_several(given: Any) -> bool:
+
+def is_several(given: object) -> bool:
     return isinstance(given, (Mapping, pd.Series, list, tuple)) or hasattr(given, "__next__")
 
 
-def contestants(given: Any, data: Any, **glm_options: Any) -> dict[Any, Model]:
+def contestants(
+    given: Any, data: Data | None, grouped: bool = False, **glm_options: Any
+) -> dict[Hashable, Model]:
     """Named models, all fitted to the rows that are complete for every one."""
     if not is_several(given):
         raise ArgumentTypeError("give the formulas or fitted models in a list or a dict.")
@@ -33,17 +38,19 @@ def contestants(given: Any, data: Any, **glm_options: Any) -> dict[Any, Model]:
     # Beside formulas, the options are for those alone.
     mixed = any(isinstance(item, str) for item in items)
     models = [
-        model_from(item, data, **({} if mixed and not isinstance(item, str) else glm_options))
+        model_from(
+            item, data, grouped, **({} if mixed and not isinstance(item, str) else glm_options)
+        )
         for item in items
     ]
     names = list(given) if isinstance(given, Mapping) else _names(items, models)
-    models = _on_common_rows(models)
+    models = _on_common_rows(list(map(without_weightless_rows, models)))
     for model in models[1:]:
         _check_same_response(models[0], model)
     return dict(zip(names, models))
 
 
-def _names(items: list[Any], models: list[Model]) -> list[str]:
+def _names(items: list[object], models: list[Model]) -> list[str]:
     names = [item if isinstance(item, str) else m.formula for item, m in zip(items, models)]
     if len({model.description for model in models}) > 1:
         names = [
@@ -101,22 +108,30 @@ def _check_same_response(first: Model, other: Model) -> None:
 
 
 def with_one_cost(
-    models: dict[Any, Model], cost: Any, threshold: float, stream: Stream
-) -> dict[Any, tuple[Model, Cost]]:
+    models: dict[Hashable, Model], cost: str | CostFunction | None, threshold: float, stream: Stream
+) -> dict[Hashable, tuple[Model, Cost]]:
     """Each model as a single candidate, with its form of one shared cost."""
-    if cost is None:
-        defaults = {cost_for(model).name for model in models.values()}
-        cost = next(name for name in ("misclassification", "mse", "brier") if name in defaults)
-    if (
-        cost == "deviance"
-        and len({getattr(m.family, "base_name", "binomial") for m in models.values()}) > 1
-    ):
+    shared = _shared_default(list(models.values())) if cost is None else cost
+    families = {getattr(model.family, "base_name", "binomial") for model in models.values()}
+    if shared == "deviance" and len(families) > 1:
         raise ArgumentError("the deviances of different families are not comparable. Use 'mse'.")
-    paired = {name: (model, cost_for(model, cost, threshold)) for name, model in models.items()}
-    return {
-        name: (
-            model if model.candidates is None else Tuned.of(model, own, *stream.new_seeds(1)),
-            own,
+    entries = {}
+    for name, model in models.items():
+        own = model.cost(shared, threshold)
+        refuse_a_score(own, model.y, model.family is None)
+        tuned = model if model.candidates is None else Tuned.of(model, own, *stream.new_seeds(1))
+        entries[name] = tuned, own
+    return entries
+
+
+def _shared_default(models: list[Model]) -> str | CostFunction | Cost:
+    defaults = {cost.title: cost.name for cost in (model.cost() for model in models)}
+    if len(defaults) == 1:
+        return models[0].default_cost
+    usual = ("misclassification", "mse", "brier")
+    if not set(defaults.values()) <= set(usual):
+        raise ArgumentError(
+            f"these models have different default costs ({'; '.join(defaults)}). Choose one for "
+            "all, such as cost='mae', or one model's own with cost=fit.default_cost."
         )
-        for name, (model, own) in paired.items()
-    }
+    return next(name for name in usual if name in defaults.values())

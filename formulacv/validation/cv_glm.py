@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from formulacv.arguments import share
-from formulacv.core.costs import cost_for
+from formulacv.core.costs import CostFunction
 from formulacv.core.model import Model
 from formulacv.errors import ArgumentError, ArgumentTypeError, FitWarning, warnings_once
 from formulacv.keywords import explained
+from formulacv.linalg.families import FamilyLike
+from formulacv.models.linear.from_statsmodels import is_statsmodels
 from formulacv.models.linear.inputs import model_from
-from formulacv.models.linear.statsmodels_bridge import is_statsmodels
 from formulacv.rng.stream import seeded
+from formulacv.user_data import Data, PerRow
 from formulacv.validation.cv import cross_validate, has_closed_form
 from formulacv.validation.folds import boot_folds, fold_count
 from formulacv.validation.result import CVResult
@@ -22,19 +23,19 @@ _MOST_PREDICTIONS_UP_FRONT = 2 * 10**8
 def cv_glm(
     *arguments: Any,
     formula: str | None = None,
-    data: Any = None,
-    fit: Any = None,
+    data: Data | None = None,
+    fit: Model | None = None,
     K: int | str | None = None,
-    cost: Any = None,
-    family: Any = None,
+    cost: str | CostFunction | None = None,
+    family: "FamilyLike | None" = None,
     link: str | None = None,
-    weights: Any = None,
-    offset: Any = None,
+    weights: PerRow | None = None,
+    offset: PerRow | None = None,
     threshold: float = 0.5,
     seed: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-    glmfit: Any = None,
+    glmfit: Model | None = None,
 ) -> CVResult:
     """Cross-validate a generalized linear model, with the folds and `delta` of R's ``cv.glm``.
 
@@ -66,18 +67,20 @@ def cv_glm(
     --------
     >>> cv_glm("mpg ~ horsepower + I(horsepower**2)", load_data("Auto"), K=10, seed=1)
     10-fold cross-validation: mpg ~ horsepower + I(horsepower^2)
-    gaussian, 392 rows; method: fold downdating
+    gaussian, 392 rows
     Mean squared error  19.2498
     Bias-adjusted       19.2359
     Standard error      ...
     """
-    given = {"model": next((m for m in (formula, fit, glmfit) if m is not None), None)}
+    given: dict[str, Any] = {
+        "model": next((m for m in (formula, fit, glmfit) if m is not None), None)
+    }
     given = _with_positional(given | {"data": data, "K": K, "cost": cost}, arguments)
     with seeded(seed) as stream, warnings_once(FitWarning):
         model = model_from(
             given["model"], given["data"], family=family, link=link, weights=weights, offset=offset
         )
-        chosen = cost_for(model, given["cost"], share("threshold", threshold))
+        chosen = model.cost(given["cost"], threshold)
         n = model.frame.n
         plan = boot_folds(stream, n, fold_count("loo" if given["K"] is None else given["K"], n))
         adjust = has_closed_form(model, chosen) or n * len(plan) <= _MOST_PREDICTIONS_UP_FRONT

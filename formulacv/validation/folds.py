@@ -1,7 +1,8 @@
 """Makes plans: by drawing folds as R does, or from what the user passes as `folds`."""
 
+from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,16 @@ from formulacv.formula.columns import sorted_codes
 from formulacv.formula.frame import ModelFrame
 from formulacv.rng.indices import without_replacement
 from formulacv.rng.stream import Stream
-from formulacv.validation.rolling import RollingOrigin, rolling_plan
-from formulacv.validation.splits import listed_splits, splitter_plan
+from formulacv.user_data import PerRow
+from formulacv.validation.rolling import RollingOrigin
+from formulacv.validation.splits import PARTED_COPIES, listed_splits, splitter_plan
 
 MOST_REPEATS = 10_000
+# Labels, (train, test) pairs or a rolling origin; a scikit-learn splitter also does.
+Folds: TypeAlias = PerRow | Iterable[tuple[PerRow, PerRow]] | RollingOrigin
 
 
-def fold_count(K: Any, n: int, name: str = "K") -> int:
+def fold_count(K: int | str, n: int, name: str = "K") -> int:
     """`K` as a number of folds for `n` rows; "loo" means `n`."""
     if n < 2:
         raise DataError(f"cross-validation needs at least 2 complete rows, but there is {n}.")
@@ -39,7 +43,7 @@ def fold_count(K: Any, n: int, name: str = "K") -> int:
     return int(K)
 
 
-def repeat_count(repeats: Any, n: int) -> int:
+def repeat_count(repeats: int, n: int) -> int:
     return whole_number("repeats", repeats, 1, min(MOST_REPEATS, MOST_HELD_OUT // n or 1))
 
 
@@ -80,41 +84,56 @@ def stratified_labels(stream: Stream, strata: np.ndarray, K: int) -> np.ndarray:
 def drawn_folds(
     stream: Stream,
     frame: ModelFrame,
-    K: Any,
+    K: int | str,
     repeats: int = 1,
-    strata: Any = None,
-    groups: Any = None,
+    strata: PerRow | None = None,
+    groups: PerRow | None = None,
 ) -> Plan:
     """Exactly K folds of rows or of whole groups, balanced overall and within strata."""
-    units, group_of, unit = frame.n, None, "rows"
+    group_of, unit = frame.distinct_rows(), "rows"
+    units = frame.n if group_of is None else int(group_of.max()) + 1
+    title = ", stratified" if strata is not None else ""
+    title += ", by group" if groups is not None else "" if group_of is None else ", copies together"
     if groups is not None:
         group_of, names = _codes(frame.per_row(groups, "groups"))
+        _refuse_parting_copies(frame, group_of)
         units, unit = len(names), "groups"
         if units < (2 if isinstance(K, str) else whole_number("K", K, 2)):
             raise ArgumentError(
                 f"K = {K} folds need more groups than the {units} there are, since a group is "
                 "never split. Lower K."
             )
-    K = fold_count(K, units)
+    count = fold_count(K, units)
     repeats = repeat_count(repeats, frame.n)
-    stratum_of = None if strata is None else _strata(frame, strata, group_of, K, unit)
-    if units == K and repeats > 1:
+    stratum_of = None if strata is None else _strata(frame, strata, group_of, count, unit)
+    if units == count and repeats > 1:
         raise ArgumentError("leave-one-out gives the same folds every time, so leave out repeats=.")
-    partitions = []
-    for _ in range(repeats):
-        if units == K:
+
+    def draw() -> Partition:
+        if units == count:
             labels = np.arange(units)
         elif stratum_of is None:
-            labels = balanced_labels(stream, units, K)
+            labels = balanced_labels(stream, units, count)
         else:
-            labels = stratified_labels(stream, stratum_of, K)
+            labels = stratified_labels(stream, stratum_of, count)
         partition = Partition(labels if group_of is None else labels[group_of])
-        partition.title += ", stratified" * (strata is not None) + ", by group" * (unit == "groups")
-        partitions.append(partition)
-    return repeated(partitions)
+        partition.title += title
+        return partition
+
+    return repeated(draw, repeats)
 
 
-def _strata(frame: ModelFrame, given: Any, group_of: Any, K: int, unit: str) -> np.ndarray:
+def _refuse_parting_copies(frame: ModelFrame, labels: np.ndarray) -> None:
+    if (copies := frame.distinct_rows()) is not None:
+        of_row = np.empty(frame.n, dtype=np.intp)
+        of_row[copies] = labels
+        if (of_row[copies] != labels).any():
+            raise ArgumentError(PARTED_COPIES)
+
+
+def _strata(
+    frame: ModelFrame, given: PerRow, group_of: np.ndarray | None, K: int, unit: str
+) -> np.ndarray:
     strata, names = _codes(frame.per_row(given, "strata"))
     if group_of is not None:
         of_group = np.zeros(group_of.max() + 1, dtype=np.intp)
@@ -135,13 +154,14 @@ def _strata(frame: ModelFrame, given: Any, group_of: Any, K: int, unit: str) -> 
     return strata
 
 
-def labelled_folds(frame: ModelFrame, labels: Any, name: str = "folds") -> Partition:
+def labelled_folds(frame: ModelFrame, labels: PerRow, name: str = "folds") -> Partition:
     """The user's own label for each row."""
     codes, names = _codes(frame.per_row(labels, name))
     if len(names) < 2:
         raise ArgumentError(
             f"{name} has one label, which leaves nothing to train on. Use two or more."
         )
+    _refuse_parting_copies(frame, codes)
     plan = Partition(codes)
     plan.names = names
     return plan
@@ -151,11 +171,11 @@ def make_plan(
     stream: Stream,
     frame: ModelFrame,
     y: np.ndarray,
-    K: Any,
+    K: int | str,
     folds: Any = None,
     repeats: int = 1,
-    strata: Any = None,
-    groups: Any = None,
+    strata: PerRow | None = None,
+    groups: PerRow | None = None,
 ) -> Plan:
     """The plan that the arguments of `cv` describe."""
     if folds is None:
@@ -171,7 +191,7 @@ def make_plan(
         members = None if groups is None else _codes(frame.per_row(groups, "groups"))[0]
         return splitter_plan(stream, frame, folds, target, members, strata is not None)
     if isinstance(folds, RollingOrigin):
-        return rolling_plan(frame, folds)
+        return folds.plan_of(frame.source, frame.subset, frame.rows)
     if isinstance(folds, (int, np.integer)):
         raise ArgumentTypeError(
             f"folds takes labels or splits. For {folds} folds, write K={folds}."

@@ -2,15 +2,18 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from formulacv.core.costs import Cost, squared_error
 from formulacv.core.loop import run_blocks, worker_count
-from formulacv.core.model import Model, Shortcut
+from formulacv.core.model import Model
 from formulacv.core.plans import Plan
-from formulacv.errors import FitError, FormulaError
+from formulacv.core.shortcuts import Shortcut
+from formulacv.errors import FitError, FormulaError, gathering_warnings
 from formulacv.formula.frame import Rows
 from formulacv.formula.transforms import Stability
 from formulacv.linalg.least_squares import row_blocks
@@ -20,9 +23,9 @@ _FEW_ROWS = 64  # with fewer in a split, predicting split by split is mostly ove
 
 
 class HeldOut(NamedTuple):
-    """Predictions in the order of `plan.tests`, and each split's model's cost on all rows."""
+    """`Model.outputs` in the order of `plan.tests`, and each split's model's cost on all rows."""
 
-    predictions: np.ndarray
+    outputs: np.ndarray
     costs_everywhere: np.ndarray | None
     method: str
 
@@ -117,23 +120,43 @@ def _run_shortcut(
 def _refit(job: _Job, k: int) -> tuple[np.ndarray, np.ndarray | None]:
     whole, train, test = job.model.frame, job.plan.train(k), job.plan.test(k)
     try:
-        fitted = job.model.refit(whole.relearn(train, keep_levels=job.unseen == "keep"))
+        fitted = job.model.refit_candidates(whole.relearn(train, keep_levels=job.unseen == "keep"))
     except (FitError, FormulaError) as error:
         inner = str(error).replace("on the training rows of fold", "in inner fold", 1)
         raise type(error)(f"on the training rows of fold {k}, {inner}") from None
     # Selection may have given the fit a formula of its own.
     training = fitted.frame
-    predictions = fitted.predict_rows(training.held_out(whole, test, job.unseen))
+    predict = partial(_outputs, job.model, fitted)
+    predictions = predict(training.held_out(whole, test, job.unseen))
     if job.cost is None:
         return predictions, None
     if training.n == len(train) and job.plan.trains_on_the_rest:
         # The training rows are built already.
-        everywhere = np.empty((whole.n, predictions.shape[1]))
-        everywhere[train] = fitted.predict_rows(Rows(training.matrix, training.offset))
+        everywhere = np.empty((whole.n, *predictions.shape[1:]))
+        everywhere[train] = predict(training.own_rows)
         everywhere[test] = predictions
     else:
-        everywhere = fitted.predict_rows(training.held_out(whole, np.arange(whole.n), job.unseen))
+        everywhere = predict(training.held_out(whole, np.arange(whole.n), job.unseen))
     return predictions, job.cost.of(job.model.y, everywhere)
+
+
+def _outputs(whole: Model, fitted: Model, rows: Rows) -> np.ndarray:
+    """A fold's outputs, for the whole model's candidates and classes, of which it may lack some."""
+    outputs, wanted, own = fitted.outputs(rows), whole.candidates, fitted.candidates
+    if wanted is not None and own is not None and not own.equals(wanted):
+        if (positions := own.get_indexer(wanted)).min() < 0:
+            raise FitError(
+                f"a training fold lacks the candidate {wanted[positions.argmin()]!r}. The model's "
+                "refit_candidates must give the candidates of the fit to all rows."
+            )
+        outputs = outputs[:, positions]
+    if whole.family is not None or fitted.classes == whole.classes:
+        return outputs
+    known = pd.Index(whole.classes).get_indexer(pd.Index(fitted.classes))
+    widened = np.zeros((*outputs.shape[:2], 1 + len(whole.classes or ()) * whole.has_probabilities))
+    widened[:, :, 0] = known[outputs[:, :, 0].astype(np.intp)]
+    widened[:, :, 1 + known[: outputs.shape[2] - 1]] = outputs[:, :, 1:]
+    return widened
 
 
 def _means(model: Model, eta: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
@@ -182,4 +205,13 @@ def learned_on_its_rows(model: Model) -> Model:
     frame = model.frame
     if frame.covers_source or frame.stability is not Stability.LEARNED:
         return model
-    return model.refit(frame.relearn(np.arange(frame.n)))
+    return model.refit_candidates(frame.relearn(np.arange(frame.n)))
+
+
+def without_weightless_rows(model: Model) -> Model:
+    """`model` on just the rows that count, since a row of weight zero is as good as absent."""
+    weights = model.response.weights
+    if weights is None or weights.all():
+        return model
+    with gathering_warnings():  # the fit itself gave them
+        return model.refit_candidates(model.frame.relearn(np.flatnonzero(weights)))

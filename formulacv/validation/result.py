@@ -1,16 +1,17 @@
 """The result of cross-validation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice, share
-from formulacv.core.costs import Cost, predicted_classes
+from formulacv.core.costs import Cost
 from formulacv.core.plans import Partition, Plan
+from formulacv.core.prediction import predicted_classes, probabilities
 from formulacv.errors import ArgumentError
 from formulacv.results import Report, Result, Table
 from formulacv.validation.fold_statistics import (
@@ -23,8 +24,11 @@ from formulacv.validation.fold_statistics import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# One number for a single model, and a Series over the candidates of any other.
+ByCandidate: TypeAlias = float | pd.Series
 
-@dataclass(frozen=True, repr=False, eq=False)
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class CVResult(Result):
     """The errors of a model on held-out rows.
 
@@ -43,6 +47,11 @@ class CVResult(Result):
         The probability above which `error_rate` and `confusion` predict the second class.
     recipe : str
         The model, in a few words.
+
+    Examples
+    --------
+    >>> isinstance(cv(lm("mpg ~ weight", load_data("Auto"))), CVResult)
+    True
     """
 
     formula: str
@@ -54,12 +63,11 @@ class CVResult(Result):
     _plan: Plan
     _cost: Cost
     _fold_costs: np.ndarray
-    _predictions: np.ndarray
+    _outputs: np.ndarray
     _y: np.ndarray
     _index: pd.Index
     _candidates: pd.Index | None
-    _classes: tuple[Any, ...] | None
-    _predicts_classes: bool
+    _classes: tuple[Hashable, ...] | None
     # R's bias adjustment, or a way to compute it: it predicts every row from every fold.
     _adjustment: np.ndarray | Callable[[], np.ndarray]
 
@@ -94,12 +102,12 @@ class CVResult(Result):
         """Whether each of several repeats is one split, so that `se` is that of one split."""
         return self._plan.rounds is not None and self.K == 1
 
-    def _by_candidate(self, values: np.ndarray, name: str) -> Any:
+    def _by_candidate(self, values: np.ndarray, name: str) -> ByCandidate:
         if self._candidates is None:
             return float(values[0])
         return pd.Series(values, self._candidates, name=name, copy=True)
 
-    def _table(self, values: np.ndarray, index: pd.Index, name: str) -> Any:
+    def _table(self, values: np.ndarray, index: pd.Index, name: str) -> pd.Series | pd.DataFrame:
         if self._candidates is None:
             return pd.Series(values[:, 0], index, name=name, copy=True)
         return pd.DataFrame(values, index, self._candidates, copy=True)
@@ -109,16 +117,16 @@ class CVResult(Result):
         return weighted_mean(self._fold_costs, self._plan.sizes)
 
     @property
-    def error(self) -> Any:
+    def error(self) -> ByCandidate:
         """The mean cost, with each fold weighted by its share of the rows."""
         return self._by_candidate(self._cost.rooted(self._mean_cost), "error")
 
     @property
-    def se(self) -> Any:
+    def se(self) -> ByCandidate:
         """The standard error of `error`, from the spread of the folds."""
         return self._by_candidate(standard_error(self._linearised(), self._plan), "se")
 
-    def paired_se(self, other: "CVResult") -> Any:
+    def paired_se(self, other: "CVResult") -> ByCandidate:
         """The standard error of the difference from another result on the same folds."""
         if not np.array_equal(self._plan.tests, other._plan.tests):
             raise ArgumentError("the results have different folds. Use one seed, or compare().")
@@ -137,7 +145,7 @@ class CVResult(Result):
         return self._mean_cost + adjustment
 
     @property
-    def delta(self) -> Any:
+    def delta(self) -> np.ndarray | pd.DataFrame:
         """R's pair: `error`, and `error` adjusted for training on fewer rows than there are."""
         pair = self._cost.rooted(np.array([self._mean_cost, self._adjusted_cost]))
         if self._candidates is None:
@@ -153,7 +161,7 @@ class CVResult(Result):
         return pd.MultiIndex.from_arrays([plan.rounds, within], names=["repeat", "fold"])
 
     @property
-    def fold_errors(self) -> Any:
+    def fold_errors(self) -> pd.Series | pd.DataFrame:
         """The cost of each fold."""
         return self._table(self._cost.rooted(self._fold_costs), self._fold_index, "error")
 
@@ -163,7 +171,7 @@ class CVResult(Result):
         return pd.Series(self._plan.sizes, self._fold_index, name="rows", copy=True)
 
     @property
-    def repeat_errors(self) -> Any:
+    def repeat_errors(self) -> pd.Series | pd.DataFrame:
         """`error` for each repeat on its own."""
         plan = self._plan
         starts = [0] if plan.rounds is None else np.flatnonzero(np.diff(plan.rounds, prepend=-1))
@@ -196,29 +204,28 @@ class CVResult(Result):
         return values[order], pd.MultiIndex.from_arrays(labels, names=[level, self._index.name])
 
     @property
-    def predictions(self) -> Any:
+    def predictions(self) -> pd.Series | pd.DataFrame:
         """Out-of-fold predictions on the data's index.
 
         If a row is held out more than once, the repeat or fold is an outer level of the index.
         """
-        if self._predicts_classes:
+        if self._outputs.ndim == 3:
             predicted = np.array(self._classes)[self._predicted_classes(self.threshold)]
             return self._table(*self._by_row(predicted), "prediction")
-        return self._table(*self._by_row(self._predictions), "prediction")
+        return self._table(*self._by_row(self._outputs), "prediction")
 
     @property
     def probabilities(self) -> pd.DataFrame | None:
-        """A scikit-learn classifier's out-of-fold probability of each class."""
-        if not self._predicts_classes or self._predictions.shape[1] == 1:
+        """A classifier's out-of-fold probability of each class."""
+        if self._outputs.ndim == 2 or self._outputs.shape[2] == 1:
             return None
-        values, index = self._by_row(self._predictions[:, 1:])
-        return pd.DataFrame(values, index, list(self._classes or ()))
+        return probabilities(self._classes or (), *self._by_row(self._outputs), self._candidates)
 
     def _predicted_classes(self, threshold: float) -> np.ndarray:
-        return predicted_classes(self._predictions, self._predicts_classes, threshold)
+        return predicted_classes(self._outputs, threshold)
 
     @property
-    def error_rate(self) -> Any:
+    def error_rate(self) -> ByCandidate | None:
         """The share of held-out rows put in the wrong class; `None` unless they have classes."""
         if self._classes is None:
             return None
@@ -226,7 +233,7 @@ class CVResult(Result):
         return self._by_candidate(wrong.mean(axis=0), "error_rate")
 
     @property
-    def confusion(self) -> Any:
+    def confusion(self) -> "_Confusion | None":
         """Counts of predicted (rows) against actual class; `None` unless there are classes.
 
         With several candidates, it is that of `best`. Call it, as in ``confusion(threshold=0.2)``,
@@ -241,18 +248,18 @@ class CVResult(Result):
         return np.bincount(predicted * k + actual, minlength=k * k).reshape(k, k)
 
     @property
-    def best(self) -> Any:
+    def best(self) -> Hashable:
         """The candidate with the least error; `None` for a single model."""
         return None if self._candidates is None else self._candidate(first_best(self._mean_cost))
 
     @property
-    def best_1se(self) -> Any:
+    def best_1se(self) -> Hashable:
         """The simplest candidate within one standard error of `best`."""
         if self._candidates is None:
             return None
-        return self._candidate(within_one_se(self.error.to_numpy(), self.se.to_numpy()).argmax())
+        return self._candidate(within_one_se(np.asarray(self.error), np.asarray(self.se)).argmax())
 
-    def _candidate(self, position: Any) -> Any:
+    def _candidate(self, position: int | np.intp) -> Hashable:
         assert self._candidates is not None
         return self._candidates.tolist()[position]
 
@@ -270,7 +277,7 @@ class CVResult(Result):
     def _report(self) -> Report:
         lines: Report = [
             f"{self._plan.title}: {self.formula}",
-            f"{self.recipe}, {self._row_count}; method: {self.method}",
+            f"{self.recipe}, {self._row_count}",
         ]
         if self._candidates is not None:
             table = self.to_frame().rename(columns={"error": self._cost.title})

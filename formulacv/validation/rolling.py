@@ -1,20 +1,21 @@
 """Time-series splits, which train on the past only."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from formulacv.arguments import whole_number
-from formulacv.core.plans import MOST_HELD_OUT, Plan, Windows, runs
-from formulacv.errors import ArgumentError
-from formulacv.formula.frame import ModelFrame
+from formulacv.core.plans import MOST_HELD_OUT, Windows, runs
+from formulacv.errors import ArgumentError, DataError, listing
+from formulacv.formula.source import Source
 from formulacv.keywords import explained
+from formulacv.times import ranks_in_time, times_out_of_order
+from formulacv.user_data import PANDAS, PerRow, as_series
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RollingOrigin:
     """The splits that `rolling_origin` describes; also a scikit-learn splitter."""
 
@@ -22,60 +23,126 @@ class RollingOrigin:
     horizon: int
     step: int
     window: int | None
+    time: PerRow | None
+    gap: int
 
-    def plan(self, rows: np.ndarray, total: int) -> Windows:
-        """The splits of `total` periods, of which only `rows` are complete."""
-        if self.initial + self.horizon > total:
+    def plan(self, periods: np.ndarray, total: int) -> Windows:
+        """The splits of rows that lie in these `periods`, out of `total`."""
+        if (needed := self.initial + self.gap + self.horizon) > total:
+            parts = "initial + gap + horizon" if self.gap else "initial + horizon"
+            unit = "rows" if self.time is None else "periods"
             raise ArgumentError(
-                f"initial + horizon is {self.initial + self.horizon}, but there are only {total} "
-                "rows. Lower initial."
+                f"{parts} is {needed}, but there are only {total} {unit}. Lower initial."
             )
-        origins = np.arange(self.initial, total - self.horizon + 1, self.step)
-        firsts = np.maximum(origins - (self.window or total), 0)
-        starts, stops, ends = (
-            rows.searchsorted(t) for t in (firsts, origins, origins + self.horizon)
-        )
-        usable = (starts < stops) & (stops < ends)
-        starts, stops, sizes = starts[usable], stops[usable], (ends - stops)[usable]
-        if not 0 < sizes.sum() <= MOST_HELD_OUT:
+        order = periods.argsort(kind="stable")
+        origins = np.arange(self.initial, total - self.gap - self.horizon + 1, self.step)
+        firsts, forecasts = np.maximum(origins - (self.window or total), 0), origins + self.gap
+        edges = periods[order].searchsorted([firsts, origins, forecasts, forecasts + self.horizon])
+        usable = (edges[0] < edges[1]) & (edges[2] < edges[3])
+        starts, stops, begins, ends = edges[:, usable]
+        if not 0 < (held_out := (ends - begins).sum()) <= MOST_HELD_OUT:
             raise ArgumentError(
-                f"these origins hold out {sizes.sum():,} complete rows in all; it must be from 1 "
+                f"these origins hold out {held_out:,} complete rows in all; it must be from 1 "
                 f"to {MOST_HELD_OUT:,}. Change initial, horizon or step."
             )
-        tests = runs(stops, sizes)
-        title = f"Rolling-origin validation, {len(sizes)} origins, horizon {self.horizon}"
-        plan = Windows(len(rows), starts, stops, tests, sizes, title)
-        plan.names = origins[usable]
+        title = f"Rolling-origin validation, {len(starts)} origins, horizon {self.horizon}"
+        title += f", gap {self.gap}" if self.gap else ""
+        tests = order[runs(begins, ends - begins)]
+        plan = Windows(order, starts, stops, tests=tests, sizes=ends - begins, title=title)
+        plan.names = forecasts[usable]
         return plan
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterable[tuple[Any, Any]]:
+    def plan_of(self, source: Source, subset: np.ndarray | None, rows: np.ndarray) -> Windows:
+        """The splits of the complete `rows` of some data; the others still count as periods."""
+        chosen = np.arange(len(source.index)) if subset is None else subset
+        periods = np.zeros(len(source.index), np.intp)
+        if self.time is None:
+            refuse_disorder(source, chosen)
+            periods[chosen] = np.arange(len(chosen))
+        else:
+            periods[chosen] = _periods(self._times(source).take(chosen))
+        return self.plan(periods[rows], int(periods.max()) + 1)
+
+    def _times(self, source: Source) -> pd.Series:
+        time = self.time
+        if isinstance(time, str) and time not in source and time in source.index.names:
+            return pd.Series(source.index.get_level_values(time))
+        return source.per_row(time, "time")  # type: ignore[arg-type]
+
+    def _plan_of_table(self, X: object) -> Windows:
+        source = Source(pd.DataFrame(X) if isinstance(X, PANDAS) else {0: np.arange(len(X))})  # type: ignore
+        return self.plan_of(source, None, np.arange(len(source.index)))
+
+    def split(
+        self, X: object, y: object = None, groups: object = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each split's training and test positions."""
-        plan = self.plan(np.arange(len(X)), len(X))
+        plan = self._plan_of_table(X)
         return ((plan.train(k), plan.test(k)) for k in range(len(plan)))
 
-    def get_n_splits(self, X: Any, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: object, y: object = None, groups: object = None) -> int:
         """How many splits `X` has."""
-        return len(self.plan(np.arange(len(X)), len(X)))
+        return len(self._plan_of_table(X))
+
+
+def _periods(times: pd.Series) -> np.ndarray:
+    if (ranks := ranks_in_time(times)) is None:
+        raise DataError(
+            f"time holds text such as {times.dropna().iloc[0]!r}, whose order is unknown. Convert "
+            "it with pd.to_datetime, or number the periods."
+        )
+    if ranks.min() < 0:
+        raise DataError(f"time is missing in {(ranks < 0).sum():,} rows. Drop those rows.")
+    return ranks
+
+
+def refuse_disorder(source: Source, rows: np.ndarray) -> None:
+    """Refuse rows that are to be taken in their order, if that is not the order of time."""
+    if (np.diff(rows) <= 0).any():
+        raise ArgumentError(
+            "these splits need rows in time order, so subset must ascend. Otherwise name the "
+            "time, as in rolling_origin(..., time='date')."
+        )
+    if times := times_out_of_order(source.frame, source.index, rows):
+        name = "data.index" if times[0] == "the index" else repr(times[0])
+        raise ArgumentError(
+            f"the rows are not in the order of {listing(times)}, so these splits would train on "
+            f"later dates. Write rolling_origin(..., time={name}) to order the rows and keep each "
+            "period whole, or sort them with sort_values or sort_index. If they are in order as "
+            "they stand, pass time=np.arange(len(data))."
+        )
 
 
 @explained
 def rolling_origin(
-    initial: int, horizon: int = 1, step: int = 1, window: int | None = None
+    initial: int,
+    horizon: int = 1,
+    step: int = 1,
+    window: int | None = None,
+    *,
+    time: PerRow | None = None,
+    gap: int = 0,
 ) -> RollingOrigin:
     """Describe time-series splits, which train on the past only.
 
-    The data must be in time order. An incomplete row still counts as a period.
+    Each row is a period, unless `time` is given. An incomplete row still counts.
 
     Parameters
     ----------
     initial : int
-        How many rows come before the first forecast.
+        How many periods the first split trains on.
     horizon : int
-        How many rows each split predicts.
+        How many periods each split predicts.
     step : int
         How far the origin moves between splits.
     window : int, optional
-        Train on at most this many of the latest rows; by default, on the whole past.
+        Train on at most this many of the latest periods; by default, on the whole past.
+    time : str or vector, optional
+        A column, a level of the index, or a time for each row. Rows are ordered by it, and all
+        those of one time form a period, as in a panel. Without it the rows must be in order: if
+        the data has dates, or a year, date or time, one of those must ascend.
+    gap : int
+        How many periods to skip between training and forecast.
 
     Returns
     -------
@@ -87,26 +154,17 @@ def rolling_origin(
     >>> fit = lm("Today ~ Lag1", load_data("Weekly"))
     >>> round(cv(fit, folds=rolling_origin(initial=1000)).error, 4)
     6.1325
+    >>> cv(fit, folds=rolling_origin(initial=18, time="Year")).fold_sizes.tolist()
+    [52, 52, 52]
     """
+    if time is not None and not isinstance(time, str):
+        series = as_series(time, "time")
+        time = series if isinstance(time, PANDAS) else series.array
     return RollingOrigin(
-        whole_number("initial", initial),
-        whole_number("horizon", horizon),
-        whole_number("step", step),
-        None if window is None else whole_number("window", window),
+        initial=whole_number("initial", initial),
+        horizon=whole_number("horizon", horizon),
+        step=whole_number("step", step),
+        window=None if window is None else whole_number("window", window),
+        time=time,
+        gap=whole_number("gap", gap, 0),
     )
-
-
-def rolling_plan(frame: ModelFrame, origin: RollingOrigin) -> Plan:
-    """The splits of a frame's rows."""
-    dated = isinstance(frame.source.index, (pd.DatetimeIndex, pd.PeriodIndex))
-    if dated and not frame.index.is_monotonic_increasing:
-        raise ArgumentError(
-            "the data's dates are not in order, so a rolling origin would train on the future. "
-            "Sort it first, with data.sort_index()."
-        )
-    if frame.subset is None:
-        return origin.plan(frame.rows, len(frame.source.index))
-    periods = frame.subset
-    if (np.diff(periods) <= 0).any():
-        raise ArgumentError("a rolling origin needs rows in time order, so subset must ascend.")
-    return origin.plan(periods.searchsorted(frame.rows), len(periods))

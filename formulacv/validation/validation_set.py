@@ -6,39 +6,45 @@ from typing import Any
 import numpy as np
 
 from formulacv.arguments import choice, share, whole_number
-from formulacv.core.costs import cost_for
+from formulacv.core.costs import CostFunction
+from formulacv.core.model import Model
 from formulacv.core.plans import Holdouts, Plan
 from formulacv.errors import ArgumentError, FitWarning, warnings_once
 from formulacv.formula.frame import ModelFrame
 from formulacv.keywords import explained
+from formulacv.linalg.families import FamilyLike
 from formulacv.models.linear.inputs import model_from
 from formulacv.rng.indices import without_replacement
 from formulacv.rng.stream import Stream, seeded
-from formulacv.user_data import as_positions
+from formulacv.user_data import Data, PerRow
 from formulacv.validation.compare import judge
-from formulacv.validation.contest import contestants, is_several, with_one_cost
+from formulacv.validation.comparison import Comparison
+from formulacv.validation.contest import Contestants, contestants, is_several, with_one_cost
 from formulacv.validation.cv import cross_validate
 from formulacv.validation.folds import repeat_count
-from formulacv.validation.splits import listed_splits
+from formulacv.validation.held_out import without_weightless_rows
+from formulacv.validation.result import CVResult
+from formulacv.validation.splits import training_rows
+from formulacv.validation.tuning import distinct_rows
 
 
 @explained
 def validation_set(
-    formula_or_fit: Any,
-    data: Any = None,
-    train: Any = 0.5,
+    formula_or_fit: str | Model | Contestants,
+    data: Data | None = None,
+    train: float | PerRow = 0.5,
     repeats: int = 1,
     *,
-    cost: Any = None,
-    family: Any = None,
+    cost: str | CostFunction | None = None,
+    family: "FamilyLike | None" = None,
     link: str | None = None,
-    weights: Any = None,
+    weights: PerRow | None = None,
     unseen: str = "error",
     threshold: float = 0.5,
     seed: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-) -> Any:
+) -> CVResult | Comparison:
     """Fit on some rows and measure the error on the rest.
 
     Parameters
@@ -66,28 +72,27 @@ def validation_set(
     >>> round(validation_set("mpg ~ horsepower", load_data("Auto"), seed=1).error, 2)
     23.27
     """
-    glm_options = {"family": family, "link": link, "weights": weights}
+    glm_options: dict[str, Any] = {"family": family, "link": link, "weights": weights}
     choice("unseen", unseen, ("error", "average"))
-    options: Any = {"unseen": unseen, "n_jobs": n_jobs, "progress": progress}
+    options: dict[str, Any] = {"unseen": unseen, "n_jobs": n_jobs, "progress": progress}
     threshold = share("threshold", threshold)
     with seeded(seed) as stream, warnings_once(FitWarning):
         if is_several(formula_or_fit):
             models = contestants(formula_or_fit, data, **glm_options)
             plan = _plan(stream, next(iter(models.values())).frame, train, repeats)
             return judge(with_one_cost(models, cost, threshold, stream), plan, **options)
-        model = model_from(formula_or_fit, data, **glm_options)
+        model = without_weightless_rows(model_from(formula_or_fit, data, **glm_options))
         plan = _plan(stream, model.frame, train, repeats)
-        return cross_validate(model, plan, cost_for(model, cost, threshold), **options)
+        return cross_validate(model, plan, model.cost(cost, threshold), **options)
 
 
 def _plan(stream: Stream, frame: ModelFrame, train: Any, repeats: int) -> Plan:
-    n, repeats = frame.n, repeat_count(repeats, frame.n)
+    rows, repeats = distinct_rows(frame), repeat_count(repeats, frame.n)
+    n = int(rows.max()) + 1
     if not isinstance(train, Real):
         if repeats > 1:
             raise ArgumentError("given training rows cannot be redrawn, so leave out repeats=.")
-        rows = as_positions(train, frame.source.index, "train")
-        rest = np.setdiff1d(np.arange(len(frame.source.index)), rows)
-        plan = listed_splits(frame, [(np.sort(rows), rest)])
+        plan = training_rows(frame, train)
         plan.title = f"Validation set, {len(plan.train(0)):,} rows to train"
         return plan
     size = int(n * float(train) + 1e-9) if train < 1 else whole_number("train", train)
@@ -96,9 +101,13 @@ def _plan(stream: Stream, frame: ModelFrame, train: Any, repeats: int) -> Plan:
             f"train = {train} leaves no rows to train or none to test, out of {n:,}. "
             "Give a share such as 0.5."
         )
-    tests = [np.delete(np.arange(n), without_replacement(stream, n, size)) for _ in range(repeats)]
-    times = f", repeated {repeats} times" * (repeats > 1)
-    title = f"Validation set, {size:,} rows to train{times}"
-    plan = Holdouts(n, np.concatenate(tests), np.full(repeats, n - size), title)
+    tests = []
+    for _ in range(repeats):
+        held_out = np.ones(n, dtype=bool)
+        held_out[without_replacement(stream, n, size)] = False
+        tests.append(np.flatnonzero(held_out[rows]))
+    title = f"Validation set, {size:,} rows to train"
+    title += f", repeated {repeats} times" if repeats > 1 else ""
+    plan = Holdouts(frame.n, np.concatenate(tests), np.array(list(map(len, tests))), title)
     plan.rounds = np.arange(repeats) if repeats > 1 else None
     return plan

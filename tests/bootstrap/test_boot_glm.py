@@ -284,7 +284,7 @@ def test_statsmodels_fits_whose_coefficients_would_change_meaning():
     import statsmodels.formula.api as smf
 
     data, binomial = load_data("Default").head(900), sm.families.Binomial()
-    with pytest.warns(FormulaCVWarning, match="signs flip"):
+    with pytest.raises(FormulaCVError, match="every sign would flip"):
         boot_glm(smf.glm("default ~ balance", data, family=binomial).fit(), R=5)
     with pytest.raises(FormulaCVError, match="freq_weights"):
         boot_glm(smf.glm("income ~ balance", data, freq_weights=np.full(900, 2)).fit())

@@ -116,8 +116,12 @@ def test_a_tuned_model_can_be_validated_on_other_data(tuned):
     other = HITTERS.tail(150)
     assert validation_set(tuned, other, seed=1).error == validation_set(tuned, other, seed=1).error
     given = cv_glmnet("Salary ~ .", HITTERS, foldid=FOLDS)
-    with pytest.raises(FormulaCVError, match="foldid was a vector for other rows"):
-        validation_set(given, other)
+    assert (
+        given.update(data=other).foldid.tolist()
+        == pd.factorize(FOLDS[-150:], sort=True)[0].tolist()
+    )
+    with pytest.raises(FormulaCVError, match="foldid= for other rows"):
+        validation_set(given, other.reset_index(drop=True))
 
 
 def test_auc_needs_large_folds_with_both_classes():

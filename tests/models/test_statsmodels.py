@@ -6,7 +6,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from recorded import assert_equals_r, recorded
 
-from formulacv import FormulaCVError, FormulaCVWarning, cv_glm, glm, lm, load_data
+from formulacv import FormulaCVError, cv_glm, glm, lm, load_data
 
 AUTO = load_data("Auto").assign(
     thrifty=lambda d: (d.mpg > 23).astype(int),
@@ -57,8 +57,8 @@ def test_a_result_is_cross_validated_as_our_own_model(theirs, formula, options):
         lambda: smf.glm("kind ~ year", AUTO, family=BINOMIAL(sm.families.links.CLogLog())),
     ],
 )
-def test_a_formula_that_meant_something_else_there_is_mentioned(theirs):
-    with pytest.warns(FormulaCVWarning, match="another meaning"):
+def test_a_formula_that_meant_something_else_there_is_refused(theirs):
+    with pytest.raises(FormulaCVError, match="another meaning"):
         cv_glm(AUTO, theirs().fit(), K=4)
 
 

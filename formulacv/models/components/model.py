@@ -1,5 +1,6 @@
 """A regression on components: how it is fitted, how it predicts, and how it is resampled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -8,13 +9,10 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import whole_number
-from formulacv.core.model import Model, Shortcut
-from formulacv.core.plans import Plan
+from formulacv.core.model import Model
+from formulacv.core.prediction import Predictions, table_or_column
 from formulacv.core.predictors import predictor_names
 from formulacv.formula.frame import ModelFrame, Rows
-from formulacv.formula.transforms import Stability
-from formulacv.linalg.families import GAUSSIAN
-from formulacv.linalg.irls import Problem
 from formulacv.linalg.least_squares import triangular_factor
 from formulacv.linalg.threads import threads_for
 from formulacv.models.candidates import (
@@ -23,7 +21,6 @@ from formulacv.models.candidates import (
     linear_predictions,
     numeric_response,
     rows_to_predict,
-    table_or_column,
 )
 from formulacv.models.components.solver import (
     Components,
@@ -31,15 +28,17 @@ from formulacv.models.components.solver import (
     principal_components,
     reciprocal,
 )
-from formulacv.models.factor_shortcut import FactorShortcut
+from formulacv.user_data import Data
 
 # A column that centring shrinks by this much is constant but for rounding.
 _CONSTANT = 1e-12
 
+Counts = int | Sequence[int] | None
+
 
 @dataclass(frozen=True)
-class Recipe:
-    """`method` is "pcr" or "plsr"."""
+class Extraction:
+    """How components are taken from the predictors. `method` is "pcr" or "plsr"."""
 
     method: str
     ncomp: int
@@ -64,25 +63,25 @@ class Fits(NamedTuple):
     coefficients: np.ndarray
 
 
-def fit_factors(recipe: Recipe, factors: np.ndarray) -> Fits:
+def fit_factors(extraction: Extraction, factors: np.ndarray) -> Fits:
     """Fit each factor of [1, predictors, response], whose first column is zero below the top."""
     top, centred = factors[:, 0], factors[:, 1:, 1:]
     lengths = np.sqrt(np.einsum("kij,kij->kj", centred, centred))[:, :-1]
     constant = lengths <= _CONSTANT * np.abs(top[:, 1:-1])
-    if recipe.scale:
+    if extraction.scale:
         shrinks = reciprocal(lengths * ~constant) * np.sqrt(np.abs(top[:, :1] ** 2 - 1))
     else:
-        shrinks = 1.0 - (constant & recipe.center)
-    z = centred if recipe.center else factors[:, :, 1:]
-    means = top[:, 1:] / top[:, :1] * recipe.center
+        shrinks = 1.0 - (constant & extraction.center)
+    z = centred if extraction.center else factors[:, :, 1:]
+    means = top[:, 1:] / top[:, :1] * extraction.center
     x = z[:, :, :-1] * shrinks[:, None, :]
-    extract = principal_components if recipe.method == "pcr" else partial_least_squares
-    if count := min(recipe.ncomp, *x.shape[1:]):
+    extract = principal_components if extraction.method == "pcr" else partial_least_squares
+    if count := min(extraction.ncomp, *x.shape[1:]):
         found = extract(x, z[:, :, -1], count)
     else:  # a fold in which the only predictor is a factor with one level
         found = Components(np.zeros((len(x), 1, 0)), np.zeros((len(x), 1)))
     # A fold too small for the last components repeats its largest model.
-    slopes = found.slopes()[:, np.minimum(np.arange(recipe.ncomp), found.effects.shape[1] - 1)]
+    slopes = found.slopes()[:, np.minimum(np.arange(extraction.ncomp), found.effects.shape[1] - 1)]
     raw = slopes * shrinks[:, None, :]
     intercepts = means[:, None, -1:] - raw @ means[:, :-1, None]
     coefficients = np.concatenate([intercepts, raw], axis=2)
@@ -94,12 +93,12 @@ def _with_ones(frame: ModelFrame) -> np.ndarray:
     return x if frame.formula.intercept else np.column_stack([np.ones(len(x)), x])
 
 
-def fit_frame(frame: ModelFrame, recipe: Recipe) -> tuple[np.ndarray, Fits]:
-    """The response, and the fit to all of a frame's rows as a stack of one."""
-    y = numeric_response(frame, recipe.method)
+def fit_frame(frame: ModelFrame, extraction: Extraction) -> Fits:
+    """The fit to all of a frame's rows as a stack of one."""
+    y = numeric_response(frame, extraction.method)
     x, target = _with_ones(frame), less_offset(frame, y)
     with threads_for(*x.shape):
-        return y, fit_factors(recipe, _factor(x, target)[None])
+        return fit_factors(extraction, _factor(x, target)[None])
 
 
 def _factor(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -114,8 +113,8 @@ def _factor(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return factor
 
 
-def _fit_folds(recipe: Recipe, factors: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    return fit_factors(recipe, factors).coefficients.transpose(0, 2, 1)
+def fit_folds(extraction: Extraction, factors: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    return fit_factors(extraction, factors).coefficients.transpose(0, 2, 1)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -123,18 +122,15 @@ class ComponentsModel(Model):
     """The fits with 1, 2, ... components; `ComponentsFit` adds what they are judged by."""
 
     frame: ModelFrame
-    _y: np.ndarray
-    _recipe: Recipe
-    _fits: Fits
+    _extraction: Extraction
+    factored: Fits
 
-    @property
-    def y(self) -> np.ndarray:
-        return self._y
+    candidate_argument = "ncomp"
 
     @property
     def ncomp(self) -> int:
         """The most components in any of the fits."""
-        return self._recipe.ncomp
+        return self._extraction.ncomp
 
     @property
     def candidates(self) -> pd.Index:
@@ -144,7 +140,7 @@ class ComponentsModel(Model):
     @property
     def description(self) -> str:
         names = {"pcr": "principal components regression", "plsr": "partial least squares"}
-        return names[self._recipe.method]
+        return names[self._extraction.method]
 
     @property
     def predictors(self) -> list[str]:
@@ -162,17 +158,19 @@ class ComponentsModel(Model):
     @cached_property
     def _coefficients(self) -> np.ndarray:
         """A row for each count from 0: the intercept, then the raw predictors' slopes."""
-        coefficients = np.pad(self._fits.coefficients[0], ((1, 0), (0, 0)))
-        coefficients[0, 0] = self._fits.means[0, -1]
+        coefficients = np.pad(self.factored.coefficients[0], ((1, 0), (0, 0)))
+        coefficients[0, 0] = self.factored.means[0, -1]
         return coefficients
 
-    def _predicted(self, rows: Rows, counts: Any) -> np.ndarray:
+    def _predicted(self, rows: Rows, counts: pd.Index | slice) -> np.ndarray:
         coefficients = self._coefficients[counts]
         if self.frame.formula.intercept:
             return linear_predictions(rows, coefficients)
         return linear_predictions(rows, coefficients[:, 1:]) + coefficients[:, 0]
 
-    def coef(self, ncomp: Any = None, intercept: bool = False, unscaled: bool = False) -> Any:
+    def coef(
+        self, ncomp: Counts = None, intercept: bool = False, unscaled: bool = False
+    ) -> pd.Series | pd.DataFrame:
         """The predictors' coefficients: a Series, or a frame for a list of `ncomp`.
 
         Parameters
@@ -188,11 +186,13 @@ class ComponentsModel(Model):
         counts, several = self._wanted(self.ncomp if ncomp is None else ncomp)
         values = self._coefficients[counts]
         if not unscaled:
-            values[:, 1:] *= reciprocal(self._fits.shrinks)
+            values[:, 1:] *= reciprocal(self.factored.shrinks)
         names, first = pd.Index(["(Intercept)", *self.predictors]), int(not intercept)
-        return table_or_column(values.T[first:], names[first:], counts, several)
+        return table_or_column(values.T[first:], names[first:], counts if several else None)
 
-    def predict(self, newdata: Any = None, ncomp: Any = None) -> Any:
+    def predict(  # type: ignore[override]
+        self, newdata: Data | None = None, ncomp: Counts = None, type: str = "response"
+    ) -> Predictions | np.ndarray:
         """Predictions for new rows, or for the rows used.
 
         Parameters
@@ -203,28 +203,13 @@ class ComponentsModel(Model):
             One number gives a Series. A list, or the default of all, gives a frame.
         """
         counts, several = self._wanted(ncomp)
-        rows, index = rows_to_predict(self.frame, newdata)
-        return like(newdata, table_or_column(self._predicted(rows, counts), index, counts, several))
-
-    def fitted(self, ncomp: Any = None) -> Any:
-        """The fitted values of the rows used."""
-        return self.predict(ncomp=ncomp)
-
-    def residuals(self, ncomp: Any = None) -> Any:
-        """The residuals of the rows used."""
-        return self.fitted(ncomp).rsub(self.y, axis=0)
-
-    def refit(self, frame: ModelFrame) -> "ComponentsModel":
-        y, fits = fit_frame(frame, self._recipe)
-        return type(self)(frame, y, self._recipe, fits)
+        predictions = self._predictions(
+            partial(self._predicted, counts=counts),
+            *rows_to_predict(self.frame, newdata),
+            candidates=counts if several else None,
+            type=type,
+        )
+        return like(newdata, predictions)
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
         return self._predicted(rows, slice(1, None))
-
-    def shortcut(self, plan: Plan) -> Shortcut | None:
-        frame, width = self.frame, self.frame.matrix.shape[1]
-        if frame.stability is not Stability.FIXED or not frame.formula.intercept:
-            return None
-        problem = Problem(frame.matrix, self.y, None, frame.offset, GAUSSIAN)
-        learn, factor = partial(_fit_folds, self._recipe), self._fits.factors[0]
-        return FactorShortcut.of(problem, plan, learn, np.arange(width), width, factor)

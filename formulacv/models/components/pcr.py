@@ -1,25 +1,25 @@
 """`pcr` and `plsr`, and the functions of R's pls package that read them."""
 
-from dataclasses import replace
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from formulacv.arguments import choice, flag, shown, whole_number
-from formulacv.core.plans import Partition
 from formulacv.core.predictors import predictor_names
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing, warn
 from formulacv.formula.frame import ModelFrame
 from formulacv.keywords import explained
 from formulacv.models.candidates import frame_of
-from formulacv.models.components.model import Recipe, fit_frame
-from formulacv.models.components.result import ComponentsFit
+from formulacv.models.components.model import Extraction
+from formulacv.models.components.result import ComponentsFit, fit_components
 from formulacv.rng.indices import without_replacement
 from formulacv.rng.stream import seeded
-from formulacv.validation.cv import cross_validate
-from formulacv.validation.folds import fold_count, labelled_folds
+from formulacv.user_data import Data, PerRow
+from formulacv.validation.folds import fold_count
+from formulacv.validation.tuning import GivenFolds, InnerFolds, distinct_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,16 +27,16 @@ if TYPE_CHECKING:
 
 @explained
 def pcr(
-    formula: Any,
-    data: Any = None,
+    formula: str | ArrayLike,
+    data: Data | ArrayLike | None = None,
     ncomp: int | None = None,
     scale: bool = False,
     validation: str = "none",
-    segments: Any = 10,
+    segments: int | PerRow | list[list[int]] = 10,
     *,
     segment_type: str = "random",
     center: bool = True,
-    subset: Any = None,
+    subset: PerRow | None = None,
     seed: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -84,22 +84,22 @@ def pcr(
     2      353.2  352.7
     """
     frame = frame_of(formula, data, subset=subset)
-    plan = _plan(frame, validation, segments, segment_type, seed)
-    return _regress("pcr", frame, ncomp, scale, center, plan, n_jobs=n_jobs, progress=progress)
+    folds = _folds(frame, validation, segments, segment_type, seed)
+    return _regress("pcr", frame, ncomp, scale, center, folds, n_jobs=n_jobs, progress=progress)
 
 
 @explained
 def plsr(
-    formula: Any,
-    data: Any = None,
+    formula: str | ArrayLike,
+    data: Data | ArrayLike | None = None,
     ncomp: int | None = None,
     scale: bool = False,
     validation: str = "none",
-    segments: Any = 10,
+    segments: int | PerRow | list[list[int]] = 10,
     *,
     segment_type: str = "random",
     center: bool = True,
-    subset: Any = None,
+    subset: PerRow | None = None,
     seed: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -128,19 +128,19 @@ def plsr(
     2      51.03   46.40
     """
     frame = frame_of(formula, data, subset=subset)
-    plan = _plan(frame, validation, segments, segment_type, seed)
-    return _regress("plsr", frame, ncomp, scale, center, plan, n_jobs=n_jobs, progress=progress)
+    folds = _folds(frame, validation, segments, segment_type, seed)
+    return _regress("plsr", frame, ncomp, scale, center, folds, n_jobs=n_jobs, progress=progress)
 
 
-def _plan(
+def _folds(
     frame: ModelFrame, validation: str, segments: Any, segment_type: str, seed: int | None
-) -> Partition | None:
+) -> InnerFolds | GivenFolds | None:
     n = frame.n
     choice("segment_type", segment_type, ("random", "consecutive", "interleaved"))
     if choice("validation", validation, ("none", "CV", "LOO")) == "none":
         return None
     if validation == "LOO":
-        return Partition(np.arange(fold_count("loo", n)))
+        return InnerFolds(None)
     if isinstance(segments, (list, tuple)) and segments and pd.api.types.is_list_like(segments[0]):
         positions = np.concatenate([list(segment) for segment in segments])
         if len(segments) < 2 or not np.array_equal(np.sort(positions), np.arange(n)):
@@ -149,14 +149,17 @@ def _plan(
                 "once. Positions start at 0, so subtract 1 from R's."
             )
         owners = np.repeat(np.arange(len(segments)), list(map(len, segments)))
-        return Partition(owners[positions.argsort()])
+        return GivenFolds.read(
+            frame, pd.Series(owners[positions.argsort()], frame.index), "segments"
+        )
     if isinstance(segments, str) or pd.api.types.is_list_like(segments):
-        return labelled_folds(frame, segments, "segments")
-    labels = np.arange(n) % fold_count(segments, n, "segments")
-    if segment_type == "random":
-        with seeded(seed) as stream:
-            labels = labels[without_replacement(stream, n, n).argsort()]
-    return Partition(np.sort(labels) if segment_type == "consecutive" else labels)
+        return GivenFolds.read(frame, segments, "segments")
+    size = int(distinct_rows(frame).max()) + 1
+    count = fold_count(segments, size, "segments")
+    if segment_type != "random":
+        return InnerFolds(count, consecutive=segment_type == "consecutive")
+    with seeded(seed) as stream:
+        return InnerFolds.shuffled(frame, count, without_replacement(stream, size, size).argsort())
 
 
 def _regress(
@@ -165,47 +168,41 @@ def _regress(
     ncomp: int | None,
     scale: bool,
     center: bool,
-    plan: Partition | None,
-    **options: Any,
+    folds: InnerFolds | GivenFolds | None,
+    **running: Any,
 ) -> ComponentsFit:
     names = predictor_names(frame)
-    rows = frame.n - (int(plan.sizes.max()) if plan else 0)
-    if rows < 2:
-        raise DataError(
-            f"{method} needs at least 2 rows to train on, but has {rows}. Give it more."
-        )
-    most, most_validated = min(frame.n - 1, len(names)), min(rows - 1, len(names))
+    most = min(max(frame.n - 1, 1), len(names))
     if ncomp is not None and whole_number("ncomp", ncomp) > most:
         raise ArgumentError(
             f"ncomp must be at most {most}, for {len(names):,} predictors and {frame.n:,} rows, "
             f"not {shown(ncomp)}."
         )
-    if ncomp is not None and ncomp > most_validated:
-        warn(f"ncomp was lowered to {most_validated}, the most that every training fold allows.")
-    count = most_validated if ncomp is None else min(int(ncomp), most_validated)
-    recipe = Recipe(method, count, flag("scale", scale), flag("center", center))
-    y, fits = fit_frame(frame, recipe)
-    if not fits.x.any():
+    extraction = Extraction(method, most, flag("scale", scale), flag("center", center))
+    fit = fit_components(frame, extraction, ncomp, folds)
+    if ncomp is not None and ncomp > fit.ncomp:
+        warn(f"ncomp was lowered to {fit.ncomp}, the most that every training fold allows.")
+    if not fit.factored.x.any():
         raise DataError("every predictor is constant in these rows. Add some that vary.")
-    if scale and fits.constant.any():
+    if scale and fit.factored.constant.any():
         warn(
             "constant columns cannot be scaled, and get a coefficient of 0: "
-            f"{listing(compress(names, fits.constant[0]))}. Remove them from the formula."
+            f"{listing(compress(names, fit.factored.constant[0]))}. Remove them from the formula."
         )
-    fit = ComponentsFit(frame, y, recipe, fits)
-    if plan is None:
-        return fit
-    return replace(fit, validation=cross_validate(fit, plan, adjust=True, unseen="keep", **options))
+    vars(fit)["validation"] = fit.validate(**running)  # now, so that workers and a bar apply
+    return fit
 
 
-def _checked(fit: Any, caller: str) -> ComponentsFit:
+def _checked(fit: ComponentsFit, caller: str) -> ComponentsFit:
     if not isinstance(fit, ComponentsFit):
         raise ArgumentTypeError(f"{caller} takes the result of pcr or plsr, not {shown(fit)}.")
     return fit
 
 
 @explained
-def RMSEP(fit: Any, estimate: Any = None, newdata: Any = None) -> pd.DataFrame:
+def RMSEP(
+    fit: ComponentsFit, estimate: str | list[str] | None = None, newdata: Data | None = None
+) -> pd.DataFrame:
     """The root mean squared error of prediction of a `pcr` or `plsr` fit.
 
     Parameters
@@ -232,7 +229,9 @@ def RMSEP(fit: Any, estimate: Any = None, newdata: Any = None) -> pd.DataFrame:
 
 
 @explained
-def MSEP(fit: Any, estimate: Any = None, newdata: Any = None) -> pd.DataFrame:
+def MSEP(
+    fit: ComponentsFit, estimate: str | list[str] | None = None, newdata: Data | None = None
+) -> pd.DataFrame:
     """The mean squared error of prediction of a `pcr` or `plsr` fit.
 
     Parameters
@@ -255,7 +254,9 @@ def MSEP(fit: Any, estimate: Any = None, newdata: Any = None) -> pd.DataFrame:
 
 
 @explained
-def R2(fit: Any, estimate: Any = None, newdata: Any = None) -> pd.DataFrame:
+def R2(
+    fit: ComponentsFit, estimate: str | list[str] | None = None, newdata: Data | None = None
+) -> pd.DataFrame:
     """One less the ratio of `MSEP` to the response's variance.
 
     Parameters
@@ -276,7 +277,7 @@ def R2(fit: Any, estimate: Any = None, newdata: Any = None) -> pd.DataFrame:
 
 
 @explained
-def explvar(fit: Any) -> pd.Series:
+def explvar(fit: ComponentsFit) -> pd.Series:
     """The per cent of the predictors' variance that each component explains.
 
     Parameters
@@ -298,10 +299,10 @@ def explvar(fit: Any) -> pd.Series:
 
 @explained
 def validationplot(
-    fit: Any,
+    fit: ComponentsFit,
     val_type: str = "RMSEP",
-    estimate: Any = None,
-    newdata: Any = None,
+    estimate: str | list[str] | None = None,
+    newdata: Data | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw the error of a `pcr` or `plsr` fit against its number of components.

@@ -1,22 +1,31 @@
 """The result of `pcr` and `plsr`: errors of prediction, variance explained, and their display."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from formulacv.arguments import choice
-from formulacv.core.predictors import predictors
+from formulacv.arguments import choice, flag, whole_number
+from formulacv.core.plans import Plan
+from formulacv.core.predictors import predictor_names, predictors
+from formulacv.core.shortcuts import Shortcut
 from formulacv.errors import ArgumentError, DataError
-from formulacv.formula.frame import Rows
+from formulacv.formula.frame import ModelFrame
+from formulacv.formula.transforms import Stability
 from formulacv.formula.values import array_of
+from formulacv.linalg.families import GAUSSIAN
+from formulacv.linalg.irls import Problem
 from formulacv.models.candidates import less_offset
-from formulacv.models.components.model import ComponentsModel
+from formulacv.models.components.model import ComponentsModel, Extraction, fit_folds, fit_frame
 from formulacv.models.components.solver import reciprocal
+from formulacv.models.factor_shortcut import FactorShortcut
 from formulacv.results import Report, Result, Table
+from formulacv.user_data import Data
+from formulacv.validation.cv import cross_validate
 from formulacv.validation.result import CVResult
+from formulacv.validation.tuning import GivenFolds, InnerFolds
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,27 +71,52 @@ class ComponentsSummary(Result):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ComponentsFit(ComponentsModel):
-    """The result of `pcr` or `plsr`.
+    """The result of `pcr` or `plsr`."""
 
-    Attributes
-    ----------
-    validation : CVResult or None
-        The fit's own cross-validation, with its folds, out-of-fold predictions, `best` and
-        `best_1se`.
-    """
+    # The number of components that was asked for, and how the fit validates itself.
+    _ncomp_given: int | None
+    _folds: InnerFolds | GivenFolds | None
 
-    validation: CVResult | None = None
+    settings = ("ncomp", "scale")
+
+    @cached_property
+    def validation(self) -> CVResult | None:
+        """The fit's own cross-validation, with its folds, predictions, `best` and `best_1se`."""
+        return self.validate()
+
+    def validate(self, **running: Any) -> CVResult | None:
+        plan = self._folds and self._folds.plan(self.frame)
+        return plan and cross_validate(self, plan, adjust=True, unseen="keep", **running)  # type: ignore[return-value]
+
+    def with_settings(self, **changes: Any) -> Self:
+        scale = flag("scale", changes.get("scale", self._extraction.scale))
+        ncomp = changes.get("ncomp", self._ncomp_given)
+        return replace(self, _extraction=replace(self._extraction, scale=scale), _ncomp_given=ncomp)
+
+    def refit(self, frame: ModelFrame) -> "ComponentsFit":
+        return fit_components(frame, self._extraction, self._ncomp_given, self._folds)
+
+    def refit_candidates(self, frame: ModelFrame) -> "ComponentsFit":
+        return replace(self, frame=frame, factored=fit_frame(frame, self._extraction))
+
+    def shortcut(self, plan: Plan) -> Shortcut | None:
+        frame, width = self.frame, self.frame.matrix.shape[1]
+        if frame.stability is not Stability.FIXED or not frame.formula.intercept:
+            return None
+        problem = Problem(frame.matrix, self.y, None, frame.offset, GAUSSIAN)
+        learn, factor = partial(fit_folds, self._extraction), self.factored.factors[0]
+        return FactorShortcut.of(problem, plan, learn, np.arange(width), width, factor)
 
     @cached_property
     def _orthonormal_loadings(self) -> np.ndarray:
-        x, projections = self._fits.x[0], self._fits.projections[0]
+        x, projections = self.factored.x[0], self.factored.projections[0]
         return projections @ x.T @ x
 
     @cached_property
     def _score_lengths(self) -> np.ndarray:
         """R gives each component the length that a weight vector of length 1 would."""
-        projections = self._fits.projections[0]
-        if self._recipe.method == "plsr":
+        projections = self.factored.projections[0]
+        if self._extraction.method == "plsr":
             # The weights are the projections, made orthogonal in turn.
             return reciprocal(np.abs(np.linalg.qr(projections.T)[1].diagonal()))
         return reciprocal(np.linalg.norm(projections, axis=1))
@@ -96,14 +130,16 @@ class ComponentsFit(ComponentsModel):
     @property
     def scores(self) -> pd.DataFrame:
         """The components, for the rows used."""
-        fits, x = self._fits, predictors(self.frame, self.frame.matrix)
+        fits, x = self.factored, predictors(self.frame, self.frame.matrix)
         scores = (x - fits.means[0, :-1]) * fits.shrinks[0] @ fits.projections[0].T
         return pd.DataFrame(scores * self._score_lengths, self.frame.index, self.candidates)
 
     @property
     def explained(self) -> pd.DataFrame:
         """The cumulative per cent of variance explained, of `X` and of the response."""
-        shares = np.square(self._orthonormal_loadings).sum(axis=1) / np.square(self._fits.x).sum()
+        shares = (
+            np.square(self._orthonormal_loadings).sum(axis=1) / np.square(self.factored.x).sum()
+        )
         table = np.column_stack([shares.cumsum(), self.errors("R2", "train").to_numpy()[1:, 0]])
         return pd.DataFrame(100 * table, self.candidates, ["X", self.frame.response_name])
 
@@ -125,7 +161,9 @@ class ComponentsFit(ComponentsModel):
         """The R² of the out-of-fold predictions, or else of the training rows."""
         return self.errors("R2")
 
-    def errors(self, val_type: str, estimate: Any = None, newdata: Any = None) -> pd.DataFrame:
+    def errors(
+        self, val_type: str, estimate: str | list[str] | None = None, newdata: Data | None = None
+    ) -> pd.DataFrame:
         """The table behind the functions `RMSEP`, `MSEP` and `R2`, which `val_type` names."""
         choice("val_type", val_type, _MEASURES)
         columns = {}
@@ -137,7 +175,7 @@ class ComponentsFit(ComponentsModel):
                 columns[name] = squares if val_type == "MSEP" else np.sqrt(np.maximum(squares, 0))
         return pd.DataFrame(columns, pd.RangeIndex(self.ncomp + 1, name="ncomp"))
 
-    def _estimates(self, val_type: str, given: Any, newdata: Any) -> list[str]:
+    def _estimates(self, val_type: str, given: Any, newdata: Data | None) -> list[str]:
         validated = ["CV", "adjCV"][: 1 if val_type == "R2" else 2] if self.validation else []
         tested = [] if newdata is None else ["test"]
         possible = ["train", *validated, *tested]
@@ -153,7 +191,7 @@ class ComponentsFit(ComponentsModel):
                 raise ArgumentError(f"the estimate {name!r} needs {need}.")
         return names
 
-    def _squared_errors(self, estimate: str, newdata: Any) -> tuple[np.ndarray, float]:
+    def _squared_errors(self, estimate: str, newdata: Data | None) -> tuple[np.ndarray, float]:
         """The mean squared error with 0 to `ncomp` components, and the response's variance."""
         frame = self.frame
         if estimate in ("CV", "adjCV"):
@@ -161,10 +199,14 @@ class ComponentsFit(ComponentsModel):
             variance = float(less_offset(frame, self.y).var())
             # As in R, the model with no components is always judged by leave-one-out.
             null = variance * (frame.n / (frame.n - 1)) ** 2
-            errors = self.validation.error if estimate == "CV" else self.validation.delta.adjusted
+            errors = (
+                self.validation.error
+                if estimate == "CV"
+                else np.asarray(self.validation.delta)[:, 1]
+            )
             return np.append(null, errors), variance
-        rows, y = Rows(frame.matrix, frame.offset), self.y
-        if estimate == "test":
+        rows, y = frame.own_rows, self.y
+        if estimate == "test" and newdata is not None:
             rows, y = frame.new_rows(newdata)[0], array_of(frame.new_response(newdata)).ravel()
         errors = y[:, None] - self._predicted(rows, slice(None))
         if not len(errors := errors[~np.isnan(errors[:, 0])]):
@@ -177,8 +219,8 @@ class ComponentsFit(ComponentsModel):
         return squares, variance
 
     def _heading(self) -> tuple[str, ...]:
-        recipe = self._recipe
-        treated = ["centred"] * recipe.center + ["scaled"] * recipe.scale
+        extraction = self._extraction
+        treated = ["centred"] * extraction.center + ["scaled"] * extraction.scale
         lines = [
             f"{self.description.capitalize()}: {self.formula}",
             f"{len(self.predictors):,} predictors ({' and '.join(treated) or 'as they are'}), "
@@ -208,8 +250,8 @@ class ComponentsFit(ComponentsModel):
         self,
         ax: "Axes | None" = None,
         val_type: str = "RMSEP",
-        estimate: Any = None,
-        newdata: Any = None,
+        estimate: str | list[str] | None = None,
+        newdata: Data | None = None,
     ) -> "Axes":
         """Draw the error against the number of components; see the function `validationplot`."""
         from formulacv.plots.selection import validation_curves
@@ -217,3 +259,24 @@ class ComponentsFit(ComponentsModel):
         curves = self.errors(val_type, estimate, newdata)
         title = f"{self.frame.response_name}: {self.description}"
         return validation_curves(curves, _MEASURES[val_type], val_type == "R2", title, ax)
+
+
+def fit_components(
+    frame: ModelFrame,
+    extraction: Extraction,
+    ncomp: int | None,
+    folds: InnerFolds | GivenFolds | None,
+) -> ComponentsFit:
+    """Fit as many components as were asked for, and as the frame and its folds allow."""
+    if frame.weights is not None:
+        raise ArgumentError(f"{extraction.method} takes no weights. Leave them out.")
+    rows = frame.n - (int(folds.plan(frame).sizes.max()) if folds else 0)
+    if rows < 2:
+        raise DataError(
+            f"{extraction.method} needs at least 2 rows to train on, but has {rows}. Give it more."
+        )
+    most = max(min(rows - 1, len(predictor_names(frame))), 1)
+    extraction = replace(
+        extraction, ncomp=most if ncomp is None else min(whole_number("ncomp", ncomp), most)
+    )
+    return ComponentsFit(frame, extraction, fit_frame(frame, extraction), ncomp, folds)

@@ -3,20 +3,20 @@
 import inspect
 from typing import Any
 
-import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
 
 from formulacv.arguments import flag
-from formulacv.core.plans import Partition
 from formulacv.errors import ArgumentError
 from formulacv.keywords import explained, unknown_argument
 from formulacv.models.glmnet.glmnet import glmnet
 from formulacv.models.glmnet.measures import measure_for
-from formulacv.models.glmnet.settings import read_arguments
-from formulacv.models.glmnet.tuned import CVGlmnet, Tuning, penalty_choice, tune
+from formulacv.models.glmnet.options import read_arguments
+from formulacv.models.glmnet.tuned import CVGlmnet, Tuning, penalty_choice, tuned_path
 from formulacv.rng.indices import without_replacement
 from formulacv.rng.stream import seeded
-from formulacv.validation.folds import fold_count, labelled_folds
+from formulacv.user_data import Data, PerRow
+from formulacv.validation.folds import fold_count
+from formulacv.validation.tuning import GivenFolds, InnerFolds, distinct_rows
 
 _GLMNET_DEFAULTS = {
     name: each.default for name, each in inspect.signature(glmnet).parameters.items()
@@ -25,11 +25,11 @@ _GLMNET_DEFAULTS = {
 
 @explained
 def cv_glmnet(
-    x: Any = None,
-    y: Any = None,
+    x: str | ArrayLike | None = None,
+    y: Data | ArrayLike | None = None,
     *,
     nfolds: int | str = 10,
-    foldid: Any = None,
+    foldid: PerRow | None = None,
     type_measure: str = "default",
     s: str = "lambda_1se",
     grouped: bool = True,
@@ -80,25 +80,23 @@ def cv_glmnet(
     if unknown := sorted(options.keys() - _GLMNET_DEFAULTS.keys()):
         known = [*_GLMNET_DEFAULTS, *inspect.signature(cv_glmnet).parameters]
         raise unknown_argument("cv_glmnet", unknown[0], known)
-    frame, recipe = read_arguments({**_GLMNET_DEFAULTS, "x": x, "y": y, **options})
-    lambdas = recipe.settings.lambdas
-    if (recipe.settings.nlambda if lambdas is None else len(lambdas)) < 2:
+    frame, path_options = read_arguments({**_GLMNET_DEFAULTS, "x": x, "y": y, **options})
+    lambdas = path_options.settings.lambdas
+    if (path_options.settings.nlambda if lambdas is None else len(lambdas)) < 2:
         raise ArgumentError(
             "cv_glmnet chooses among two or more penalties. For the error of a single one, "
             "use cv(glmnet(..., lambda_=...))."
         )
-    measure = measure_for(type_measure, recipe.family, flag("grouped", grouped))
-    s, keep = penalty_choice(s), flag("keep", keep)
+    measure_for(type_measure, path_options.family)  # to refuse it before anything is drawn
+    folds: InnerFolds | GivenFolds
     if foldid is None:
-        folds = fold_count(nfolds, frame.n, "nfolds")
+        size = int(distinct_rows(frame).max()) + 1
+        count = fold_count(nfolds, size, "nfolds")
         with seeded(seed) as stream:
-            drawn = without_replacement(stream, frame.n, frame.n)
+            folds = InnerFolds.shuffled(frame, count, without_replacement(stream, size, size))
     else:
-        drawn = labelled_folds(frame, foldid, "foldid").labels
-        folds = drawn.max() + 1
-    tickets = np.zeros(len(frame.source.index), np.intp)
-    tickets[frame.rows] = drawn
-    given = foldid if isinstance(foldid, str) else foldid is not None
-    tuning = Tuning(pd.Series(tickets, frame.source.index), folds, given, measure, s)
-    plan = Partition(drawn % folds)
-    return tune(frame, recipe, tuning, plan, keep, n_jobs=n_jobs, progress=progress)
+        folds = GivenFolds.read(frame, foldid, "foldid")
+    tuning = Tuning(
+        folds, type_measure, flag("grouped", grouped), penalty_choice(s), flag("keep", keep)
+    )
+    return tuned_path(frame, path_options, tuning, n_jobs=n_jobs, progress=progress)

@@ -1,33 +1,38 @@
 """`glmnet`: ridge, the lasso and the elastic net."""
 
-from typing import Any
+from collections.abc import Mapping
 
+from numpy.typing import ArrayLike
+
+from formulacv.core.predictors import Predictors
 from formulacv.keywords import explained
+from formulacv.linalg.families import FamilyLike
 from formulacv.models.glmnet.model import Glmnet, fit_path
-from formulacv.models.glmnet.settings import read_arguments
+from formulacv.models.glmnet.options import read_arguments
+from formulacv.user_data import Data, PerRow
 
 
 @explained
 def glmnet(
-    x: Any = None,
-    y: Any = None,
-    family: Any = "gaussian",
+    x: str | ArrayLike | None = None,
+    y: Data | ArrayLike | None = None,
+    family: FamilyLike = "gaussian",
     *,
     formula: str | None = None,
-    data: Any = None,
+    data: Data | None = None,
     alpha: float = 1,
-    lambda_: Any = None,
+    lambda_: ArrayLike | None = None,
     nlambda: int = 100,
     lambda_min_ratio: float | None = None,
     standardize: bool = True,
     intercept: bool | None = None,
-    subset: Any = None,
-    weights: Any = None,
-    offset: Any = None,
-    penalty_factor: Any = None,
-    exclude: Any = None,
-    lower_limits: Any = None,
-    upper_limits: Any = None,
+    subset: PerRow | None = None,
+    weights: PerRow | None = None,
+    offset: PerRow | None = None,
+    penalty_factor: ArrayLike | Mapping[str, float] | None = None,
+    exclude: Predictors = None,
+    lower_limits: ArrayLike | Mapping[str, float] | None = None,
+    upper_limits: ArrayLike | Mapping[str, float] | None = None,
     dfmax: int | None = None,
     thresh: float = 1e-7,
     maxit: float | None = None,

@@ -1,28 +1,31 @@
 """A fitted ridge, lasso or elastic-net path."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from formulacv.arguments import choice, flag, share
-from formulacv.core.model import Model, Shortcut
+from formulacv.arguments import choice, flag
+from formulacv.core.model import Model
 from formulacv.core.plans import Plan
 from formulacv.core.predictors import predictor_names, predictors
 from formulacv.core.response import Response
+from formulacv.core.shortcuts import Shortcut
 from formulacv.errors import ArgumentError, DataError, FitError
 from formulacv.formula.building import matrix_frame
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.new_data import OFFSET
+from formulacv.formula.source import RowVector
 from formulacv.formula.transforms import Stability
 from formulacv.linalg.families import Family
-from formulacv.models.candidates import like, rows_to_predict, table_or_column
-from formulacv.models.glmnet.settings import Recipe, penalties
+from formulacv.models.candidates import like, rows_to_predict
+from formulacv.models.glmnet.options import OPTIONS, GlmnetOptions, penalties, read_options
 from formulacv.models.glmnet.solver.problem import Path, Problem
-from formulacv.models.linear.prediction import class_labels
 from formulacv.results import Report, Table
-from formulacv.user_data import as_frame, as_series, check_alignment
+from formulacv.user_data import Data, PerRow, as_frame, as_series, check_alignment
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,22 +38,17 @@ class Glmnet(Model):
     """The result of `glmnet`: a model for each penalty, from the largest to the smallest."""
 
     frame: ModelFrame
-    recipe: Recipe
-    response: Response
+    options: GlmnetOptions
+    response: Response = field()
     path: Path
-    _grid: np.ndarray  # the penalties of `predict_rows`, which a refit keeps
+    _grid: np.ndarray  # the penalties of `predict_rows`, which `refit_candidates` keeps
 
-    @property
-    def y(self) -> np.ndarray:
-        return self.response.y
+    settings = OPTIONS
+    candidate_argument = "s"
 
     @property
     def family(self) -> Family:
-        return self.recipe.family
-
-    @property
-    def classes(self) -> tuple[Any, ...] | None:
-        return self.response.classes
+        return self.options.family
 
     @property
     def candidates(self) -> pd.Index:
@@ -58,7 +56,7 @@ class Glmnet(Model):
 
     @property
     def description(self) -> str:
-        return f"{self.family} {self.recipe.method}"
+        return f"{self.family} {self.options.method}"
 
     @property
     def lambda_(self) -> np.ndarray:
@@ -97,7 +95,7 @@ class Glmnet(Model):
 
     @property
     def nobs(self) -> int:
-        """The number of rows used."""
+        """The number of rows, which as in R counts those of weight zero."""
         return self.frame.n
 
     def _by_penalty(self, values: np.ndarray) -> pd.Series:
@@ -114,7 +112,7 @@ class Glmnet(Model):
             )
         values, fit = penalties("s", s), self
         if flag("exact", exact):
-            fit = fit_path(self.frame, self.recipe.but(lambdas=np.unique(values)[::-1]))
+            fit = fit_path(self.frame, self.options.but(lambdas=np.unique(values)[::-1]))
         return fit, values, np.ndim(s) == 0
 
     def _coefficients(self, s: np.ndarray) -> pd.DataFrame:
@@ -122,7 +120,12 @@ class Glmnet(Model):
         return pd.DataFrame(_dense(self.path, s, len(names)), names, _penalty_index(s))
 
     def coef(
-        self, s: Any = None, exact: bool = False, *, x: Any = None, y: Any = None
+        self,
+        s: ArrayLike | None = None,
+        exact: bool = False,
+        *,
+        x: ArrayLike | None = None,
+        y: ArrayLike | None = None,
     ) -> pd.Series | pd.DataFrame:
         """The coefficients in the data's units, the intercept first.
 
@@ -146,18 +149,18 @@ class Glmnet(Model):
         table = fit._coefficients(values)
         return table.iloc[:, 0].rename(None) if single else table
 
-    def predict(
+    def predict(  # type: ignore[override]
         self,
-        newdata: Any = None,
-        s: Any = None,
+        newdata: Data | None = None,
+        s: ArrayLike | None = None,
         type: str = "link",
         exact: bool = False,
         *,
-        newx: Any = None,
-        newoffset: Any = None,
+        newx: Data | None = None,
+        newoffset: PerRow | None = None,
         threshold: float = 0.5,
-        x: Any = None,
-        y: Any = None,
+        x: ArrayLike | None = None,
+        y: ArrayLike | None = None,
     ) -> Any:
         """Predict the rows used, or new ones.
 
@@ -195,25 +198,21 @@ class Glmnet(Model):
             used = [positions[column != 0] for column in table.to_numpy().T]
             return used[0] if single else dict(zip(values.tolist(), used))
         newdata = newx if newdata is None else newdata
-        rows, index = self._rows(newdata, newoffset)
-        eta = fit._link(rows, values)
-        eta[np.isnan(rows.matrix[:, 0])] = np.nan  # incomplete rows, even with no predictor in use
-        with np.errstate(all="ignore"):
-            result = eta if kind == "link" else self.family.link.mean(eta)
-        if kind == "class":
-            if self.classes is None or self.family.name != "binomial":
-                raise ArgumentError("type='class' needs a binomial model of two classes.")
-            second = np.where(np.isnan(eta), np.nan, result > share("threshold", threshold))
-            labels = [class_labels(self.classes, column, index) for column in second.T]
-            table = pd.concat(labels, axis=1).set_axis(_penalty_index(values), axis=1)
-            return like(newdata, labels[0] if single else table)
-        return like(newdata, table_or_column(result, index, _penalty_index(values), not single))
+        predictions = self._predictions(
+            partial(fit._link, s=values),
+            *self._rows(newdata, newoffset),
+            candidates=None if single else _penalty_index(values),
+            type=kind,
+            threshold=threshold,
+            on_link=True,
+        )
+        return like(newdata, predictions)
 
-    def _check_training_data(self, x: Any, y: Any) -> None:
+    def _check_training_data(self, x: object, y: object) -> None:
         frame = None if x is None or y is None else matrix_frame(x, y)
         if frame is None or not (
             np.array_equal(frame.matrix[:, 1:], predictors(self.frame, self.frame.matrix))
-            and np.array_equal(self.recipe.response(frame).y, self.y)
+            and np.array_equal(self.options.response(frame).y, self.y)
         ):
             raise ArgumentError(
                 "x and y are not the data that the model was fitted to. Leave them out, since the "
@@ -223,10 +222,10 @@ class Glmnet(Model):
     def _rows(self, newdata: Any, newoffset: Any) -> tuple[Rows, pd.Index]:
         given = self.frame.options.offset
         if newoffset is None:
-            if newdata is not None and given is not None and not isinstance(given, str):
+            if newdata is not None and isinstance(given, RowVector):
                 raise ArgumentError("the fit's offset was a vector, so new rows need newoffset=.")
             return rows_to_predict(self.frame, newdata)
-        if newdata is None or given is None:
+        if newdata is None or OFFSET not in self.frame.formula.columns:
             raise ArgumentError("newoffset needs new rows, and a model fitted with offset=.")
         bare = isinstance(newdata, np.ndarray) and newdata.dtype.names is None
         table = pd.DataFrame(np.atleast_2d(newdata)) if bare else as_frame(newdata, "newdata")
@@ -234,36 +233,36 @@ class Glmnet(Model):
         if isinstance(table.columns, pd.RangeIndex) and table.shape[1] == len(names):
             table.columns = pd.Index(names)
         offset = as_series(newoffset, "newoffset")
-        check_alignment(newoffset, table.index, "newoffset")
+        check_alignment(
+            newoffset if isinstance(newdata, pd.DataFrame) else offset.array,
+            table.index,
+            "newoffset",
+        )
         return self.frame.rows_of(table.assign(**{OFFSET: offset.to_numpy()}))
 
     def _link(self, rows: Rows, s: np.ndarray) -> np.ndarray:
         eta = self.path.link(predictors(self.frame, rows.matrix), s)
         return eta if rows.offset is None else eta + rows.offset[:, None]
 
-    def fitted(self, s: Any = None) -> pd.Series | pd.DataFrame:
-        """The fitted means of the rows used, at the penalties `s`."""
-        return self.predict(s=s, type="response")
-
-    def residuals(self, s: Any = None) -> pd.Series | pd.DataFrame:
-        """The response less the fitted means, at the penalties `s`."""
-        return self.fitted(s).rsub(self.y, axis=0)
-
-    def summary(self) -> "Glmnet":
-        """The fit itself, whose printout is its summary."""
-        return self
-
-    def fold_recipe(self) -> Recipe:
-        return self.recipe.but(lambdas=self._grid)
+    def with_settings(self, **changes: Any) -> Self:
+        return replace(self, options=read_options(self.frame, self.options.given | changes))
 
     def refit(self, frame: ModelFrame) -> "Glmnet":
+        return fit_path(frame, self.options.for_frame(frame))
+
+    def fold_options(self) -> GlmnetOptions:
+        return self.options.but(lambdas=self._grid)
+
+    def refit_candidates(self, frame: ModelFrame) -> "Glmnet":
         try:
-            return fit_path(frame, self.fold_recipe(), self._grid)
+            fit = fit_path(frame, self.fold_options())
         except DataError as error:  # the whole data could be fitted, so these rows are at fault
             raise FitError(str(error)) from None
+        # With the first options, so that a later `refit` does not inherit these penalties.
+        return replace(fit, options=self.options, _grid=self._grid)
 
-    def refit_with_own_candidates(self, frame: ModelFrame) -> "Glmnet":
-        return fit_path(frame, self.recipe)
+    def estimates(self) -> pd.Series | pd.DataFrame:
+        return self.coef(self._grid if len(self._grid) > 1 else self._grid[0])
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
         return self.means(rows, self._grid)
@@ -274,10 +273,10 @@ class Glmnet(Model):
             return self.family.link.mean(self._link(rows, s))
 
     def fold_problem(self) -> Problem:
-        return self.fold_recipe().problem(self.frame, self.response)
+        return self.fold_options().problem(self.frame, self.response)
 
     def shortcut(self, plan: Plan) -> Shortcut | None:
-        has_room = self.frame.formula.intercept or not self.recipe.settings.intercept
+        has_room = self.frame.formula.intercept or not self.options.settings.intercept
         if self.frame.stability is Stability.FIXED and plan.trains_on_the_rest and has_room:
             return _SharedData(self.fold_problem(), plan, self._grid, self.frame.matrix.shape[1])
         return None
@@ -298,7 +297,7 @@ class Glmnet(Model):
         table = self.to_frame().set_axis(["Lambda", "Df", "%Dev"], axis=1)
         formats = {"%Dev": lambda ratio: f"{100 * ratio:.2f}", "Lambda": "{:.4g}".format}
         path = Table(table[["Df", "%Dev", "Lambda"]], formats=formats)
-        return [*self.heading(f"{self.recipe.method.capitalize()} path"), path]
+        return [*self.heading(f"{self.options.method.capitalize()} path"), path]
 
     def plot(
         self,
@@ -374,8 +373,7 @@ class _SharedData(Shortcut):
         return coefficients[None, -self._width :], np.array([True])
 
 
-def fit_path(frame: ModelFrame, recipe: Recipe, grid: np.ndarray | None = None) -> Glmnet:
-    """Run a recipe on a frame. `grid` is where to predict, if not at the path's own penalties."""
-    response = recipe.response(frame)
-    path = recipe.problem(frame, response).path()
-    return Glmnet(frame, recipe, response, path, path.lambdas if grid is None else grid)
+def fit_path(frame: ModelFrame, options: GlmnetOptions) -> Glmnet:
+    response = options.response(frame)
+    path = options.problem(frame, response).path()
+    return Glmnet(frame, options, response, path, path.lambdas)

@@ -1,28 +1,26 @@
 """A path of penalties tuned by cross-validation, which can tune itself again on other rows."""
 
-import zlib
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from formulacv.arguments import choice
+from formulacv.core.costs import Cost
 from formulacv.core.model import Model
-from formulacv.core.plans import Partition
-from formulacv.errors import ArgumentError, DataError
+from formulacv.core.response import Response
+from formulacv.errors import warn
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.linalg.families import Family
-from formulacv.models.glmnet.measures import Measure
+from formulacv.models.glmnet.measures import measure_for
 from formulacv.models.glmnet.model import Glmnet
-from formulacv.models.glmnet.settings import Recipe
+from formulacv.models.glmnet.options import OPTIONS, GlmnetOptions
 from formulacv.models.glmnet.solver.problem import Problem
 from formulacv.results import Report, Table
-from formulacv.rng.indices import without_replacement
-from formulacv.rng.stream import Stream
-from formulacv.validation.fold_statistics import first_best, within_one_se
-from formulacv.validation.folds import labelled_folds
-from formulacv.validation.held_out import predict_held_out
+from formulacv.user_data import Data
+from formulacv.validation.tuning import GivenFolds, InnerFolds, tune
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,30 +28,18 @@ if TYPE_CHECKING:
 _CHOICES = ("lambda_min", "lambda_1se")
 
 
+# "lambda_min", "lambda_1se", penalties, or a list of any of those.
+Choice = str | ArrayLike | list[str | float] | None
+
+
 class Tuning(NamedTuple):
-    """How to tune on any rows. It leaves the stream alone, so a refit is the same on any worker."""
+    """The arguments of `cv_glmnet` that say how to tune."""
 
-    tickets: pd.Series  # for each row of the data, its place in one shuffle, or its given fold
-    folds: int
-    foldid: str | bool  # a column's name, or whether the folds were given as a vector
-    measure: Measure
+    folds: InnerFolds | GivenFolds
+    type_measure: str
+    grouped: bool
     s: str
-
-    def plan(self, frame: ModelFrame) -> Partition:
-        """Deal the frame's rows into folds in the order of their tickets."""
-        if isinstance(self.foldid, str):
-            return labelled_folds(frame, self.foldid, "foldid")
-        if frame.source.index.equals(self.tickets.index):
-            tickets = self.tickets.to_numpy()[frame.rows]
-        elif self.foldid:
-            raise ArgumentError("foldid was a vector for other rows. Give a column's name instead.")
-        else:
-            seed = zlib.crc32(self.tickets.to_numpy(np.int64).tobytes()) >> 1
-            tickets = without_replacement(Stream(seed), frame.n, frame.n)
-        distinct, ranks = np.unique(tickets, return_inverse=True)
-        if len(distinct) < 2:
-            raise DataError("the training rows lie in one fold of foldid, too few to tune on.")
-        return Partition(ranks % self.folds)
+    keep: bool
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,15 +48,15 @@ class _OwnPaths(Glmnet):
 
     problem: Problem
 
-    def fold_recipe(self) -> Recipe:
+    def fold_options(self) -> GlmnetOptions:
         # Folds only feed a mean over rows, which still comes out to about six figures.
-        return self.recipe.but(tolerance=30 * self.recipe.settings.tolerance)
+        return self.options.but(tolerance=30 * self.options.settings.tolerance)
 
     def fold_problem(self) -> Problem:
-        return self.problem.to_within(self.fold_recipe().settings.tolerance)
+        return self.problem.to_within(self.fold_options().settings.tolerance)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class CVGlmnet(Model):
     """The result of `cv_glmnet`.
 
@@ -89,23 +75,22 @@ class CVGlmnet(Model):
     lambda_min: float
     lambda_1se: float
     _tuning: Tuning
-    _measure: Measure
+    _measure: Cost
     _labels: np.ndarray
     _cvm: np.ndarray
     _cvsd: np.ndarray
     _held_out: np.ndarray | None
 
+    settings = OPTIONS
+    candidate_argument = "s"
+
     @property
-    def y(self) -> np.ndarray:
-        return self.glmnet_fit.y
+    def response(self) -> Response:
+        return self.glmnet_fit.response
 
     @property
     def family(self) -> Family:
         return self.glmnet_fit.family
-
-    @property
-    def classes(self) -> tuple[Any, ...] | None:
-        return self.glmnet_fit.classes
 
     @property
     def description(self) -> str:
@@ -171,29 +156,21 @@ class CVGlmnet(Model):
             return getattr(self, penalty_choice(s or self._tuning.s))
         return s
 
-    def coef(self, s: Any = None, exact: bool = False) -> pd.Series | pd.DataFrame:
+    def coef(self, s: Choice = None, exact: bool = False) -> pd.Series | pd.DataFrame:
         """The coefficients at `s`: "lambda_1se" (R's default), "lambda_min", or penalties."""
         return self.glmnet_fit.coef(self._penalty(s), exact)
 
-    def predict(self, newdata: Any = None, s: Any = None, *arguments: Any, **options: Any) -> Any:
+    def predict(  # type: ignore[override]
+        self, newdata: Data | None = None, s: Choice = None, *arguments: Any, **options: Any
+    ) -> Any:
         """Predictions at `s`, which is as in `coef`; the rest is as for a `glmnet` fit."""
         return self.glmnet_fit.predict(newdata, self._penalty(s), *arguments, **options)
 
-    def fitted(self, s: Any = None) -> pd.Series | pd.DataFrame:
-        """The fitted means of the rows used, at `s`."""
-        return self.glmnet_fit.fitted(self._penalty(s))
-
-    def residuals(self, s: Any = None) -> pd.Series | pd.DataFrame:
-        """The response less the fitted means, at `s`."""
-        return self.glmnet_fit.residuals(self._penalty(s))
-
-    def summary(self) -> "CVGlmnet":
-        """The fit itself, whose printout is its summary."""
-        return self
+    def with_settings(self, **changes: Any) -> Self:
+        return replace(self, glmnet_fit=self.glmnet_fit.with_settings(**changes))
 
     def refit(self, frame: ModelFrame) -> "CVGlmnet":
-        plan = self._tuning.plan(frame)
-        return tune(frame, self.glmnet_fit.recipe, self._tuning, plan, n_jobs=1, progress=False)
+        return tuned_path(frame, self.glmnet_fit.options.for_frame(frame), self._tuning)
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
         return self.glmnet_fit.means(rows, np.array([self._penalty(None)]))
@@ -209,7 +186,7 @@ class CVGlmnet(Model):
         table.insert(1, "Position", positions)
         table.columns = pd.Index(["Lambda", "Position", "Measure", "SE", "Nonzero"])
         folds = f"{self._labels.max() + 1}-fold cross-validation"
-        heading = fit.heading(f"{fit.recipe.method.capitalize()} tuned by {folds}")
+        heading = fit.heading(f"{fit.options.method.capitalize()} tuned by {folds}")
         return [*heading, f"Measure: {self.name}", Table(table, digits=5)]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -220,35 +197,47 @@ class CVGlmnet(Model):
         return tuning_curve(ax, self.to_frame(), chosen, self.name, self._measure.name == "auc")
 
 
-def penalty_choice(s: Any) -> str:
+def penalty_choice(s: str) -> str:
     return choice("s", s.replace(".", "_") if isinstance(s, str) else s, _CHOICES)
 
 
-def tune(
-    frame: ModelFrame,
-    recipe: Recipe,
-    tuning: Tuning,
-    plan: Partition,
-    keep: bool = False,
-    **running: Any,
+def tuned_path(
+    frame: ModelFrame, options: GlmnetOptions, tuning: Tuning, **running: Any
 ) -> CVGlmnet:
-    measure, response = tuning.measure.suited_to(plan), recipe.response(frame)
-    problem = recipe.problem(frame, response)
+    """Fit a path and cross-validate it; `running` may have `n_jobs` and `progress`."""
+    plan, measure = tuning.folds.plan(frame), measure_for(tuning.type_measure, options.family)
+    # As in R, small folds change the measure, and where its standard error comes from.
+    fold_size = plan.n / len(plan)
+    if measure.name == "auc" and fold_size < 10:
+        warn("folds of under 10 rows are too small for AUC, so deviance is used. Lower nfolds.")
+        measure = measure_for("deviance", options.family)
+    response = options.response(frame)
+    problem = options.problem(frame, response)
     path = problem.path()
-    parts = frame, recipe, response, path, path.lambdas
+    parts = frame, options, response, path, path.lambdas
     with problem.data.threads():
-        folds = _OwnPaths(*parts, problem)
-        means = predict_held_out(folds, plan, unseen="keep", **running).predictions
-    cvm, cvsd = measure.curve(response.y[plan.tests], problem.weights[plan.tests], means, plan)
-
-    losses = -cvm if measure.name == "auc" else cvm
-    best, simplest = first_best(losses), int(within_one_se(losses, cvsd).argmax())
+        by_row = not tuning.grouped or fold_size < 3
+        curve = tune(
+            _OwnPaths(*parts, problem),
+            plan,
+            measure,
+            weights=problem.weights,
+            by_row=by_row,
+            **running,
+        )
     held_out = None
-    if keep:
-        held_out = np.empty(means.shape)
-        held_out[plan.tests] = recipe.family.link.of(means)
-    lambda_min, lambda_1se = path.lambdas[[best, simplest]].tolist()
-    fit = Glmnet(*parts)
+    if tuning.keep:
+        held_out = np.empty(curve.predictions.shape)
+        held_out[plan.tests] = options.family.link.of(curve.predictions)
     return CVGlmnet(
-        frame, fit, lambda_min, lambda_1se, tuning, measure, plan.labels, cvm, cvsd, held_out
+        frame=frame,
+        glmnet_fit=Glmnet(*parts),
+        lambda_min=float(path.lambdas[curve.best]),
+        lambda_1se=float(path.lambdas[curve.simplest_within_one_se]),
+        _tuning=tuning,
+        _measure=measure,
+        _labels=plan.labels,
+        _cvm=1 - curve.errors if measure.name == "auc" else curve.errors,
+        _cvsd=curve.se,
+        _held_out=held_out,
     )

@@ -1,17 +1,16 @@
 """Analysis of variance and of deviance."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice
 from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.inference.summary import STAR_KEY, starred
 from formulacv.keywords import explained
 from formulacv.models.linear.model import LinearModel
-from formulacv.models.linear.summary import STAR_KEY, starred
-from formulacv.results import Report, Result
+from formulacv.results import Report, Result, Table
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,7 +26,7 @@ class Anova(Result):
     table: pd.DataFrame
     _heading: Report
 
-    def __getitem__(self, column: Any) -> Any:
+    def __getitem__(self, column: str) -> pd.Series:
         return self.table[column]
 
     def to_frame(self) -> pd.DataFrame:
@@ -35,19 +34,22 @@ class Anova(Result):
         return self.table.copy()
 
     def _report(self) -> Report:
+        if not self.table.columns[-1].startswith("Pr("):
+            return [*self._heading, Table(self.table, missing="")]
         return [*self._heading, starred(self.table, ""), STAR_KEY]
 
 
 @explained
-def anova(*fits: LinearModel, test: str | None = None) -> Anova:
+def anova(*fits: LinearModel, test: str | bool | None = None) -> Anova:
     """Test nested models against each other, or one model's terms in order, as R does.
 
     Parameters
     ----------
     *fits : LinearModel
         One or more results of `lm` or `glm`, fitted to the same rows.
-    test : {"F", "Chisq", "LRT"}, optional
-        By default F where the dispersion is estimated, and otherwise chi-squared.
+    test : {"F", "Chisq", "LRT", False}, optional
+        By default F where the dispersion is estimated, and otherwise chi-squared. False gives the
+        table without a test.
 
     Returns
     -------
@@ -69,19 +71,29 @@ def anova(*fits: LinearModel, test: str | None = None) -> Anova:
         raise ArgumentTypeError("anova takes results of lm or glm, as in anova(small, large).")
     largest = min(fits, key=lambda fit: fit.df_residual)
     default = "F" if largest.family.estimates_dispersion else "Chisq"
-    by_f = choice("test", test or default, ("F", "Chisq", "LRT")) == "F"
+    by_f = (
+        choice("test", default if test in (None, True, False) else test, ("F", "Chisq", "LRT"))
+        == "F"
+    )
     is_lm = all(fit.is_lm for fit in fits)
     title = "Analysis of variance" if is_lm else f"Analysis of deviance, {largest.family}"
+    tests = ["F", "F value", "Pr(>F)", "Pr(>Chi)"] if test is False else []
     if len(fits) == 1:
         table = _terms_of_lm(largest) if is_lm else _terms_of_glm(largest, by_f)
-        return Anova(table, [f"{title}: {largest.formula}", "Terms added in order"])
+        return Anova(
+            table.drop(columns=tests, errors="ignore"),
+            [f"{title}: {largest.formula}", "Terms added in order"],
+        )
     _check_comparable(fits)
     df, deviance = np.array([(fit.df_residual, fit.deviance) for fit in fits]).T
     table = _steps(df, deviance, largest, by_f).set_axis(range(1, len(fits) + 1))
     if is_lm:
         renamed = {"Resid. Df": "Res.Df", "Resid. Dev": "RSS", "Deviance": "Sum of Sq"}
         table = table.rename(columns=renamed)
-    return Anova(table, [title, *(f"Model {k + 1}: {fit.formula}" for k, fit in enumerate(fits))])
+    return Anova(
+        table.drop(columns=tests, errors="ignore"),
+        [title, *(f"Model {k + 1}: {fit.formula}" for k, fit in enumerate(fits))],
+    )
 
 
 def _check_comparable(fits: tuple[LinearModel, ...]) -> None:

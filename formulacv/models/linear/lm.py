@@ -1,21 +1,25 @@
 """`lm`, `glm` and `model_matrix`."""
 
-from typing import Any
-
 import pandas as pd
 
+from formulacv.core.model import Model
 from formulacv.core.response import mention_oddities
 from formulacv.errors import ArgumentTypeError
 from formulacv.formula.building import model_frame
 from formulacv.keywords import explained
-from formulacv.linalg.families import GAUSSIAN, family_of
+from formulacv.linalg.families import GAUSSIAN, FamilyLike, family_of
 from formulacv.models.linear.model import LinearModel, fit_linear
 from formulacv.results import labels
+from formulacv.user_data import Data, PerRow
 
 
 @explained
 def lm(
-    formula: str, data: Any = None, subset: Any = None, weights: Any = None, offset: Any = None
+    formula: str,
+    data: Data | None = None,
+    subset: PerRow | None = None,
+    weights: PerRow | None = None,
+    offset: PerRow | None = None,
 ) -> LinearModel:
     """Fit a linear model by least squares, as R's ``lm`` does.
 
@@ -25,11 +29,11 @@ def lm(
         An R or Patsy formula. Names are columns of `data`, or else the caller's variables.
     data : DataFrame or dict, optional
         A pandas or Polars frame. Rows with a missing value in the model are left out.
-    subset : vector, optional
-        Positions from 0, which may repeat, or a mask. As in R, terms such as ``poly`` are still
-        learned on all rows.
+    subset : vector or str, optional
+        Positions from 0, which may repeat; a mask; or a condition such as ``"x > 2"``. As in R,
+        terms such as ``poly`` are still learned on all rows.
     weights, offset : str or vector, optional
-        A column's name, or a value for each row.
+        A column's name, an expression such as ``"1 / x"``, or a value for each row.
 
     Returns
     -------
@@ -47,12 +51,12 @@ def lm(
 @explained
 def glm(
     formula: str,
-    data: Any = None,
-    family: Any = "gaussian",
+    data: Data | None = None,
+    family: FamilyLike = "gaussian",
     link: str | None = None,
-    subset: Any = None,
-    weights: Any = None,
-    offset: Any = None,
+    subset: PerRow | None = None,
+    weights: PerRow | None = None,
+    offset: PerRow | None = None,
 ) -> LinearModel:
     """Fit a generalized linear model, as R's ``glm`` does.
 
@@ -88,7 +92,7 @@ def glm(
 
 
 @explained
-def model_matrix(formula: Any, data: Any = None) -> pd.DataFrame:
+def model_matrix(formula: str | Model, data: Data | None = None) -> pd.DataFrame:
     """Build a formula's design matrix, as R's ``model.matrix`` does.
 
     Parameters
@@ -110,7 +114,7 @@ def model_matrix(formula: Any, data: Any = None) -> pd.DataFrame:
     0          1.0            0.0              0.0
     1          1.0            1.0              0.0
     """
-    if not hasattr(formula, "predict_rows"):
+    if not isinstance(formula, Model):
         frame, data = model_frame(formula, data, needs_response=False), None
     else:
         frame = formula.frame

@@ -2,27 +2,50 @@
 
 import numpy as np
 
-from formulacv.errors import FitError
+from formulacv.errors import FitError, listing, warn
+from formulacv.inference.covariance import critical_value
 from formulacv.linalg import irls
 from formulacv.linalg.least_squares import Solution
+from formulacv.models.linear.fit import LinearFit
 
-_STEPS_TO_REACH = 5
+_STEPS_TO_EXTENT = 5
 _MOST_STEPS = 9
 
 
-def profile_interval(
+def profile_limits(
+    fit: LinearFit, chosen: list[int], errors: np.ndarray, level: float
+) -> np.ndarray:
+    """The limits of the `chosen` coefficients, given every coefficient's standard error."""
+    # R's grid counts rows of zero weight and aliased columns, unlike its tests.
+    df = max(np.subtract(*fit.problem.x.shape), 1) if fit.family.estimates_dispersion else np.inf
+    extent, cutoff = critical_value(df, 1 - (1 - level) / 4), critical_value(np.inf, level)
+    limits, solution, unbounded = np.full((len(chosen), 2), np.nan), fit.estimate.solution, []
+    for ends, column in zip(limits, chosen):
+        if errors[column] > 0:
+            ends[:] = _interval(
+                fit.problem, solution, column, errors[column], fit.dispersion, extent, cutoff
+            )
+            unbounded += [fit.frame.design.names[column]] if np.isnan(ends).any() else []
+    if fit.estimate.separated:
+        warn("with separation, the interval of an infinite coefficient cannot be trusted.")
+    elif unbounded:
+        warn(f"the likelihood is too flat to bound {listing(unbounded)}, so a limit is NaN.")
+    return limits
+
+
+def _interval(
     problem: irls.Problem,
     solution: Solution,
     column: int,
     error: float,
     dispersion: float,
-    reach: float,
+    extent: float,
     cutoff: float,
 ) -> np.ndarray:
     """Where the signed root of the rise in deviance equals -`cutoff` and `cutoff`.
 
     The coefficient moves in even steps, sized by its standard `error`, until that root passes
-    `reach`. A limit that is never met is NaN.
+    `extent`. A limit that is never met is NaN.
     """
     others = problem._replace(x=problem.x[:, solution.kept[solution.kept != column]])
     best_eta = problem.linear_predictor(solution.coefficients)
@@ -31,7 +54,7 @@ def profile_interval(
     for side in (-1, 1):
         eta = best_eta
         for step in range(1, _MOST_STEPS + 1):
-            value = solution.coefficients[column] + side * step * error * reach / _STEPS_TO_REACH
+            value = solution.coefficients[column] + side * step * error * extent / _STEPS_TO_EXTENT
             fixed = problem.x[:, column] * value
             held = others._replace(
                 offset=fixed if problem.offset is None else fixed + problem.offset
@@ -42,7 +65,7 @@ def profile_interval(
                 break
             rise = (held.deviance(problem.family.link.mean(eta)) - least) / dispersion
             roots[value] = side * np.sqrt(max(rise, 0))
-            if abs(roots[value]) >= reach:
+            if abs(roots[value]) >= extent:
                 break
     values, heights = np.array(sorted(roots.items())).T
     grid = np.linspace(values[0], values[-1], 3 * len(values))

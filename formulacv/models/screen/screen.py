@@ -8,15 +8,17 @@ import pandas as pd
 
 from formulacv.arguments import whole_number
 from formulacv.core.model import Model
+from formulacv.core.prediction import Predictions
 from formulacv.core.response import mention_oddities, response_for
 from formulacv.errors import ArgumentError
 from formulacv.formula.building import model_frame
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.keywords import explained
-from formulacv.linalg.families import Family, family_of
+from formulacv.linalg.families import Family, FamilyLike, family_of
 from formulacv.models.linear.model import LinearModel, fit_linear
 from formulacv.models.linear.summary import LinearSummary
 from formulacv.results import Report, Table
+from formulacv.user_data import Data, PerRow
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,17 +39,16 @@ class Screened(Model):
     _columns: np.ndarray
     _correlations: np.ndarray
 
-    @property
-    def y(self) -> np.ndarray:
-        return self.fit.y
+    settings = ("keep",)
+    selects_columns = True
 
     @property
     def family(self) -> Family:
         return self.fit.family
 
     @property
-    def classes(self) -> tuple[Any, ...] | None:
-        return self.fit.classes
+    def has_additive_errors(self) -> bool:
+        return self.fit.has_additive_errors
 
     @property
     def description(self) -> str:
@@ -68,27 +69,28 @@ class Screened(Model):
         """The coefficients of the kept columns."""
         return self.fit.coef()
 
-    def fitted(self) -> pd.Series:
-        """The fitted means."""
-        return self.fit.fitted()
+    def estimates(self) -> pd.Series:
+        return self.coef().reindex(self.frame.design.names, fill_value=0.0)
 
-    def residuals(self, type: str | None = None) -> pd.Series:
+    def residuals(self, type: str | None = None) -> pd.Series:  # type: ignore[override]
         """The residuals, as for `lm` and `glm`."""
         return self.fit.residuals(type)
 
-    def summary(self, type: str = "const", cluster: Any = None) -> LinearSummary:
+    def summary(self, type: str = "const", cluster: PerRow | None = None) -> LinearSummary:
         """The summary of `fit`, whose p-values are too small since they ignore the screening."""
         return self.fit.summary(type, cluster)
 
-    def predict(self, newdata: Any = None, type: str = "link", **options: Any) -> Any:
+    def predict(  # type: ignore[override]
+        self, newdata: Data | None = None, type: str = "link", **options: Any
+    ) -> Predictions:
         """Predictions, as for `lm` and `glm`."""
         return self.fit.predict(newdata, type, **options)
 
     def refit(self, frame: ModelFrame) -> "Screened":
-        return _screened(frame, self.family, self.keep)
+        return _screened(frame, self.family, whole_number("keep", self.keep))
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
-        return self.fit.predict_rows(Rows(rows.matrix[:, self._columns], rows.offset))
+        return self.fit.predict_rows(rows._replace(matrix=rows.matrix[:, self._columns]))
 
     def to_frame(self) -> pd.DataFrame:
         """The kept columns, with their coefficients and correlations."""
@@ -107,12 +109,12 @@ class Screened(Model):
 @explained
 def screen(
     formula: str,
-    data: Any = None,
+    data: Data | None = None,
     keep: int = 10,
-    family: Any = "gaussian",
+    family: FamilyLike = "gaussian",
     link: str | None = None,
-    subset: Any = None,
-    weights: Any = None,
+    subset: PerRow | None = None,
+    weights: PerRow | None = None,
 ) -> Screened:
     """Keep the predictors most correlated with the response, and fit a model to them.
 

@@ -1,6 +1,6 @@
 """`step`: choose a linear or generalized linear model's terms by AIC or BIC."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,6 @@ import pandas as pd
 
 from formulacv.arguments import choice, number, shown, whole_number
 from formulacv.core.model import Model
-from formulacv.core.plans import Plan
 from formulacv.errors import ArgumentError, ArgumentTypeError, warn
 from formulacv.formula.building import with_formula
 from formulacv.formula.editing import edited, names_in
@@ -40,7 +39,7 @@ class StepModel(LinearModel):
     _stops: tuple[Stop, ...]
     # The first search and its widest formula; then each later search or edit of the result.
     _first: tuple[StepOptions, str]
-    _later: tuple[Callable[["StepModel"], "StepModel"], ...] = ()
+    _later: tuple["partial[StepModel]", ...] = ()
 
     selects_columns = True
 
@@ -87,19 +86,23 @@ class StepModel(LinearModel):
             fit = stage(fit)
         return fit
 
+    def estimates(self) -> pd.Series:
+        offered, chosen = self.recipe_frame.design.names, self.coef()
+        return chosen.reindex(list(dict.fromkeys([*offered, *chosen.index])), fill_value=0.0)
+
     def update(self, formula: str | None = None, **changes: Any) -> "StepModel":
         """Search again with other arguments. A change of formula applies to the chosen terms."""
         fit = super().update(**changes) if changes or formula is None else self
+        assert isinstance(fit, StepModel)
         return fit if formula is None else _edited(fit, formula, is_new=True)
-
-    def shortcut(self, plan: Plan) -> None:
-        return None
 
     def _report(self) -> Report:
         path = self.path.set_index("Step").rename_axis(None).rename({"": "Start"})
         path = path.set_axis([*path.columns[:-1], self._criterion], axis=1)
         heading = f"Chosen by {self._criterion}, direction {self._options.direction}:"
-        return [*super()._report(), "", heading, Table(path, missing="")]
+        edits = [stage.keywords["change"] for stage in self._later if stage.func is _edited]
+        notes = [f"Then changed by {change}" for change in edits]
+        return [*super()._report(), "", heading, Table(path, missing=""), *notes]
 
     def plot_path(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the criterion after each move of the search."""

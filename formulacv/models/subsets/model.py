@@ -3,15 +3,17 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from formulacv.arguments import shown
 from formulacv.core.loop import Progress
-from formulacv.core.model import Model, Shortcut
+from formulacv.core.model import Model
 from formulacv.core.plans import Plan
+from formulacv.core.prediction import Predictions
+from formulacv.core.shortcuts import Shortcut
 from formulacv.errors import ArgumentError, DataError
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.transforms import Stability
@@ -25,9 +27,9 @@ from formulacv.models.candidates import (
     linear_predictions,
     numeric_response,
     rows_to_predict,
-    table_or_column,
 )
 from formulacv.models.factor_shortcut import FactorShortcut
+from formulacv.models.subsets.options import SubsetsOptions
 from formulacv.models.subsets.search import (
     WIDE_METHODS,
     Search,
@@ -37,6 +39,7 @@ from formulacv.models.subsets.search import (
 )
 from formulacv.models.subsets.summary import SubsetsSummary, criteria
 from formulacv.results import Report, labels
+from formulacv.user_data import Data
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,31 +56,8 @@ _TITLES = {
     "seqrep": "sequential replacement",
 }
 
-
-@dataclass(frozen=True, eq=False)
-class Recipe:
-    """The arguments of `regsubsets`. The two masks run over `predictors`."""
-
-    method: str
-    nvmax: int
-    nbest: int
-    intercept: bool
-    predictors: list[str]
-    forced_in: np.ndarray
-    forced_out: np.ndarray
-    really_big: bool
-
-    def arrange(self, frame: ModelFrame) -> tuple[np.ndarray, int, Search]:
-        """The frame's columns as forced in, free, forced out; how many are not out; the search."""
-        first = int(frame.formula.intercept)
-        names, ranks = frame.design.names[first:], self.forced_out - self.forced_in.astype(int)
-        if len(names) != len(ranks):  # a fold that lacks a level
-            by_name = dict(zip(self.predictors, ranks))
-            ranks = np.array([by_name.get(name, 0) for name in names])
-        order = np.append(np.arange(int(self.intercept)), first + ranks.argsort(kind="stable"))
-        forced = self.intercept + int((ranks < 0).sum())
-        search = Search(self.method, forced, self.nvmax + self.intercept, self.nbest)
-        return order, len(order) - int((ranks > 0).sum()), search
+# A size, a pair (size, rank), or a list of those.
+Id = int | tuple[int, int] | list[int | tuple[int, int]] | None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -89,22 +69,20 @@ class SubsetsFit(Model):
     """
 
     frame: ModelFrame
-    _y: np.ndarray
-    _recipe: Recipe
+    _options: SubsetsOptions
     # The columns of `_found`, followed by those forced out, as positions in the frame's matrix.
     _columns: np.ndarray
     _found: Subsets
     # For a fold's refit, the sizes of the fit that it stands in for.
     _sizes_wanted: pd.Index | None = None
 
-    @property
-    def y(self) -> np.ndarray:
-        return self._y
+    settings = ("nvmax", "method", "force_in", "force_out", "nbest")
+    candidate_argument = "id"
 
     @property
     def method(self) -> str:
         """The search that was run."""
-        return self._recipe.method
+        return self._options.method
 
     @property
     def collinear(self) -> tuple[str, ...]:
@@ -122,12 +100,12 @@ class SubsetsFit(Model):
 
     @cached_property
     def _sizes(self) -> np.ndarray:
-        return self._found.which.sum(axis=1) - self._recipe.intercept
+        return self._found.which.sum(axis=1) - self._options.intercept
 
     @cached_property
     def _ids(self) -> pd.Index:
         sizes = self._sizes
-        if self._recipe.nbest == 1:
+        if self._options.nbest == 1:
             return pd.Index(sizes, name="size")
         ranks = np.arange(len(sizes)) - sizes.searchsorted(sizes) + 1
         return pd.MultiIndex.from_arrays([sizes, ranks], names=["size", "rank"])
@@ -152,9 +130,8 @@ class SubsetsFit(Model):
         ranked = [np.ndim(size) == 0 and each == size for each in self._sizes.tolist()]
         positions = dict(enumerate(compress(range(len(ranked)), ranked), 1))
         if np.ndim(rank) or rank not in positions:
-            pairs = f", or a pair (size, rank up to {self._recipe.nbest})" * (
-                self._recipe.nbest > 1
-            )
+            nbest = self._options.nbest
+            pairs = f", or a pair (size, rank up to {nbest})" if nbest > 1 else ""
             raise ArgumentError(
                 f"id must be a size from {self._sizes[0]} to {self._sizes[-1]}{pairs}, not "
                 f"{shown(id)}. For the size with the least BIC, write summary(fit).bic.idxmin()."
@@ -165,11 +142,11 @@ class SubsetsFit(Model):
         """The models that `id` names, and whether it asks for a table of them."""
         if id is None:
             return list(range(len(self._sizes))), True
-        is_pair = isinstance(id, tuple) and self._recipe.nbest > 1
+        is_pair = isinstance(id, tuple) and self._options.nbest > 1
         several = pd.api.types.is_list_like(id) and not is_pair
         return [self._position(each) for each in (id if several else [id])], several
 
-    def coef(self, id: Any = None) -> Any:
+    def coef(self, id: Id = None) -> pd.Series | pd.DataFrame:
         """The coefficients of one model, or a table for several.
 
         Parameters
@@ -185,7 +162,7 @@ class SubsetsFit(Model):
         used = found.which[positions[0]]
         return pd.Series(found.coefficients[positions[0], used], list(compress(names, used)))
 
-    def vcov(self, id: Any) -> pd.DataFrame:
+    def vcov(self, id: Id) -> pd.DataFrame:
         """The covariance of one model's coefficients, as if it had not been selected."""
         position = self._position(id)
         used = np.flatnonzero(self._found.which[position])
@@ -195,24 +172,26 @@ class SubsetsFit(Model):
         names = [self._names[column] for column in used]
         return pd.DataFrame(variance * whitener @ whitener.T, names, names)
 
-    def predict(self, newdata: Any = None, id: Any = None) -> Any:
+    def estimates(self) -> pd.DataFrame:
+        best = self._coefficients[_best_of(self._sizes, self.candidates)]
+        return pd.DataFrame(best.T, self.frame.design.names, self.candidates)
+
+    def predict(  # type: ignore[override]
+        self, newdata: Data | None = None, id: Id = None, type: str = "response"
+    ) -> Predictions | np.ndarray:
         """Predictions for new rows, or for the rows used: a Series for one `id`, else a frame."""
         positions, several = self._positions(id)
-        rows, index = rows_to_predict(self.frame, newdata)
-        predictions = linear_predictions(rows, self._coefficients[positions])
-        return like(newdata, table_or_column(predictions, index, self._ids[positions], several))
-
-    def fitted(self, id: Any = None) -> Any:
-        """The fitted values of the rows used."""
-        return self.predict(id=id)
-
-    def residuals(self, id: Any = None) -> Any:
-        """The residuals of the rows used."""
-        return self.fitted(id).rsub(self.y, axis=0)
+        predictions = self._predictions(
+            partial(linear_predictions, coefficients=self._coefficients[positions]),
+            *rows_to_predict(self.frame, newdata),
+            candidates=self._ids[positions] if several else None,
+            type=type,
+        )
+        return like(newdata, predictions)
 
     def summary(self) -> SubsetsSummary:
         """Which predictors each model has, and its RSS, R², adjusted R², Cp and BIC."""
-        found, intercept, weights = self._found, self._recipe.intercept, self.frame.weights
+        found, intercept, weights = self._found, self._options.intercept, self.frame.weights
         y = less_offset(self.frame, self.y)
         squares = np.square(y - np.average(y, weights=weights) if intercept else y)
         null_rss = float(squares.sum() if weights is None else squares @ weights)
@@ -229,15 +208,15 @@ class SubsetsFit(Model):
         return SubsetsSummary(table, **series, _heading=self._heading())
 
     def _heading(self) -> tuple[str, ...]:
-        recipe = self._recipe
+        options = self._options
+        kind = "predictors" if options.intercept else "predictors, no intercept"
         lines = [
             f"{self.description.capitalize()}: {self.formula}",
-            f"{len(recipe.predictors):,} predictors{'' if recipe.intercept else ', no intercept'}, "
-            + self.frame.row_count(),
+            f"{len(options.predictors):,} {kind}, {self.frame.row_count()}",
         ]
         for label, names in [
-            ("Forced in", compress(recipe.predictors, recipe.forced_in)),
-            ("Forced out", compress(recipe.predictors, recipe.forced_out)),
+            ("Forced in", compress(options.predictors, options.forced_in)),
+            ("Forced out", compress(options.predictors, options.forced_out)),
             ("Left out as collinear", self.collinear),
         ]:
             if listed := ", ".join(names):
@@ -263,8 +242,16 @@ class SubsetsFit(Model):
         """
         return self.summary().plot_grid(ax, scale)
 
+    def with_settings(self, **changes: Any) -> Self:
+        return replace(
+            self, _options=SubsetsOptions.read(self.frame, self._options.given | changes)
+        )
+
     def refit(self, frame: ModelFrame) -> "SubsetsFit":
-        fit = fit_subsets(frame, replace(self._recipe, nbest=1), progress=False)
+        return fit_subsets(frame, self._options.for_frame(frame), progress=False)
+
+    def refit_candidates(self, frame: ModelFrame) -> "SubsetsFit":
+        fit = fit_subsets(frame, replace(self._options, nbest=1), progress=False)
         return replace(fit, _sizes_wanted=self.candidates)
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
@@ -274,11 +261,11 @@ class SubsetsFit(Model):
         frame = self.frame
         if frame.stability is not Stability.FIXED:
             return None
-        order, searched, search = replace(self._recipe, nbest=1).arrange(frame)
+        order, searched, search = replace(self._options, nbest=1).arrange(frame)
         columns = order[:searched]
         x = _columns_of(frame.matrix, columns)
         problem = Problem(x, self.y, frame.weights, frame.offset, GAUSSIAN, LM_TOLERANCE)
-        sizes = self.candidates.to_numpy() + self._recipe.intercept
+        sizes = self.candidates.to_numpy() + self._options.intercept
         learn = partial(_search_folds, search, sizes)
         shortcut = FactorShortcut.of(problem, plan, learn, columns, frame.matrix.shape[1])
         if shortcut and self.method == "exhaustive" and searched > _QUICK_SEARCH:
@@ -286,7 +273,7 @@ class SubsetsFit(Model):
         return shortcut
 
 
-def _best_of(sizes: np.ndarray, wanted: Any) -> np.ndarray:
+def _best_of(sizes: np.ndarray, wanted: pd.Index | np.ndarray) -> np.ndarray:
     """Where the best model of each size stands. A fold too small for one gives its largest."""
     return sizes.searchsorted(np.minimum(np.asarray(wanted), sizes[-1]))
 
@@ -306,18 +293,18 @@ def _search_folds(
     return np.array(each)
 
 
-def fit_subsets(frame: ModelFrame, recipe: Recipe, progress: bool | None) -> SubsetsFit:
-    """Run a recipe's search on a frame."""
+def fit_subsets(frame: ModelFrame, options: SubsetsOptions, progress: bool | None) -> SubsetsFit:
+    """Run the search on a frame."""
     y, weights = numeric_response(frame, "regsubsets"), frame.weights
-    order, searched, search = recipe.arrange(frame)
+    order, searched, search = options.arrange(frame)
     rows = frame.n if weights is None else int(np.count_nonzero(weights))
-    if searched > rows and recipe.method not in WIDE_METHODS:
+    if searched > rows and options.method not in WIDE_METHODS:
         raise DataError(
-            f"the {recipe.method} search starts from the model with all {searched:,} coefficients, "
-            f"which {rows:,} rows cannot fit. Use method='forward'."
+            f"the {options.method} search starts from the model with all {searched:,} "
+            f"coefficients, which {rows:,} rows cannot fit. Use method='forward'."
         )
-    free, exhaustive = searched - search.forced, recipe.method == "exhaustive"
-    most = MOST_REALLY_BIG if recipe.really_big else MOST_EXHAUSTIVE
+    free, exhaustive = searched - search.forced, options.method == "exhaustive"
+    most = MOST_REALLY_BIG if options.really_big else MOST_EXHAUSTIVE
     if exhaustive and free > most:
         insist = " If nvmax is small or you can wait, really_big=True allows it."
         widths = np.bincount(frame.design.assign)[1:]
@@ -333,8 +320,8 @@ def fit_subsets(frame: ModelFrame, recipe: Recipe, progress: bool | None) -> Sub
         )
     x = _columns_of(frame.matrix, order)
     steps = min(search.largest, searched, rows) - search.forced
-    total = None if exhaustive else free - 1 if recipe.method == "backward" else steps
+    total = None if exhaustive else free - 1 if options.method == "backward" else steps
     unit = "branches" if exhaustive else "steps"
     with threads_for(*x.shape), Progress(total, unit, progress) as bar:
         found = search_rows(x, less_offset(frame, y), weights, searched, search, bar.advance)
-    return SubsetsFit(frame, y, recipe, order, found)
+    return SubsetsFit(frame, options, order, found)

@@ -1,31 +1,30 @@
 """`regsubsets`: the best linear models of each size."""
 
 from itertools import compress
-from typing import Any
 
-from formulacv.arguments import choice, flag, whole_number
-from formulacv.core.predictors import marked_predictors, predictor_names
-from formulacv.errors import ArgumentError, DataError, listing, warn
+from numpy.typing import ArrayLike
+
+from formulacv.core.predictors import Predictors
+from formulacv.errors import DataError, listing, warn
 from formulacv.keywords import explained
 from formulacv.models.candidates import frame_of
-from formulacv.models.subsets.model import Recipe, SubsetsFit, fit_subsets
-from formulacv.models.subsets.search import METHODS
-
-MOST_NBEST = 1000
+from formulacv.models.subsets.model import SubsetsFit, fit_subsets
+from formulacv.models.subsets.options import SubsetsOptions
+from formulacv.user_data import Data, PerRow
 
 
 @explained
 def regsubsets(
-    formula: Any,
-    data: Any = None,
+    formula: str | ArrayLike,
+    data: Data | ArrayLike | None = None,
     nvmax: int | None = None,
     method: str = "exhaustive",
-    force_in: Any = None,
-    force_out: Any = None,
+    force_in: Predictors = None,
+    force_out: Predictors = None,
     nbest: int = 1,
     *,
-    subset: Any = None,
-    weights: Any = None,
+    subset: PerRow | None = None,
+    weights: PerRow | None = None,
     intercept: bool = True,
     really_big: bool = False,
     progress: bool | None = None,
@@ -70,30 +69,12 @@ def regsubsets(
     >>> coef(fit, id=2).round(3).to_dict()
     {'(Intercept)': -47.956, 'Hits': 3.301, 'CRBI': 0.69}
     """
-    method = choice("method", method, METHODS)
-    nbest = whole_number("nbest", nbest, 1, MOST_NBEST)
     frame = frame_of(formula, data, subset=subset, weights=weights)
-    names = predictor_names(frame)
-    forced_in, forced_out = (
-        marked_predictors(frame, force_in, "force_in"),
-        marked_predictors(frame, force_out, "force_out"),
-    )
-    if (both := forced_in & forced_out).any():
-        raise ArgumentError(
-            f"{names[both.argmax()]!r} is in both force_in and force_out. Remove it from one."
-        )
-    if (forced_in | forced_out).all():
-        raise ArgumentError("every predictor is forced in or out, so there is nothing to choose.")
-    largest = len(names) if nvmax is None else whole_number("nvmax", nvmax)
-    if largest <= forced_in.sum():
-        raise ArgumentError(
-            f"nvmax counts the {forced_in.sum()} predictors forced in, so it must be at least "
-            f"{forced_in.sum() + 1}, not {nvmax}."
-        )
-    intercept = flag("intercept", intercept) and frame.formula.intercept
-    recipe = Recipe(method, largest, nbest, intercept, names, forced_in, forced_out, really_big)
-    fit = fit_subsets(frame, recipe, progress)
-    if set(fit.collinear).issuperset(compress(names, ~(forced_in | forced_out))):
+    given = {"nvmax": nvmax, "method": method, "force_in": force_in, "force_out": force_out}
+    given |= {"nbest": nbest, "intercept": intercept, "really_big": really_big}
+    options = SubsetsOptions.read(frame, given)
+    fit, free = fit_subsets(frame, options, progress), ~(options.forced_in | options.forced_out)
+    if set(fit.collinear).issuperset(compress(options.predictors, free)):
         raise DataError(
             "every predictor that is free to choose is constant or collinear in these rows: "
             f"{listing(fit.collinear)}. Add others."

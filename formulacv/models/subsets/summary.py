@@ -118,7 +118,7 @@ class SubsetsSummary(Result):
         return [
             *report,
             Table(self._criteria()),
-            f"Best size by {choices}. " * bool(choices) + scales,
+            f"Best size by {choices}. {scales}" if choices else scales,
         ]
 
     def _report(self) -> Report:

@@ -1,43 +1,15 @@
-"""New responses for a fixed design: from residuals, wild multipliers or the fitted family."""
+"""Responses drawn from a fitted linear or generalized linear model."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from formulacv.errors import ArgumentError
-from formulacv.models.linear.model import LinearModel
-from formulacv.rng.indices import with_replacement
+from formulacv.models.linear.fit import LinearFit
 from formulacv.rng.stream import Stream
 
-_ROOT_5 = np.sqrt(5)
-_WEBB = np.sqrt([1.5, 1, 0.5])
-# Each has mean 0 and variance 1. Mammen's two values are not equally likely.
-MULTIPLIERS = {
-    "rademacher": np.array([-1.0, 1.0]),
-    "mammen": np.array([1 - _ROOT_5, 1 + _ROOT_5]) / 2,
-    "webb": np.concatenate([-_WEBB, _WEBB[::-1]]),
-}
-_MAMMEN_FIRST = (1 + _ROOT_5) / (2 * _ROOT_5)
 
-# Makes the next so many replicates, one a row.
-Maker = Callable[[int], np.ndarray]
-
-
-def multipliers(stream: Stream, kind: str, units: int) -> Maker:
-    """Wild multipliers, as R's `sample` would draw them replicate by replicate."""
-    values = MULTIPLIERS[kind]
-
-    def make(count: int) -> np.ndarray:
-        if kind == "mammen":
-            picks = (stream.words(count * units) > _MAMMEN_FIRST * 2**32).astype(np.intp)
-        else:
-            picks = with_replacement(stream, len(values), count * units)
-        return values.take(picks).reshape(count, units)
-
-    return make
-
-
-def simulations(stream: Stream, fit: LinearModel) -> Maker:
+def simulator(stream: Stream, fit: LinearFit) -> Callable[[int], np.ndarray]:
     """Responses with the fitted means and variances; every prior weight must be positive."""
     family, mu, n = fit.family, fit.fitted().to_numpy(), fit.frame.n
     weights = fit.problem.weighted(np.ones(n))

@@ -1,7 +1,8 @@
 """The arguments of `glmnet`, checked once and applied to any frame."""
 
+import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,28 @@ from formulacv.models.candidates import frame_of
 from formulacv.models.glmnet.solver.problem import FAMILIES, Problem, Settings
 
 MOST_PENALTIES = 10_000
+OPTIONS = (
+    *("family", "alpha", "lambda_", "nlambda", "lambda_min_ratio", "standardize", "intercept"),
+    *("penalty_factor", "exclude", "lower_limits", "upper_limits", "dfmax", "thresh"),
+)
 _DEFAULTS = {"penalty_factor": 1.0, "lower_limits": -np.inf, "upper_limits": np.inf}
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
-    """`settings` has a value for each of the columns `names`, and the user's own factors."""
+class GlmnetOptions:
+    """`settings` has a value for each of the columns `names`, and the user's own factors.
+
+    `given` has the arguments as they were passed.
+    """
 
     family: Family
     settings: Settings
     names: list[str]
+    given: dict[str, Any]
+
+    def for_frame(self, frame: ModelFrame) -> "GlmnetOptions":
+        """These options for another formula or data. A fold has the same, less any lost level."""
+        return self if frame.learned_alone else read_options(frame, self.given)
 
     @property
     def method(self) -> str:
@@ -67,15 +80,20 @@ class Recipe:
         settings = settings._replace(factors=factors, lower=lower, upper=upper)
         return Problem(x, response.y, response.weights, frame.offset, settings)
 
-    def but(self, **changes: Any) -> "Recipe":
-        """The same recipe with other settings."""
-        return Recipe(self.family, self.settings._replace(**changes), self.names)
+    def but(self, **changes: Any) -> "GlmnetOptions":
+        """These options with other settings for the solver."""
+        return replace(self, settings=self.settings._replace(**changes))
 
 
-def read_arguments(given: Mapping[str, Any]) -> tuple[ModelFrame, Recipe]:
-    """The frame and the recipe that all of `glmnet`'s arguments describe."""
-    family, frame = _family(given["family"]), _frame(given)
-    names = predictor_names(frame)
+def read_arguments(given: Mapping[str, Any]) -> tuple[ModelFrame, GlmnetOptions]:
+    """The frame and the options that all of `glmnet`'s arguments describe."""
+    _family(given["family"])  # first, since it may explain what is wrong with the response
+    frame = _frame(given)
+    return frame, read_options(frame, {name: given[name] for name in OPTIONS})
+
+
+def read_options(frame: ModelFrame, given: dict[str, Any]) -> GlmnetOptions:
+    family, names = _family(given["family"]), predictor_names(frame)
     factors, lower, upper = (_per_column(name, given[name], frame) for name in _DEFAULTS)
     factors[marked_predictors(frame, given["exclude"], "exclude")] = np.inf
     if factors.min() < 0 or not (np.isfinite(factors) & (factors > 0)).any():
@@ -104,7 +122,7 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[ModelFrame, Recipe]:
         dfmax=None if dfmax is None else whole_number("dfmax", dfmax, 0),
         tolerance=float(np.clip(number("thresh", given["thresh"], 0) ** 0.5, 1e-10, 1e-7)),
     )
-    return frame, Recipe(family, settings, names)
+    return GlmnetOptions(family, settings, names, copy.deepcopy(given))
 
 
 def _numbers(name: str, value: Any) -> np.ndarray:

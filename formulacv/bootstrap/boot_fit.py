@@ -1,0 +1,176 @@
+"""The bootstrap of any fitted model."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from formulacv.arguments import choice
+from formulacv.bootstrap.model_result import ModelBootstrap
+from formulacv.bootstrap.record import Source
+from formulacv.bootstrap.refits import Derived, Refits, StandardErrors
+from formulacv.bootstrap.replicates import count_failures, run_replicates
+from formulacv.bootstrap.resamples import replicate_count
+from formulacv.bootstrap.schemes import MULTIPLIERS, SCHEMES, Parametric, Scheme, Wild
+from formulacv.bootstrap.units import Units
+from formulacv.core.model import Model, as_model
+from formulacv.errors import ArgumentError, gathering_warnings
+from formulacv.formula.columns import sorted_codes
+from formulacv.inference.parametric import ParametricModel
+from formulacv.keywords import explained
+from formulacv.rng.stream import seeded
+from formulacv.user_data import PerRow
+
+_OTHER_METHODS = {"block": "For time series, use tsboot.", "cluster": "Pass cluster= as well."}
+
+
+@explained
+def boot_fit(
+    fit: Model,
+    R: int = 999,
+    method: str = "pairs",
+    *,
+    cluster: PerRow | None = None,
+    strata: PerRow | None = None,
+    wild: str = "rademacher",
+    statistic: Callable[[Any], Any] | None = None,
+    se_type: str | None = None,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> ModelBootstrap:
+    """Bootstrap any fitted model, repeating its whole recipe on each replicate.
+
+    Terms such as ``poly`` and ``ns`` keep the basis of the full fit, so every replicate estimates
+    the same coefficients. Selection and tuning are repeated, and a column left out counts as 0.
+
+    Parameters
+    ----------
+    fit : fitted model
+        Its incomplete rows are dropped before any is drawn.
+    R : int
+        The number of replicates.
+    method : {"pairs", "parametric", "residual", "wild"}
+        Resample rows; simulate responses from the fitted family; or, for a gaussian model,
+        resample the centred residuals or multiply each by a random number.
+    cluster : str or sequence, optional
+        For "pairs" and "wild": groups of rows that are drawn, or multiplied, together.
+    strata : str or sequence, optional
+        For "pairs" and "residual": resample within these groups.
+    wild : {"rademacher", "mammen", "webb"}
+        The multipliers. Webb's six values suit a dozen clusters or fewer.
+    statistic : callable, optional
+        ``statistic(fit)``, to bootstrap instead of the coefficients.
+    se_type : {"const", "HC0", "HC1"}, optional
+        The standard errors behind percentile-t intervals. The default is "HC1" for "pairs" and
+        "wild", clustered if there are clusters, and "const" for the others.
+    seed, n_jobs, progress
+        As in `boot`.
+
+    Returns
+    -------
+    ModelBootstrap
+        As from `boot`, with `summary()` and each replicate's standard errors, `t_se`.
+
+    Examples
+    --------
+    >>> boot_fit(step(lm("mpg ~ weight + horsepower", load_data("Auto"))), R=50, seed=1).t.shape
+    (50, 3)
+    """
+    R, kind = replicate_count(R), SCHEMES[choice("method", method, SCHEMES, _OTHER_METHODS)]
+    default_type = "HC1" if kind.is_robust else "const"
+    se_type = choice("se_type", se_type or default_type, ("const", "HC0", "HC1"))
+    scheme = _scheme(
+        as_model(fit), kind, R, strata, cluster, choice("wild", str(wild).lower(), MULTIPLIERS)
+    )
+    refits = Refits(scheme) if statistic is None else Derived(scheme, statistic)
+    with seeded(seed) as stream:
+        draws = scheme.draw(stream)
+        refits.start(n_jobs)
+        replicates = run_replicates(refits, draws, n_jobs=n_jobs, progress=progress)
+    t0, notes = refits.layout.series(), [*_notes_on(fit), *scheme.notes()]
+    of_one_cluster = t0.index.isin(_effects_of_single_clusters(scheme))
+    if of_one_cluster.any():
+        replicates.t[:, of_one_cluster] = np.nan
+        notes.append("A cluster's own effect cannot be resampled, and is NaN; the slopes are sound")
+    has_errors = statistic is None and isinstance(fit, ParametricModel) and not fit.selects_columns
+    # Influence values come from leaving out rows, whichever way the replicates were made.
+    source = Source(refits.by_rows(), scheme.resamples, exact=not kind.keeps_rows)
+    return ModelBootstrap(
+        t0=t0,
+        t=replicates.t,
+        failed=count_failures(replicates, np.where(of_one_cluster, np.nan, t0)),
+        n=scheme.units.n,
+        sim=method,
+        title=f"{method.upper()} BOOTSTRAP: {fit.recipe_formula}",
+        notes=tuple(notes),
+        source=None if kind is Parametric else source,
+        fit=fit,
+        se_type=se_type,
+        _errors=StandardErrors(refits, se_type) if has_errors else None,
+    )
+
+
+def _scheme(
+    model: Model,
+    kind: type[Scheme],
+    R: int,
+    strata: PerRow | None,
+    cluster: PerRow | None,
+    wild: str,
+) -> Scheme:
+    if cluster is not None and not kind.is_robust:
+        raise ArgumentError(
+            f'{kind.name} replicates ignore clusters. Use method="pairs" or "wild".'
+        )
+    if strata is not None and not kind.takes_strata:
+        raise ArgumentError(f"{kind.name} replicates keep every row, so strata= does not apply.")
+    if wild != "rademacher" and kind is not Wild:
+        raise ArgumentError(f'wild={wild!r} goes with method="wild".')
+    if kind.adds_errors and not model.has_additive_errors:
+        raise ArgumentError(
+            f"the {kind.name} bootstrap is for gaussian linear models. For this one "
+            f"({model.description}) it would give responses unlike the real ones. "
+            'Use method="pairs" or "parametric".'
+        )
+    if isinstance(model, ParametricModel) and not (model.rank or model.selects_columns):
+        raise ArgumentError(f"{model.formula} has no coefficients to bootstrap. Add a term.")
+    frame, used, weights = model.frame, np.arange(model.frame.n), model.response.weights
+    if kind.keeps_rows and weights is not None and not weights.all():
+        used = np.flatnonzero(weights)  # a row of weight zero has no noise to resample
+        with gathering_warnings():
+            model = model.refit(frame.restricted(used))
+    layers, clusters = (
+        None if value is None else sorted_codes(frame.per_row(value, name).take(used), name)
+        for name, value in (("strata", strata), ("cluster", cluster))
+    )
+    scheme = kind(model, Units(len(used), layers, clusters), R)
+    if isinstance(scheme, Wild):
+        scheme.kind = wild
+    return scheme
+
+
+def _notes_on(fit: Model) -> list[str]:
+    notes = []
+    if fit.description != "gaussian":
+        is_family = fit.description == str(fit.family)
+        notes.append(f"{fit.description} family" if is_family else fit.description)
+    if fit.frame.dropped:
+        notes.append(f"{fit.frame.dropped:,} incomplete rows left out")
+    return notes
+
+
+def _effects_of_single_clusters(scheme: Scheme) -> list[str]:
+    """The columns of a factor whose levels each lie in one cluster, with the intercept.
+
+    Nearly every resample lacks some of them, and that is no failure.
+    """
+    frame, clusters = scheme.model.recipe_frame, scheme.units.clusters
+    if clusters is None or scheme.keeps_rows:
+        return []
+    terms: set[int] = set()
+    for variable, codes in zip(frame.design.factors(), frame.factor_codes()):
+        if len(np.unique(codes * scheme.units.count + clusters)) == len(np.unique(codes)):
+            terms |= {k + 1 for k, term in enumerate(frame.formula.terms) if term == (variable,)}
+    own = np.isin(frame.design.assign, [0, *terms] if terms else [])
+    return [] if own.all() else [name for name, is_own in zip(frame.design.names, own) if is_own]

@@ -1,0 +1,60 @@
+"""The table of coefficients that `summary` gives for any model with parameters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from formulacv.results import Report, Result, Table
+
+_STARS = {0.001: "***", 0.01: "**", 0.05: "*", 0.1: "."}
+STAR_KEY = "Significance: *** 0.001, ** 0.01, * 0.05, . 0.1"
+
+
+def format_p_value(p: float) -> str:
+    return "" if np.isnan(p) else "<2e-16" if p < 2e-16 else f"{p:.3g}"
+
+
+def starred(table: pd.DataFrame, missing: str) -> Table:
+    """A table whose last column holds p-values, with R's stars."""
+    name = table.columns[-1]
+    stars = [next((s for cut, s in _STARS.items() if p < cut), "").ljust(3) for p in table[name]]
+    formats = {name: format_p_value}
+    for test in table.columns.intersection(["t value", "z value"]):
+        formats[test] = lambda p: missing if np.isnan(p) else f"{p:.3f}"
+    return Table(table.assign(**{"": stars}), missing=missing, formats=formats)
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Summary(Result):
+    """The summary of a model with parameters.
+
+    Attributes
+    ----------
+    df_residual : int
+    """
+
+    df_residual: int
+    _tests: pd.DataFrame
+    _estimated: np.ndarray
+    _opening: Report
+    _closing: Report
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """Estimates, standard errors, tests and p-values. As in R, aliased columns are left out."""
+        complete = len(self._estimated) == len(self._tests)
+        return self._tests.copy() if complete else self._tests.take(self._estimated)
+
+    def coef(self) -> pd.DataFrame:
+        """The table of coefficients, as R's ``coef(summary(fit))``."""
+        return self.coefficients
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table of coefficients, with NaN for aliased columns."""
+        return self._tests.copy()
+
+    def _report(self) -> Report:
+        if self._tests.empty:
+            return [*self._opening, "", "No coefficients", *self._closing]
+        return [*self._opening, "", starred(self._tests, "NA"), STAR_KEY, *self._closing]
