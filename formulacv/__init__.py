@@ -44,8 +44,10 @@ from formulacv.models.components.pcr import MSEP, R2, RMSEP, explvar, pcr, plsr,
 from formulacv.models.estimator.estimator import estimator
 from formulacv.models.glmnet.cv_glmnet import cv_glmnet
 from formulacv.models.glmnet.glmnet import glmnet
+from formulacv.models.instrumental.ivreg import ivreg
 from formulacv.models.linear.anova import anova
 from formulacv.models.linear.lm import glm, lm, model_matrix
+from formulacv.models.quantile.rq import rq
 from formulacv.models.screen.screen import screen
 from formulacv.models.step.step import step
 from formulacv.models.subsets.regsubsets import regsubsets
@@ -98,6 +100,7 @@ __all__ = [
     "glm",
     "glmnet",
     "hatvalues",
+    "ivreg",
     "jack_after_boot",
     "jackknife",
     "lm",
@@ -115,6 +118,7 @@ __all__ = [
     "residuals",
     "rnorm",
     "rolling_origin",
+    "rq",
     "runif",
     "sample",
     "scale",

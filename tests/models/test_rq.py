@@ -1,0 +1,57 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from recorded import assert_equals_r, recorded
+
+from formulacv import FormulaCVError, coef, compare, cv, lm, load_data, rq, summary, update
+
+AUTO = load_data("Auto").assign(w=lambda d: 1 + d.year % 3)
+
+
+def loss(residuals, tau):
+    return np.mean(residuals * (tau - (residuals < 0)))
+
+
+@pytest.mark.parametrize("r", recorded("contract")["rq"], ids=lambda r: r["formula"])
+def test_it_equals_quantreg(r):
+    fit = rq(r["formula"], AUTO, r["tau"], weights="w" if r["weighted"] else None)
+    assert_equals_r(coef(fit), r["coef"])
+    assert_equals_r(summary(fit).coefficients, r["table"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_it_is_the_best_line_through_two_rows_at_any_scale(scale):
+    x, y = np.random.default_rng(0).standard_cauchy((2, 30)) * [[1e6], [scale]]
+    lines = (np.polyfit(x[[i, j]], y[[i, j]], 1) for i, j in combinations(range(30), 2))
+    best = min(lines, key=lambda line: loss(y - np.polyval(line, x), 0.35))
+    np.testing.assert_allclose(coef(rq("y ~ x", {"x": x, "y": y}, 0.35)), best[::-1], rtol=1e-8)
+
+
+def test_many_rows_give_an_exact_vertex_too():
+    x, noise = np.random.default_rng(1).normal(size=(2, 2500))
+    residuals = rq("y ~ x", {"x": x, "y": x + noise}, 0.25).residuals()
+    assert (residuals.abs() < 1e-10).sum() == 2 and 623 <= (residuals < -1e-10).sum() <= 625
+
+
+def test_it_is_judged_by_its_own_loss():
+    fit = update(rq("mpg ~ weight", AUTO), tau=0.9)
+    result = cv(fit, 4, seed=1)
+    assert result.error == pytest.approx(loss(AUTO.mpg - result.predictions, 0.9))
+    assert "Check loss at 0.9" in str(result)
+    with pytest.raises(FormulaCVError, match="different default costs"):
+        compare([fit, lm("mpg ~ weight", AUTO)])
+    assert compare({"rq": fit, "lm": lm("mpg ~ weight", AUTO)}, cost=fit.default_cost).best == "rq"
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: rq("mpg ~ weight", AUTO, tau=90), "between 0 and 1"),
+        (lambda: rq("mpg ~ weight", AUTO, tau=[0.1, 0.9]), "must be a number"),
+        (lambda: summary(rq("origin ~ 1", AUTO, tau=0.2)), "boot_fit"),
+    ],
+)
+def test_bad_input_names_its_cause(call, message):
+    with pytest.raises(FormulaCVError, match=message):
+        call()
