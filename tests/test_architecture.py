@@ -1,31 +1,99 @@
+"""The package's imports, wherever they stand: at the top, in a function or for type checking."""
+
 import ast
+from configparser import ConfigParser
+from graphlib import TopologicalSorter
 from pathlib import Path
 
-PACKAGE = Path(__file__).parents[1] / "formulacv"
-BELOW = {"plots": set(), "rng": set(), "formula": set(), "linalg": set(), "core": set()}
-BELOW["core"] = {"plots", "rng", "formula", "linalg"}
+ROOT = Path(__file__).parents[1]
+FILES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in (ROOT / "formulacv").rglob("*.py")
+}
+# Each layer may import only those before it.
+LAYERS = [
+    {"plots", "rng", "formula", "linalg"},
+    {"core"},
+    {"inference"},
+    {"validation", "bootstrap"},
+    {"models"},
+    {"generics"},
+]
+# The calls that take a formula fit it with glm, and compare has a linear model's criteria.
+ENTRY_POINTS = {
+    *("formulacv.validation.cv_glm", "formulacv.validation.validation_set"),
+    *("formulacv.validation.compare", "formulacv.validation.contest"),
+    "formulacv.bootstrap.boot_glm",
+}
 
 
-def imports():
-    """Each module's folder ("" at the top level), its name, and a module that it imports."""
-    for path in PACKAGE.rglob("*.py"):
-        folder = "" if path.parent == PACKAGE else path.parent.name
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom):
-                yield folder, path.name, node.module
-            elif isinstance(node, ast.Import):
-                yield from ((folder, path.name, alias.name) for alias in node.names)
+def nodes(module):
+    return ast.walk(ast.parse(FILES[module].read_text("utf-8")))
+
+
+def imported_by(module):
+    for node in nodes(module):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{module} has a relative import"
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (
+                name if name in FILES or node.module not in FILES else node.module for name in names
+            )
+
+
+IMPORTS = {module: set(imported_by(module)) for module in FILES if module != "formulacv"}
+OWN = [(module, other) for module, others in IMPORTS.items() for other in others & FILES.keys()]
+
+
+def topic(module):
+    return module.split(".")[1]
+
+
+def layer(module):
+    return next((k for k, topics in enumerate(LAYERS) if topic(module) in topics), -1)
+
+
+def test_every_folder_has_a_layer_and_is_installed():
+    folders = {module for module, path in FILES.items() if path.name == "__init__.py"}
+    assert [folder for folder in folders - {"formulacv"} if layer(folder) < 0] == []
+    setup = ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    assert set(setup["options"]["packages"].split()) == folders | {"formulacv.data"}
 
 
 def test_imports_point_one_way():
     upward = [
-        (folder, name, module)
-        for folder, name, module in imports()
-        if module.startswith("formulacv.") and name not in ("__init__.py", "generics.py")
-        if folder in BELOW and module.split(".")[1] in BELOW.keys() - BELOW[folder] - {folder}
+        (module, other)
+        for module, other in OWN
+        if topic(module) != topic(other) and layer(other) >= max(layer(module), 0)
+        if not (module in ENTRY_POINTS and other.startswith("formulacv.models.linear"))
     ]
     assert upward == []
 
 
+def test_there_is_no_cycle():
+    graph = {module: others & FILES.keys() for module, others in IMPORTS.items()}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(graph)
+
+
 def test_only_the_formula_layer_imports_patsy():
-    assert {folder for folder, _, module in imports() if module.startswith("patsy")} == {"formula"}
+    users = {m for m, others in IMPORTS.items() if any(o.startswith("patsy") for o in others)}
+    assert set(map(topic, users)) == {"formula"}
+
+
+def test_no_private_name_of_another_library_is_used():
+    def is_private(name):
+        return name.startswith("_") and not name.endswith("__")
+
+    imported = {name for names in IMPORTS.values() for name in names}
+    assert [name for name in imported if any(map(is_private, name.split(".")))] == []
+    every = [node for module in FILES for node in nodes(module)]
+    attributes = [node for node in every if isinstance(node, ast.Attribute)]
+    ours = {node.name for node in every if isinstance(node, ast.FunctionDef)}
+    ours |= {node.id for node in every if isinstance(node, ast.Name)}
+    ours |= {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
+    # Python documents these, and uses the underscore only to keep them apart from fields.
+    documented = {"_replace", "_asdict", "_fields", "_getframe"}
+    assert {node.attr for node in attributes if is_private(node.attr)} - ours <= documented

@@ -2,67 +2,24 @@
 
 import numpy as np
 import pytest
+from learners import CLASSIFIERS, LEARNERS
 from simulated import FAMILIES, LEARNED_TERMS, TERMS, random_right_side, simulated_data
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import ShuffleSplit
-from sklearn.neighbors import KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from formulacv import (
     FormulaError,
     cv,
-    cv_glmnet,
-    estimator,
     glm,
-    glmnet,
     lm,
-    pcr,
-    plsr,
-    regsubsets,
     rolling_origin,
-    screen,
     step,
 )
 from formulacv.errors import gathering_warnings
 from formulacv.rng.stream import Stream
 from formulacv.validation.folds import make_plan
 from formulacv.validation.held_out import predict_held_out
-from formulacv.validation.tuning import Tuned
 
 N = 60
-PENALTIES = [0.3, 0.1, 0.01]
-
-
-def tuned(fit):
-    return Tuned.of(fit, fit.cost(), seed=1)
-
-
-LEARNERS = {
-    "lm": lambda right, data: lm(f"y ~ {right}", data),
-    "logit": lambda right, data: glm(f"yes ~ {right}", data, "binomial"),
-    "step": lambda right, data: step(lm(f"y ~ {right}", data)),
-    "regsubsets": lambda right, data: regsubsets(f"y ~ {right}", data, nvmax=3),
-    "tuned regsubsets": lambda right, data: tuned(regsubsets(f"y ~ {right}", data, nvmax=3)),
-    "lasso": lambda right, data: glmnet(f"y ~ {right}", data, lambda_=PENALTIES),
-    "tuned lasso": lambda right, data: tuned(glmnet(f"y ~ {right}", data, nlambda=8)),
-    "ridge": lambda right, data: glmnet(f"y ~ {right}", data, alpha=0, lambda_=PENALTIES),
-    "logistic lasso": lambda right, data: glmnet(
-        f"yes ~ {right}", data, family="binomial", lambda_=PENALTIES
-    ),
-    "cv_glmnet": lambda right, data: cv_glmnet(f"y ~ {right}", data, nfolds=3, nlambda=10, seed=1),
-    "pcr": lambda right, data: pcr(f"y ~ {right}", data, ncomp=2, scale=True),
-    "plsr": lambda right, data: plsr(
-        f"y ~ {right}", data, ncomp=2, validation="CV", segments=3, seed=1
-    ),
-    "screen": lambda right, data: screen(f"y ~ {right}", data, keep=2),
-    "knn": lambda right, data: estimator(
-        f"y ~ {right}", data, make_pipeline(StandardScaler(), KNeighborsRegressor())
-    ),
-    "forest": lambda right, data: estimator(f"y ~ {right}", data, RandomForestRegressor(2), seed=1),
-    "lda": lambda right, data: estimator(f"g ~ {right}", data, LinearDiscriminantAnalysis()),
-}
 FOLDS = {
     "k-fold": {"K": 3},
     "repeated": {"K": 2, "repeats": 2},
@@ -106,7 +63,7 @@ def test_every_learner_on_every_kind_of_fold(learner, folds):
         assert_no_leak(lambda d, right=right: LEARNERS[learner](right, d), data, FOLDS[folds])
 
 
-@pytest.mark.parametrize("learner", [name for name in LEARNERS if name != "lda"])
+@pytest.mark.parametrize("learner", [name for name in LEARNERS if name not in CLASSIFIERS])
 def test_leave_one_out_never_sees_the_rows_own_response(learner):
     data = simulated_data(np.random.default_rng(0), 24)
     with gathering_warnings():
