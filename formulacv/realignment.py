@@ -10,12 +10,14 @@ whether their indexes are equal. While a user's function runs, that public metho
 wrapped to look at the two indexes. They answer as always, and other threads' calls are ignored.
 """
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import wraps
+from types import FrameType
 
 import numpy as np
 import pandas as pd
@@ -58,19 +60,38 @@ class Watch:
 
     def compared(self, first: pd.Index, second: pd.Index, to_look_up: bool) -> None:
         """Look at two indexes that pandas has found unequal."""
+        if to_look_up and self.labels is None:
+            return
         for one, other in ((first, second), (second, first)):
-            as_many = self.labels is not None and len(one) == len(other) == len(self.labels)
-            if as_many and is_numbered(other) and one.equals(self.labels):
+            if len(one) == len(other) and is_numbered(other) and self._are_own_labels(one):
                 self.refuse(_OTHER_LABELS)
             if not to_look_up and self._is_drawn_from(one, other):
                 self.refuse(_UNDOES_THE_DRAW)
 
+    def _are_own_labels(self, index: pd.Index) -> bool:
+        labels = self.labels
+        if labels is None or len(index) != len(labels):
+            return False
+        # In another order they can be told from sorted rows only if they are not row numbers.
+        return (
+            index.equals(labels)
+            or index.is_unique
+            and set(index) == set(labels) != set(range(len(labels)))
+        )
+
     def _is_drawn_from(self, drawn: pd.Index, whole: pd.Index) -> bool:
         draw = self.draw
-        if draw is None or draw.shape != drawn.shape or draw.max(initial=0) >= len(whole):
+        if draw is None or not 1 < len(drawn) <= len(draw):
             return False
+        if len(whole) > draw.max():
+            labels = whole.take(draw)
+        elif 2 * len(whole) > draw.max() and _ascends(whole) and not is_numbered(whole):
+            labels = pd.Index(draw)  # rows that were not resampled, but lost a few to dropna
+        else:
+            return False
+        kept = labels.isin(drawn) if labels.nlevels == drawn.nlevels else np.zeros(len(draw), bool)
         # Where rows are only left out, as in the jackknife, labels do pair the right ones.
-        return drawn.equals(whole.take(draw)) and not (draw[1:] > draw[:-1]).all()
+        return drawn.equals(labels[kept]) and not _ascends(pd.Index(draw[kept]))
 
     def joined(self, first: pd.Index, second: pd.Index) -> None:
         """Look at two indexes that pandas is about to join."""
@@ -88,17 +109,25 @@ def is_numbered(index: pd.Index) -> bool:
     return index.equals(pd.RangeIndex(len(index)))
 
 
+def _ascends(index: pd.Index) -> bool:
+    return index.dtype.kind == "i" and index.is_monotonic_increasing and index.is_unique
+
+
 def is_the_draw(positions: object) -> bool:
     """Whether these are the positions that the running statistic was handed."""
     watch = _watch.get()
     return watch is not None and watch.draw is positions
 
 
-def _pandas_caller() -> str | None:
-    """The qualified name of the wrapper's caller, if that is pandas' own code."""
-    frame = sys._getframe(2)
-    inside = str(frame.f_globals.get("__name__")).startswith("pandas.")
-    return frame.f_code.co_qualname if inside else None
+def _in_pandas(frame: FrameType | None) -> bool:
+    return frame is not None and str(frame.f_globals.get("__name__")).startswith("pandas.")
+
+
+def _only_looks_up(caller: FrameType) -> bool:
+    """Whether an index asks in order to find labels, as for d.x[i], which aligns nothing."""
+    name = caller.f_code.co_qualname
+    combines = name.endswith((".union", ".intersection")) and _in_pandas(caller.f_back)
+    return "Index." in name and not combines
 
 
 def _watched_equals(equals: Callable[[pd.Index, object], bool]) -> Callable[..., bool]:
@@ -106,11 +135,11 @@ def _watched_equals(equals: Callable[[pd.Index, object], bool]) -> Callable[...,
     def watched(self: pd.Index, other: object) -> bool:
         if equals(self, other):
             return True
-        watch = _watch.get()
-        caller = watch and isinstance(other, pd.Index) and _pandas_caller()
-        if watch and caller and not caller.endswith(".equals"):
-            # An index also asks when it looks labels up, as in d.x[i], which aligns nothing.
-            watch.compared(self, other, to_look_up="Index." in caller)
+        if (watch := _watch.get()) and isinstance(other, pd.Index):
+            caller = sys._getframe(1)
+            # pandas 2 also asks after taking rows, to learn whether it has made a copy.
+            if _in_pandas(caller) and not re.search("equals|take", caller.f_code.co_name):
+                watch.compared(self, other, _only_looks_up(caller))
         return False
 
     return watched
@@ -119,7 +148,7 @@ def _watched_equals(equals: Callable[[pd.Index, object], bool]) -> Callable[...,
 def _watched_join(join: Callable[..., object]) -> Callable[..., object]:
     @wraps(join)
     def watched(self: pd.Index, other: object, **options: object) -> object:
-        if (watch := _watch.get()) and isinstance(other, pd.Index) and _pandas_caller():
+        if (watch := _watch.get()) and isinstance(other, pd.Index) and _in_pandas(sys._getframe(1)):
             watch.joined(self, other)
         return join(self, other, **options)
 

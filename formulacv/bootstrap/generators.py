@@ -33,7 +33,7 @@ class Generators:
     @staticmethod
     def in_memory() -> list[Any]:
         """Every generator that a statistic could carry to a worker."""
-        kinds = {*np.random.BitGenerator.__subclasses__(), random.Random}
+        kinds = {*np.random.BitGenerator.__subclasses__(), np.random.Generator, random.Random}
         found = (each for each in gc.get_objects() if type(each) in kinds)
         shared = _numpys_own(), getattr(random.seed, "__self__", None)
         return [g for g in found if not (is_our_generator(g) or any(g is s for s in shared))]
@@ -44,7 +44,8 @@ class Generators:
         return cls([*cls.in_memory(), _numpys_own(), random])
 
     def _now(self) -> bytes:
-        states = [g.state if hasattr(g, "state") else g.getstate() for g in self._generators]
+        sources = (getattr(g, "bit_generator", g) for g in self._generators)
+        states = [g.state if hasattr(g, "state") else g.getstate() for g in sources]
         return pickle.dumps(states)
 
     def have_moved(self) -> bool:

@@ -223,6 +223,11 @@ class RowStatistic(UserStatistic):
                     "the statistic indexes a frame as R does, but in pandas d[i] looks for "
                     "columns. For R's d[i, ], write d.iloc[i]."
                 ) from None
+            elif self.takes_index and _took_positions_for_labels(error):
+                raise ArgumentError(
+                    "the statistic looks up its index among the labels of a Series, but the index "
+                    "holds positions. Make that Series a column of the data, and use d.iloc[i]."
+                ) from error
             elif isinstance(error, KeyError) and error.args == (None,):
                 error.add_note("An index with a default is not filled in. Remove the default.")
             elif isinstance(error, KeyError) and list(map(type, error.args)) == [int]:
@@ -294,3 +299,7 @@ def _took_rows_for_columns(error: Exception) -> bool:
     text = str(error)
     numbers_for_names = "are in the [columns]" in text and "dtype='int" in text
     return numbers_for_names or isinstance(error, pd.errors.InvalidIndexError)
+
+
+def _took_positions_for_labels(error: Exception) -> bool:
+    return "are in the [index]" in str(error) and "dtype='int" in str(error)

@@ -28,7 +28,8 @@ def _expanded(codes: np.ndarray, size: int, splits: Iterable[Split]) -> Iterator
     order, copies = codes.argsort(kind="stable"), np.bincount(codes, minlength=size)
     firsts = copies.cumsum() - copies
     for train, test in splits:
-        yield order[runs(firsts[train], copies[train])], order[runs(firsts[test], copies[test])]
+        train, test = (np.sort(order[runs(firsts[rows], copies[rows])]) for rows in (train, test))
+        yield train, test
 
 
 def listed_splits(frame: ModelFrame, pairs: Iterable[Any]) -> Plan:
