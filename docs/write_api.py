@@ -2,26 +2,72 @@
 
 import inspect
 import re
+from collections import ChainMap
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 
 import formulacv
-from formulacv.core.model import Model
 from formulacv.results import Result
 
 PAGE = Path(__file__).with_name("api.md")
 TOPICS = {
     "Data and random numbers": "load_data set_seed sample runif rnorm",
-    "Models": "lm glm model_matrix coef predict summary vcov confint fitted residuals hatvalues "
+    "Formulas": "model_matrix model_frame poly ns bs scale cut",
+    "Models": "lm glm ivreg rq coef predict summary vcov confint fitted residuals hatvalues "
     "logLik AIC BIC anova update plot",
     "Cross-validation": "cv_glm cv validation_set rolling_origin compare screen estimator",
-    "Bootstrap": "boot boot_glm tsboot boot_ci boot_array jackknife empinf jack_after_boot",
+    "Bootstrap": "boot boot_fit boot_glm tsboot boot_ci boot_array jackknife empinf "
+    "jack_after_boot",
     "Selection and shrinkage": "regsubsets step glmnet cv_glmnet pcr plsr RMSEP MSEP R2 explvar "
     "validationplot",
 }
-# What cross-validation asks of a model, and results that no public call returns.
-INTERNAL_MEMBERS = {*vars(Model), "frame"} - {"formula", "data", "classes", "family", "y"}
-INTERNAL_RESULTS = {"Tuned", "ReplicateModel", "ComponentsModel"}
+# What resampling and printouts ask of a result. architecture.md describes the models' contract.
+INTERNAL_MEMBERS = [
+    "adjusted_cluster_influence",
+    "bootstrap_shortcut",
+    "bread",
+    "closing_lines",
+    "confidence_limits",
+    "cost",
+    "cost_title",
+    "covariance",
+    "default_cost",
+    "description",
+    "deviance_with",
+    "df_tests",
+    "errors",
+    "estimated",
+    "estimates",
+    "has_additive_errors",
+    "has_probabilities",
+    "inestimable",
+    "means",
+    "names",
+    "noise_variance",
+    "outputs",
+    "own_covariance",
+    "parameters",
+    "predict_at",
+    "predict_rows",
+    "prediction_errors",
+    "recipe_formula",
+    "recipe_frame",
+    "refit",
+    "refit_candidates",
+    "robust_covariance",
+    "scaled_residuals",
+    "shortcut",
+    "simulator",
+    "single_splits",
+    "standard_errors",
+    "title",
+    "used",
+    "with_settings",
+    "ParametricModel.scores",
+]
+# No public call returns these. A subclass shows their members as its own.
+INTERNAL_RESULTS = {"Tuned", "LinearFit", "ComponentsModel", "Record"}
 
 
 def signature(function):
@@ -54,25 +100,33 @@ def field(heading, text):
     return f"- {label}: {' '.join(text.split())}".rstrip(": ")
 
 
+def is_internal(result):
+    return result.__name__[0] == "_" or result.__name__ in INTERNAL_RESULTS
+
+
 def result_classes(base=Result):
     for each in base.__subclasses__():
-        public = each.__name__[0] != "_" and each.__name__ not in INTERNAL_RESULTS
-        if public and each.__module__.startswith("formulacv") and not inspect.isabstract(each):
+        if each.__module__.startswith("formulacv") and not is_internal(each):
             yield each
         yield from result_classes(each)
 
 
 def members(result):
     """A table row for each documented method and property that the class itself adds."""
-    parents = [each for each in result.__mro__[1:] if each.__name__ in INTERNAL_RESULTS]
-    for owner in [result, *parents]:
-        for name, member in vars(owner).items():
-            is_field = isinstance(member, (property, cached_property))
-            wanted = is_field or inspect.isfunction(member)
-            if wanted and member.__doc__ and name[0] != "_" and name not in INTERNAL_MEMBERS:
-                first_paragraph = " ".join(inspect.getdoc(member).split("\n\n")[0].split())
-                text = first_paragraph.replace("``", "`").replace("|", r"\|")
-                yield f"| `{name if is_field else signature(member)}` | {text} |"
+    owners = [result, *takewhile(is_internal, result.__mro__[1:])]
+    for name, member in ChainMap(*map(vars, owners)).items():
+        is_field = isinstance(member, (property, cached_property))
+        hidden = name[0] == "_" or {name, f"{result.__name__}.{name}"} & set(INTERNAL_MEMBERS)
+        if (is_field or inspect.isfunction(member)) and member.__doc__ and not hidden:
+            first_paragraph = " ".join(inspect.getdoc(member).split("\n\n")[0].split())
+            text = first_paragraph.replace("``", "`").replace("|", r"\|")
+            yield f"| `{name if is_field else signature(member)}` | {text} |"
+
+
+def inheritance(result):
+    parent = next(each for each in result.__mro__[1:] if not is_internal(each))
+    link = f"[{parent.__name__}](#{parent.__name__.lower()})"
+    return [] if parent is Result else [f"It also has all that a {link} has."]
 
 
 def page():
@@ -91,9 +145,9 @@ def page():
         for function in (getattr(formulacv, name) for name in names.split()):
             heading = f"### {function.__name__}\n\n`{signature(function)}`"
             parts += [heading, markdown(function.__doc__)]
-    parts += ["## Results", "Every fitted model has `formula`, and `data`: the rows that it used."]
+    parts += ["## Results"]
     for result in sorted(set(result_classes()), key=lambda each: each.__name__):
-        parts += [f"### {result.__name__}", markdown(result.__doc__)]
+        parts += [f"### {result.__name__}", markdown(result.__doc__), *inheritance(result)]
         if rows := list(members(result)):
             parts.append("\n".join(["| Member | Meaning |", "|---|---|", *rows]))
     parts += [
@@ -105,7 +159,7 @@ def page():
 
 def errors():
     for name in formulacv.__all__:
-        if inspect.isclass(kind := getattr(formulacv, name)):
+        if inspect.isclass(kind := getattr(formulacv, name)) and issubclass(kind, Exception):
             bases = ", ".join(f"`{base.__name__}`" for base in kind.__bases__)
             yield f"| `{name}` | {bases} | {kind.__doc__.splitlines()[0]} |"
 

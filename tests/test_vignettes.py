@@ -144,8 +144,10 @@ def test_chapter5_prints_the_books_numbers_without_extras_or_a_display(tmp_path)
         (tmp_path / f"{extra}.py").write_text("raise ImportError")
     path = os.pathsep.join([str(tmp_path), str(FOLDER.parent)])
     settings = {"PYTHONPATH": path, "MPLBACKEND": "TkAgg", "DISPLAY": "", "WAYLAND_DISPLAY": ""}
+    # The oldest matplotlib calls pyparsing by its old names.
+    settings["PYTHONWARNINGS"] = "error::UserWarning,ignore::DeprecationWarning"
     printed = subprocess.check_output(
-        [sys.executable, "-W", "error::UserWarning", FOLDER / "islr_chapter5.py"],
+        [sys.executable, FOLDER / "islr_chapter5.py"],
         env=os.environ | settings,
         cwd=tmp_path,
         text=True,

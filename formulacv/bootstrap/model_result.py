@@ -19,8 +19,6 @@ from formulacv.results import Report, Result, Table
 class ModelBootstrap(Bootstrap):
     """Replicates of a model's coefficients, or of a statistic derived from the model.
 
-    It has everything that the result of `boot` has.
-
     Attributes
     ----------
     fit : Model
