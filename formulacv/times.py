@@ -25,9 +25,9 @@ def _is_dated(values: pd.Series) -> bool:
 
 def ranks_in_time(values: pd.Series) -> np.ndarray | None:
     """Number the distinct times from 0, with -1 for a gap; `None` if their order is unknown."""
+    if values.dtype.kind in "iufmM" or getattr(values.dtype, "ordered", False):
+        return pd.factorize(values.array, sort=True)[0]
     codes, distinct = pd.factorize(values)
-    if getattr(values.dtype, "ordered", False):
-        return pd.factorize(values, sort=True)[0]
     keys = pd.Series(
         np.asarray(distinct) if values.dtype == "category" else distinct
     ).infer_objects()
@@ -40,7 +40,8 @@ def ranks_in_time(values: pd.Series) -> np.ndarray | None:
 
 def _times(table: pd.DataFrame, index: pd.Index, names: tuple[str, ...]) -> dict[str, pd.Series]:
     """The columns and levels of the index that hold dates, or have one of `names`."""
-    levels = (pd.Series(index.get_level_values(k)) for k in range(index.nlevels))
+    is_plain = isinstance(index, pd.RangeIndex) and index.name is None
+    levels = (pd.Series(index.get_level_values(k)) for k in range(index.nlevels) if not is_plain)
     wanted = [
         position
         for position, (name, dtype) in enumerate(table.dtypes.items())
@@ -56,12 +57,17 @@ def _times(table: pd.DataFrame, index: pd.Index, names: tuple[str, ...]) -> dict
 def times_out_of_order(
     table: pd.DataFrame, index: pd.Index, rows: np.ndarray | slice, names: tuple[str, ...] = _NAMES
 ) -> list[str]:
-    """The times that show these rows to be out of order.
+    """The times that show some `rows`, which ascend, to be out of order.
 
     One ascending time will do, since another may be a date of birth, say. But that excuses
     neither dates in the index, nor a finer form of itself, as a date is of its year.
     """
-    times = {name: column.iloc[rows] for name, column in _times(table, index, names).items()}
+    times = _times(table, index, names)
+    if all(
+        column.dtype.kind != "O" and column.is_monotonic_increasing for column in times.values()
+    ):
+        return []
+    times = {name: column.iloc[rows] for name, column in times.items()}
     ranks = {name: ranks_in_time(column) for name, column in times.items() if column.nunique() > 1}
     ascending = {name: rank for name, rank in ranks.items() if rank is not None and _ascends(rank)}
     in_index = {"the index" if name is None else str(name) for name in index.names}

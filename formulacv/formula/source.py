@@ -23,13 +23,15 @@ from formulacv.user_data import (
     has_labels,
 )
 
+_NO_DATA = pd.DataFrame()  # quicker to copy than to make
+
 
 class Source:
     """A snapshot of the user's data. Without a frame, the first free vector sets the rows."""
 
     def __init__(self, data: Data | None, argument: str = "data") -> None:
         self.has_rows, self.labelled = data is not None, has_labels(data)
-        self.frame = as_frame(data, argument) if self.has_rows else pd.DataFrame()
+        self.frame = as_frame(data if self.has_rows else _NO_DATA, argument)
         self.index, self._headers = self.frame.index, self.frame.columns
 
     @cached_property

@@ -77,23 +77,23 @@ def anova(*fits: LinearModel, test: str | bool | None = None) -> Anova:
     )
     is_lm = all(fit.is_lm for fit in fits)
     title = "Analysis of variance" if is_lm else f"Analysis of deviance, {largest.family}"
-    tests = ["F", "F value", "Pr(>F)", "Pr(>Chi)"] if test is False else []
     if len(fits) == 1:
         table = _terms_of_lm(largest) if is_lm else _terms_of_glm(largest, by_f)
-        return Anova(
-            table.drop(columns=tests, errors="ignore"),
-            [f"{title}: {largest.formula}", "Terms added in order"],
-        )
+        return _result(table, test, [f"{title}: {largest.formula}", "Terms added in order"])
     _check_comparable(fits)
     df, deviance = np.array([(fit.df_residual, fit.deviance) for fit in fits]).T
     table = _steps(df, deviance, largest, by_f).set_axis(range(1, len(fits) + 1))
     if is_lm:
         renamed = {"Resid. Df": "Res.Df", "Resid. Dev": "RSS", "Deviance": "Sum of Sq"}
         table = table.rename(columns=renamed)
-    return Anova(
-        table.drop(columns=tests, errors="ignore"),
-        [title, *(f"Model {k + 1}: {fit.formula}" for k, fit in enumerate(fits))],
-    )
+    models = [f"Model {k + 1}: {fit.formula}" for k, fit in enumerate(fits)]
+    return _result(table, test, [title, *models])
+
+
+def _result(table: pd.DataFrame, test: str | bool | None, heading: list[str]) -> Anova:
+    if test is False:
+        table = table.drop(columns=["F", "F value", "Pr(>F)", "Pr(>Chi)"], errors="ignore")
+    return Anova(table, heading)
 
 
 def _check_comparable(fits: tuple[LinearModel, ...]) -> None:
