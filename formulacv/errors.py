@@ -132,6 +132,11 @@ def did_you_mean(name: str, known: Iterable[object]) -> str:
     return f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
 
 
+def counted(count: int, noun: str) -> str:
+    """A number of things, such as "1 row" or "1,089 rows"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def listing(items: Iterable[object], most: int = 6) -> str:
     """A few quoted items, for a message."""
     shown = [repr(str(item)) for item in items]

@@ -26,7 +26,7 @@ def _is_dated(values: pd.Series) -> bool:
 def ranks_in_time(values: pd.Series) -> np.ndarray | None:
     """Number the distinct times from 0, with -1 for a gap; `None` if their order is unknown."""
     if values.dtype.kind in "iufmM" or getattr(values.dtype, "ordered", False):
-        return pd.factorize(values.array, sort=True)[0]
+        return pd.factorize(values, sort=True)[0]
     codes, distinct = pd.factorize(values)
     keys = pd.Series(
         np.asarray(distinct) if values.dtype == "category" else distinct

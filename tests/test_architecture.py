@@ -97,3 +97,8 @@ def test_no_private_name_of_another_library_is_used():
     # Python documents these, and uses the underscore only to keep them apart from fields.
     documented = {"_replace", "_asdict", "_fields", "_getframe"}
     assert {node.attr for node in attributes if is_private(node.attr)} - ours <= documented
+
+
+def test_a_class_name_has_one_meaning():
+    classes = [n.name for module in FILES for n in nodes(module) if isinstance(n, ast.ClassDef)]
+    assert {name for name in classes if name[0] != "_" and classes.count(name) > 1} == set()

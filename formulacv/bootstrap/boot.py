@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from formulacv.arguments import choice, shown
 from formulacv.bootstrap.data import copy_of, row_labels
 from formulacv.bootstrap.influence import by_derivative, by_omission
-from formulacv.bootstrap.record import Source
+from formulacv.bootstrap.record import Resampled
 from formulacv.bootstrap.replicates import count_failures, run_replicates
 from formulacv.bootstrap.resamples import Draws, Resamples, replicate_count
 from formulacv.bootstrap.result import Bootstrap
@@ -180,7 +180,7 @@ def boot(
         sim=sim,
         title=title,
         notes=resamples.notes(),
-        source=Source(of_rows, resamples),
+        source=Resampled(of_rows, resamples),
         traced=replicates.traced,
     )
 

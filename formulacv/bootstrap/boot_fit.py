@@ -7,7 +7,7 @@ import numpy as np
 
 from formulacv.arguments import choice
 from formulacv.bootstrap.model_result import ModelBootstrap
-from formulacv.bootstrap.record import Source
+from formulacv.bootstrap.record import Resampled
 from formulacv.bootstrap.refits import Derived, Refits, StandardErrors
 from formulacv.bootstrap.replicates import count_failures, run_replicates
 from formulacv.bootstrap.resamples import replicate_count
@@ -95,7 +95,7 @@ def boot_fit(
         notes.append("A cluster's own effect cannot be resampled, and is NaN; the slopes are sound")
     has_errors = statistic is None and isinstance(fit, ParametricModel) and not fit.selects_columns
     # Influence values come from leaving out rows, whichever way the replicates were made.
-    source = Source(refits.by_rows(), scheme.resamples, exact=not kind.keeps_rows)
+    source = Resampled(refits.by_rows(), scheme.resamples, exact=not kind.keeps_rows)
     return ModelBootstrap(
         t0=t0,
         t=replicates.t,

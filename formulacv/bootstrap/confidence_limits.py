@@ -104,7 +104,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Scale:
+class IntervalScale:
     """The scale on which intervals are computed."""
 
     h: Callable[[Any], Any] | None = None

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice, share
-from formulacv.bootstrap.confidence_limits import Limits, Scale, Unavailable, applied
+from formulacv.bootstrap.confidence_limits import IntervalScale, Limits, Unavailable, applied
 from formulacv.bootstrap.influence import accelerations, why_no_influence
 from formulacv.bootstrap.record import Record, checked, position_of
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing, warn
@@ -182,7 +182,7 @@ def boot_ci(
     if not (len(levels) and asked):
         raise ArgumentError("conf and type must not be empty.")
     variance = None if var_index is None else position_of(b.t0, var_index, "var_index")
-    scale = Scale(h, hinv, hdot)
+    scale = IntervalScale(h, hinv, hdot)
     found, reasons, limits = _computed(b, place, levels, asked, scale, variance)
     if "all" not in asked and reasons:
         kind, reason = next(iter(reasons.items()))
@@ -221,7 +221,7 @@ def _computed(
     place: int,
     levels: np.ndarray,
     kinds: Sequence[str],
-    scale: Scale,
+    scale: IntervalScale,
     variance: int | None = None,
     acceleration: Callable[[], float] | None = None,
 ) -> tuple[dict[str, np.ndarray], dict[str, str], Limits]:
@@ -274,7 +274,9 @@ def all_limits(b: Record, kind: str | None, level: float, parm: Parm) -> pd.Data
     accelerated = cache(lambda: accelerations(b, list(range(k))))
 
     def computed(kind: str, place: int) -> tuple[dict[str, np.ndarray], dict[str, str], Limits]:
-        return _computed(b, place, levels, [kind], Scale(), None, lambda: accelerated()[place])
+        return _computed(
+            b, place, levels, [kind], IntervalScale(), None, lambda: accelerated()[place]
+        )
 
     if kind is None and b.has_standard_errors:
         kind = "stud"
@@ -306,7 +308,9 @@ def available_limits(
 ) -> dict[str, np.ndarray]:
     """(lower, upper) for each kind of interval that one statistic has, by printed name."""
     variance = None if var_index is None else position_of(b.t0, var_index, "var_index")
-    found, _, _ = _computed(b, place, np.array([share("conf", conf)]), ["all"], Scale(), variance)
+    found, _, _ = _computed(
+        b, place, np.array([share("conf", conf)]), ["all"], IntervalScale(), variance
+    )
     return {NAMES[kind]: pairs[0] for kind, pairs in found.items()}
 
 

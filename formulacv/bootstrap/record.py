@@ -17,7 +17,7 @@ from formulacv.results import Result
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Resampled:
     """What a bootstrap resampled, from which influence values can be found later.
 
     `statistic` takes draws of the units in `resamples`, which are the replicates' own if `exact`.
@@ -33,8 +33,8 @@ class Source:
         return _unpickled_source, (parts,)
 
 
-def _unpickled_source(parts: bytes) -> Source:
-    return Source(*pickle.loads(parts))
+def _unpickled_source(parts: bytes) -> Resampled:
+    return Resampled(*pickle.loads(parts))
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -48,7 +48,7 @@ class Record(Result):
     sim: str
     title: str
     notes: tuple[str, ...] = ()
-    source: Source | None = None
+    source: Resampled | None = None
     traced: bool = False
 
     def __post_init__(self) -> None:

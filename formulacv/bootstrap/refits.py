@@ -12,7 +12,7 @@ from formulacv.arguments import shown
 from formulacv.bootstrap.replicates import Replicates, Statistic
 from formulacv.bootstrap.schemes import Batch, Block, Pairs, Scheme
 from formulacv.bootstrap.signatures import positional_room
-from formulacv.bootstrap.values import Layout
+from formulacv.bootstrap.values import ValueLayout
 from formulacv.core.model import Model
 from formulacv.errors import ArgumentTypeError
 from formulacv.formula.frame import ModelFrame
@@ -42,7 +42,7 @@ class Refits(Statistic):
 
     def start(self, n_jobs: int | None) -> None:
         """Find the original values."""
-        self.layout = Layout(self.model.estimates())
+        self.layout = ValueLayout(self.model.estimates())
         self._try_a_refit(n_jobs)
 
     def _try_a_refit(self, n_jobs: int | None) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from formulacv.bootstrap.generators import Generators
 from formulacv.bootstrap.resamples import BLOCK_INDICES, Draws, block_size
-from formulacv.bootstrap.values import Layout, Mismatch
+from formulacv.bootstrap.values import Mismatch, ValueLayout
 from formulacv.core.diverted_warnings import FitTrouble, gathering_all_warnings
 from formulacv.core.loop import run_blocks, worker_count
 from formulacv.errors import (
@@ -51,7 +51,7 @@ class Statistic(ABC):
     """Something computed on each draw from `n` rows. `layout` holds its original value."""
 
     n: int
-    layout: Layout
+    layout: ValueLayout
     reads: Reads = {}  # the variables that its formulas read on the original data
     batched = False  # whether `values` computes a block at once, rather than draw by draw
     compact = False  # whether positions may come in any integer type and memory order
@@ -69,7 +69,7 @@ class Statistic(ABC):
     def begin(self, original: Callable[[], Any], n_jobs: int | None = 1) -> None:
         """Compute the original value; an error here is raised as it is."""
         with self.observed(n_jobs) as raised, recording() as self.reads:
-            self.layout = Layout(original())
+            self.layout = ValueLayout(original())
         for category, message in raised:
             warn(message, category)
 

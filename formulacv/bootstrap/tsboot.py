@@ -9,7 +9,7 @@ import numpy as np
 from formulacv.arguments import choice, number, shown, whole_number
 from formulacv.bootstrap.boot import simulated
 from formulacv.bootstrap.data import take_rows
-from formulacv.bootstrap.record import Source
+from formulacv.bootstrap.record import Resampled
 from formulacv.bootstrap.replicates import count_failures, run_replicates
 from formulacv.bootstrap.resamples import (
     MOST_INDICES,
@@ -199,6 +199,6 @@ def tsboot(
         sim=sim,
         title=title,
         notes=blocks.notes(),
-        source=Source(of_rows, blocks),
+        source=Resampled(of_rows, blocks),
         traced=replicates.traced,
     )

@@ -14,7 +14,7 @@ class Mismatch(Exception):
     """A replicate's values do not correspond to the original's."""
 
 
-class Layout:
+class ValueLayout:
     """The original value of a statistic: `t0`, and its `labels` if it has any."""
 
     def __init__(self, value: Any) -> None:

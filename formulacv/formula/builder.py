@@ -47,7 +47,7 @@ def patsy_shape(
     intercept: bool, terms: Sequence[Term], dummies: Sequence[set[int]], plain: Sequence[bool]
 ) -> Shape:
     """Patsy's cost is mostly per factor, so each run of plain numeric terms becomes one."""
-    shape: list[tuple[_Part, ...]] = [()] * intercept
+    shape: list[tuple[_Part, ...]] = [()] if intercept else []
     runs = itertools.groupby(
         zip(terms, dummies), lambda pair: len(pair[0]) == 1 and plain[pair[0][0]]
     )
@@ -84,7 +84,8 @@ class _Factor:
         self._part, self._width = part, width
 
     def name(self) -> str:
-        return str(self._part[0][0]) + "+" * self._part[1]
+        variables, dummies = self._part
+        return f"dummies of {variables[0]}" if dummies else str(variables[0])
 
     def memorize_passes_needed(self, state: dict, environment: patsy.EvalEnvironment) -> int:
         return 0

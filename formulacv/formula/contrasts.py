@@ -77,7 +77,7 @@ def with_reference(scheme: str, reference: Any = None) -> Contrast:
     return Contrast(scheme, None if reference is None else items(reference)[0])
 
 
-def for_levels(scheme: str, n: Any, base: Any = None) -> Contrast:
+def for_levels(scheme: str, n: Value, base: Value | None = None) -> Contrast:
     """R's contr.sum and its kin. `n` counts or lists the levels, and `base` counts from 1."""
     size = len(items(n)) if len(items(n)) > 1 else count(n, "n", 2, MOST_COLUMNS)
     if base is not None and scheme != "treatment":

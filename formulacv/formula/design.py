@@ -90,7 +90,7 @@ class Design:
     @cached_property
     def names(self) -> list[str]:
         """R's name for each column."""
-        names = ["(Intercept)"] * self.formula.intercept
+        names = ["(Intercept)"] if self.formula.intercept else []
         for term, dummies in zip(self.formula.terms, self.layout.dummies):
             crossed: list[str] = []
             for variable in term:

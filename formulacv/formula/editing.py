@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from formulacv.errors import FormulaError
+from formulacv.errors import FormulaError, counted
 from formulacv.formula.binding import Binder
 from formulacv.formula.formula import Formula, expanded, parsed, written
 from formulacv.formula.scope import Scope
@@ -29,7 +29,7 @@ def split_at_bars(text: str, parts: Sequence[str]) -> list[str]:
     if len(others) != len(parts):
         raise FormulaError(
             f"this model's formula has the form 'y ~ regressors | {' | '.join(parts)}', but "
-            f"{text[:80]!r} has {len(others)} bar{'s' * (len(others) != 1)}."
+            f"{text[:80]!r} has {counted(len(others), 'bar')}."
         )
     return [text[: first.end], *(f"~{_filled(text, side, first.text)}" for side in others)]
 
@@ -60,7 +60,7 @@ def edited(formula: Formula, change: str, source: Source, scope: Scope) -> str:
         response = "" if k else _filled(change, left, old_left) if left else old_left
         terms = _filled(change, sides[k], was.text) if k < len(sides) else was.text
         texts.append(
-            _simplified(f"{response} ~ {terms}", source, scope).removeprefix("~ " * (k > 0))
+            _simplified(f"{response} ~ {terms}", source, scope).removeprefix("~ " if k else "")
         )
     return " | ".join([*texts, *(side.text for side in sides[len(texts) :])])
 

@@ -10,7 +10,9 @@ from formulacv.formula.transforms import Cut, Stability
 from formulacv.formula.values import (
     LARGEST_EXACT,
     Factor,
+    Setting,
     Unusable,
+    Value,
     as_factor,
     count,
     flag,
@@ -24,7 +26,13 @@ class MakeFactor:
 
     stability = Stability.FIXED
 
-    def __init__(self, x: Any, levels: Any = None, labels: Any = None, ordered: Any = None) -> None:
+    def __init__(
+        self,
+        x: Value,
+        levels: Value | None = None,
+        labels: Value | None = None,
+        ordered: Setting | None = None,
+    ) -> None:
         factor = as_factor(x)
         if isinstance(x, np.ndarray) and (np.abs(x[np.isfinite(x)]) >= LARGEST_EXACT).any():
             raise Unusable(
@@ -32,7 +40,7 @@ class MakeFactor:
                 "with .astype(str)"
             )
         self._closed = levels is not None
-        self._levels = tuple(items(levels)) if self._closed else factor.used_levels()
+        self._levels = factor.used_levels() if levels is None else tuple(items(levels))
         if self._closed and len(set(map(label, self._levels))) < len(self._levels):
             raise Unusable("levels names a level twice")
         self._names = self._levels if labels is None else tuple(items(labels))
@@ -48,7 +56,7 @@ class MakeFactor:
         polynomial = factor.contrast == POLYNOMIAL if ordered is None else self._ordered
         self._contrast = POLYNOMIAL if polynomial else None
 
-    def __call__(self, x: Any) -> Factor:
+    def __call__(self, x: Value) -> Factor:
         given, known = as_factor(x), self._levels
         factor = given.with_levels(known) if self._closed else given.extending(known)
         kind: dict[str, Any] = {"ordered": self._ordered, "contrast": self._contrast}
@@ -61,14 +69,16 @@ class MakeFactor:
 class MakeOrdered(MakeFactor):
     """R's `ordered`, whose factor gets polynomial contrasts."""
 
-    def __init__(self, x: Any, levels: Any = None, labels: Any = None) -> None:
+    def __init__(self, x: Value, levels: Value | None = None, labels: Value | None = None) -> None:
         super().__init__(x, levels, labels, ordered=True)
 
 
 class Contrasted(MakeFactor):
     """`C` of Patsy and of R: a factor with a chosen coding."""
 
-    def __init__(self, x: Any, contrast: Any = None, levels: Any = None, base: Any = None) -> None:
+    def __init__(
+        self, x: Value, contrast: Any = None, levels: Value | None = None, base: Value | None = None
+    ) -> None:
         super().__init__(x, levels)
         if contrast is not None and not isinstance(contrast, Contrast):
             raise Unusable("the contrast must be Treatment, Sum, Helmert, Diff or Poly")
@@ -87,7 +97,7 @@ class Contrasted(MakeFactor):
 class Relevel(MakeFactor):
     """R's `relevel`; a number counts levels from 1, as in R."""
 
-    def __init__(self, x: Any, ref: Any) -> None:
+    def __init__(self, x: Value, ref: Value) -> None:
         factor = as_factor(x)
         if isinstance(ref, Factor):
             wanted = ref.labels[ref.values[0]]
@@ -104,10 +114,10 @@ class Relevel(MakeFactor):
 class Interaction(MakeFactor):
     """R's `interaction`: a level for each combination that occurs."""
 
-    def __init__(self, *factors: Any) -> None:
+    def __init__(self, *factors: Value) -> None:
         super().__init__(_crossed(factors))
 
-    def __call__(self, *factors: Any) -> Factor:
+    def __call__(self, *factors: Value) -> Factor:
         return super().__call__(_crossed(factors))
 
 
@@ -126,6 +136,6 @@ def _crossed(values: tuple[Any, ...]) -> Factor:
 class CutFactor(Cut):
     """R's `cut`. Its ordered result, like that of `ordered`, gets polynomial contrasts."""
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: Value) -> Any:
         result = super().__call__(x)
         return replace(result, contrast=POLYNOMIAL) if getattr(result, "ordered", False) else result

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from formulacv.errors import ArgumentError, DataError, FormulaError, did_you_mean
+from formulacv.errors import ArgumentError, DataError, FormulaError, counted, did_you_mean
 from formulacv.formula.across_rows import refuse_changed, refuse_looking_across, same_values
 from formulacv.formula.builder import Values
 from formulacv.formula.columns import sorted_codes
@@ -137,7 +137,7 @@ class ModelFrame:
     def row_count(self) -> str:
         """How many rows are used, for a printout."""
         left_out = f" ({self.dropped:,} incomplete left out)" if self.dropped else ""
-        return f"{self.n:,} row{'s' * (self.n != 1)}{left_out}"
+        return f"{counted(self.n, 'row')}{left_out}"
 
     def factor_codes(self) -> list[np.ndarray]:
         """For each factor among the predictors, every row's level."""

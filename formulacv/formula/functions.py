@@ -11,7 +11,17 @@ import numpy as np
 from formulacv.formula import dates, factors, splines, transforms
 from formulacv.formula import operators as op
 from formulacv.formula.contrasts import Contrast, for_levels, with_reference
-from formulacv.formula.values import Logical, Unusable, count, is_missing, observed, scalar, vector
+from formulacv.formula.values import (
+    Logical,
+    Setting,
+    Unusable,
+    Value,
+    count,
+    is_missing,
+    observed,
+    scalar,
+    vector,
+)
 
 
 @dataclass(frozen=True)
@@ -83,11 +93,11 @@ class Function:
         return matches[0]
 
 
-def _unary(ufunc: Any, x: Any) -> Any:
+def _unary(ufunc: Callable[..., Any], x: Value) -> Any:
     return op.elementwise(ufunc, x)
 
 
-def _binary(ufunc: Any, x: Any, y: Any) -> Any:
+def _binary(ufunc: Callable[..., Any], x: Value, y: Value) -> Any:
     return op.elementwise(ufunc, x, y)
 
 
@@ -96,15 +106,15 @@ def _rowwise(call: Callable[..., Any], *bound: Any, data: int | None = None) -> 
 
 
 # Summaries skip missing values whatever na.rm says: R's NA would only empty the model.
-def _reduced(reduce: Any, x: Any, na_rm: Any = None) -> np.ndarray:
+def _reduced(reduce: Callable[..., Any], x: Value, na_rm: Value | None = None) -> np.ndarray:
     return np.array([reduce(observed(x))])
 
 
-def _of_all(reduce: Any, *parts: Any, na_rm: Any = None) -> np.ndarray:
+def _of_all(reduce: Callable[..., Any], *parts: Value, na_rm: Value | None = None) -> np.ndarray:
     return _reduced(reduce, op.concatenate(*parts))
 
 
-def _mean(x: Any, trim: Any = 0, na_rm: Any = None) -> np.ndarray:
+def _mean(x: Value, trim: Setting = 0, na_rm: Value | None = None) -> np.ndarray:
     values, share = observed(x), scalar(trim, "trim")
     if share >= 0.5:
         return np.array([np.median(values)])
@@ -112,7 +122,9 @@ def _mean(x: Any, trim: Any = 0, na_rm: Any = None) -> np.ndarray:
     return np.array([(np.sort(values)[cut:-cut] if cut else values).mean()])
 
 
-def _spread(root: bool, lost: int, x: Any, na_rm: Any = None, ddof: Any = None) -> np.ndarray:
+def _spread(
+    root: bool, lost: int, x: Value, na_rm: Value | None = None, ddof: Value | None = None
+) -> np.ndarray:
     values = observed(x)
     degrees = len(values) - (lost if ddof is None else scalar(ddof, "ddof"))
     variance = np.array([((values - values.mean()) ** 2).sum()]) / degrees
@@ -120,7 +132,12 @@ def _spread(root: bool, lost: int, x: Any, na_rm: Any = None, ddof: Any = None) 
 
 
 def _quantile(
-    whole: float, x: Any, probs: Any = None, na_rm: Any = None, names: Any = None, q: Any = None
+    whole: float,
+    x: Value,
+    probs: Value | None = None,
+    na_rm: Value | None = None,
+    names: Value | None = None,
+    q: Value | None = None,
 ) -> np.ndarray:
     shares = q if probs is None else probs
     shares = np.linspace(0, 1, 5) if shares is None else vector(shares) / whole
@@ -135,11 +152,11 @@ def _median_deviation(values: np.ndarray) -> float:
     return 1.4826 * float(np.median(np.abs(values - np.median(values))))
 
 
-def _length(x: Any) -> np.ndarray:
+def _length(x: Value) -> np.ndarray:
     return np.array([len(is_missing(x))], dtype=float)
 
 
-def _range(*parts: Any, na_rm: Any = None) -> np.ndarray:
+def _range(*parts: Value, na_rm: Value | None = None) -> np.ndarray:
     return transforms.quantiles(observed(op.concatenate(*parts)), np.array([0.0, 1.0]))
 
 
@@ -148,26 +165,28 @@ def _check_axis(axis: Any) -> None:
         raise Unusable("the second argument is the axis. For the larger of two, write pmax(x, y)")
 
 
-def _along(reduce: Any, x: Any, axis: Any = None) -> np.ndarray:
+def _along(reduce: Callable[..., Any], x: Value, axis: Value | None = None) -> np.ndarray:
     _check_axis(axis)
     return _reduced(reduce, x)
 
 
-def _spread_along(root: bool, lost: int, x: Any, axis: Any = None, ddof: Any = None) -> np.ndarray:
+def _spread_along(
+    root: bool, lost: int, x: Value, axis: Value | None = None, ddof: Value | None = None
+) -> np.ndarray:
     _check_axis(axis)
     return _spread(root, lost, x, ddof=ddof)
 
 
-def _clip(x: Any, lower: Any = None, upper: Any = None) -> Any:
+def _clip(x: Value, lower: Value | None = None, upper: Value | None = None) -> Any:
     x = x if lower is None else op.elementwise(np.maximum, x, lower)
     return x if upper is None else op.elementwise(np.minimum, x, upper)
 
 
-def _fill_missing(x: Any, value: Any) -> Any:
+def _fill_missing(x: Value, value: Any) -> Any:
     return op.if_else(op.is_na(x), value, x)
 
 
-def _numpy_round(x: Any, decimals: Any = 0) -> np.ndarray:
+def _numpy_round(x: Value, decimals: Setting = 0) -> np.ndarray:
     return np.round(vector(x), count(decimals, "decimals", -15, 15))
 
 
@@ -278,9 +297,12 @@ FUNCTIONS = {
 
 # What x.astype(type) stands for.
 CONVERSIONS = {
-    name: Function("rowwise", partial(op.as_type, kind), reads_text=True)
-    for name, kind in {"int": np.trunc, "float": np.positive, "bool": op.as_logical}.items()
-} | {"str": FUNCTIONS["as.character"], "category": _FACTOR}
+    "int": Function("rowwise", partial(op.as_type, np.trunc), reads_text=True),
+    "float": Function("rowwise", partial(op.as_type, np.positive), reads_text=True),
+    "bool": Function("rowwise", partial(op.as_type, op.as_logical), reads_text=True),
+    "str": FUNCTIONS["as.character"],
+    "category": _FACTOR,
+}
 TEXT_TO_DAYS = _rowwise(dates.from_text)
 DAYS_TO_LABELS = _rowwise(dates.as_labels)
 

@@ -14,7 +14,9 @@ from formulacv.formula.values import (
     Factor,
     Logical,
     Matrix,
+    Setting,
     Unusable,
+    Value,
     as_factor,
     collation_key,
     count,
@@ -28,7 +30,7 @@ from formulacv.formula.values import (
 )
 
 
-def elementwise(function: Callable[..., Any], *values: Any) -> Any:
+def elementwise(function: Callable[..., Any], *values: Value) -> Value:
     """Apply a numpy function; a matrix stays a matrix, and a true-or-false answer is logical."""
     arrays = list(map(numbers, values))
     matrix = next((value for value in values if isinstance(value, Matrix)), None)
@@ -44,7 +46,7 @@ def _logical(truth: np.ndarray, *inputs: np.ndarray) -> Logical:
     return Logical(np.where(reduce(operator.or_, map(np.isnan, inputs)), np.nan, truth))
 
 
-def in_turn(operators: tuple[Callable[[Any, Any], Any], ...], *operands: Any) -> Any:
+def in_turn(operators: tuple[Callable[..., Any], ...], *operands: Value) -> Value:
     """A run of operators of one precedence, from left to right."""
     result = operands[0]
     for function, operand in zip(operators, operands[1:]):
@@ -57,7 +59,7 @@ def power(base: np.ndarray, exponent: np.ndarray) -> np.ndarray:
     return base ** (exponent.item() if exponent.size == 1 else exponent)
 
 
-def compare(test: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+def compare(test: Callable[..., Any], left: Value, right: Value) -> Value:
     if not (isinstance(left, Factor) or isinstance(right, Factor)):
         return elementwise(test, left, right)
     sides = [as_factor(left), as_factor(right)]
@@ -77,24 +79,24 @@ def compare(test: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
     return elementwise(test, *ranks)
 
 
-def both(left: Any, right: Any) -> Logical:
+def both(left: Value, right: Value) -> Logical:
     a, b = vector(left), vector(right)
     return Logical(np.where((a == 0) | (b == 0), 0.0, _logical(np.array(True), a, b).values))
 
 
-def negation(value: Any) -> Logical:
+def negation(value: Value) -> Logical:
     return _logical(vector(value) == 0, vector(value))
 
 
-def either(left: Any, right: Any) -> Logical:
+def either(left: Value, right: Value) -> Logical:
     return negation(both(negation(left), negation(right)))
 
 
-def exactly_one(left: Any, right: Any) -> Logical:
+def exactly_one(left: Value, right: Value) -> Value:
     return elementwise(np.logical_xor, left, right)
 
 
-def among(x: Any, table: Any) -> Logical:
+def among(x: Value, table: Value) -> Logical:
     if isinstance(x, Factor) or isinstance(table, Factor):
         wanted = tuple(map(label, as_factor(table).used_levels()))
         found = as_factor(x).codes_in(wanted) >= 0
@@ -104,7 +106,10 @@ def among(x: Any, table: Any) -> Logical:
 
 
 def sequence(
-    start: Any = 1.0, to: Any = None, by: Any = None, length_out: Any = None
+    start: Setting = 1.0,
+    to: Value | None = None,
+    by: Value | None = None,
+    length_out: Value | None = None,
 ) -> np.ndarray:
     first = scalar(start, "from")
     if length_out is not None:
@@ -120,7 +125,7 @@ def sequence(
     return np.minimum(values, last) if step > 0 else np.maximum(values, last)
 
 
-def concatenate(*parts: Any) -> Any:
+def concatenate(*parts: Value) -> Value:
     parts = tuple(part for part in parts if part is not None)
     if any(isinstance(part, Factor) for part in parts):
         factors = list(map(as_factor, parts))
@@ -130,11 +135,11 @@ def concatenate(*parts: Any) -> Any:
     return Logical(joined) if all(isinstance(part, Logical) for part in parts) else joined
 
 
-def differences(x: Any) -> np.ndarray:
+def differences(x: Value) -> np.ndarray:
     return np.diff(vector(x))
 
 
-def bind_columns(*columns: Any, suffixes: list[str]) -> Matrix:
+def bind_columns(*columns: Value, suffixes: list[str]) -> Matrix:
     arrays = [numbers(column) for column in columns]
     n = max(map(len, arrays))
     blocks = [np.broadcast_to(a.reshape(len(a), -1), (n, a[:1].size)) for a in arrays]
@@ -147,10 +152,10 @@ def bind_columns(*columns: Any, suffixes: list[str]) -> Matrix:
     return Matrix(joined, names) if any(names) else Matrix.numbered(joined)
 
 
-def if_else(test: Any, yes: Any, no: Any) -> Any:
+def if_else(test: Value, yes: Value, no: Value) -> Value:
     truth = vector(test)
     if any(isinstance(value, Factor) for value in (yes, no)):
-        options = concatenate(yes, no)
+        options = as_factor(concatenate(yes, no))
         first, second = np.split(options.values, [len(is_missing(yes))])
         codes = np.where(np.isnan(truth), -1, np.where(truth != 0, first, second))
         return replace(options, values=codes)
@@ -158,19 +163,21 @@ def if_else(test: Any, yes: Any, no: Any) -> Any:
     return Logical(chosen) if isinstance(yes, Logical) and isinstance(no, Logical) else chosen
 
 
-def parallel_extreme(pick: Any, skipping: Any, *values: Any, na_rm: Any = False) -> Any:
+def parallel_extreme(
+    pick: Callable[..., Any], skipping: Callable[..., Any], *values: Value, na_rm: Setting = False
+) -> Value:
     function = skipping if flag(na_rm, "na.rm") else pick
     return elementwise(lambda *arrays: reduce(function, arrays), *values)
 
 
-def log(x: Any, base: Any = None) -> Any:
+def log(x: Value, base: Value | None = None) -> Value:
     if base is None:
         return elementwise(np.log, x)
     exact = {2.0: np.log2, 10.0: np.log10}.get(scalar(base, "base"))
     return elementwise(exact or (lambda values: np.log(values) / np.log(scalar(base, "base"))), x)
 
 
-def round_half_even(x: Any, digits: Any = 0) -> np.ndarray:
+def round_half_even(x: Value, digits: Setting = 0) -> np.ndarray:
     """Rounds to the nearer candidate as stored, so 0.15 goes to 0.1, where numpy gives 0.2."""
     values, scale = vector(x), 10.0 ** count(digits, "digits", -15, 15)
     floor = np.floor(values * scale)
@@ -179,7 +186,7 @@ def round_half_even(x: Any, digits: Any = 0) -> np.ndarray:
     return np.where((lean > 0) | (lean == 0) & (floor % 2 == 0), below, above)
 
 
-def round_to_figures(x: Any, digits: Any = 6) -> np.ndarray:
+def round_to_figures(x: Value, digits: Setting = 6) -> np.ndarray:
     values = vector(x)
     size = np.floor(np.log10(np.abs(np.where(np.isfinite(values) & (values != 0), values, 1))))
     places = (count(digits, "digits", 1, 15) - 1 - size).clip(-308, 308)
@@ -187,15 +194,15 @@ def round_to_figures(x: Any, digits: Any = 6) -> np.ndarray:
     return np.where(places < 0, np.rint(values / scale) * scale, np.rint(values * scale) / scale)
 
 
-def normal_density(x: Any) -> Any:
+def normal_density(x: Value) -> Value:
     return elementwise(lambda values: np.exp(-0.5 * values**2) / np.sqrt(2 * np.pi), x)
 
 
-def factorial(x: Any) -> Any:
+def factorial(x: Value) -> Value:
     return special("gamma", elementwise(lambda values: values + 1, x))
 
 
-def as_numeric(x: Any) -> np.ndarray:
+def as_numeric(x: Value) -> np.ndarray:
     if not isinstance(x, Factor):
         return vector(x)
     if x.text:
@@ -209,11 +216,11 @@ def as_numeric(x: Any) -> np.ndarray:
     return np.where(x.values < 0, np.nan, x.values + 1.0)
 
 
-def as_integer(x: Any) -> np.ndarray:
+def as_integer(x: Value) -> np.ndarray:
     return np.trunc(as_numeric(x))
 
 
-def as_type(kind: Any, x: Any) -> Any:
+def as_type(kind: Callable[..., Any], x: Value) -> Value:
     """pandas' astype, which reads a categorical's values where R's as.numeric reads its codes."""
     if not isinstance(x, Factor):
         return kind(vector(x))
@@ -226,24 +233,24 @@ def as_type(kind: Any, x: Any) -> Any:
     return kind(np.append(levels, np.nan)[x.values])
 
 
-def as_logical(x: Any) -> Logical:
+def as_logical(x: Value) -> Logical:
     return negation(negation(x))
 
 
-def as_character(x: Any) -> Factor:
+def as_character(x: Value) -> Factor:
     factor = as_factor(x)
     return text_factor(factor.values, factor.labels)
 
 
-def is_na(x: Any) -> Logical:
+def is_na(x: Value) -> Logical:
     return Logical(is_missing(x).astype(float))
 
 
-def identity(x: Any) -> Any:
+def identity(x: Value) -> Value:
     return x
 
 
-def special(name: str, x: Any) -> Any:
+def special(name: str, x: Value) -> Value:
     import scipy.special
 
     return elementwise(getattr(scipy.special, name), x)

@@ -11,7 +11,9 @@ from formulacv.formula.limits import MOST_PIECES
 from formulacv.formula.transforms import Stability, quantiles
 from formulacv.formula.values import (
     Matrix,
+    Setting,
     Unusable,
+    Value,
     count,
     flag,
     numbers,
@@ -23,7 +25,7 @@ from formulacv.formula.values import (
 
 class _Spline:
     def _place_knots(
-        self, x: Any, knots: Any, boundary: Any, df: Any, fewest_df: int, degree: int
+        self, x: Value, knots: Any, boundary: Any, df: Any, fewest_df: int, degree: int
     ) -> None:
         values = observed(x)
         given = knots is not None or df is None
@@ -74,15 +76,15 @@ class BSplines(_Spline):
 
     def __init__(
         self,
-        x: Any,
-        df: Any = None,
-        knots: Any = None,
-        degree: Any = 3,
-        intercept: Any = False,
-        boundary_knots: Any = None,
-        include_intercept: Any = False,
-        lower_bound: Any = None,
-        upper_bound: Any = None,
+        x: Value,
+        df: Value | None = None,
+        knots: Value | None = None,
+        degree: Setting = 3,
+        intercept: Setting = False,
+        boundary_knots: Value | None = None,
+        include_intercept: Setting = False,
+        lower_bound: Value | None = None,
+        upper_bound: Value | None = None,
     ) -> None:
         degree = count(degree, "degree", 0, 20)
         whole = flag(intercept, "intercept") or flag(include_intercept, "include_intercept")
@@ -96,7 +98,7 @@ class BSplines(_Spline):
             self.stability = Stability.LEARNED
         self._combination = np.ascontiguousarray(self._combination[:, 0 if whole else 1 :])
 
-    def __call__(self, x: Any) -> Matrix:
+    def __call__(self, x: Value) -> Matrix:
         return Matrix.numbered(self._basis(vector(x)))
 
 
@@ -105,11 +107,11 @@ class NaturalSplines(_Spline):
 
     def __init__(
         self,
-        x: Any,
-        df: Any = None,
-        knots: Any = None,
-        intercept: Any = False,
-        boundary_knots: Any = None,
+        x: Value,
+        df: Value | None = None,
+        knots: Value | None = None,
+        intercept: Setting = False,
+        boundary_knots: Value | None = None,
     ) -> None:
         whole = flag(intercept, "intercept")
         boundary = None if boundary_knots is None else vector(boundary_knots)
@@ -119,7 +121,7 @@ class NaturalSplines(_Spline):
         straight = np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
         self._combination = self._combination[:, kept] @ straight
 
-    def __call__(self, x: Any) -> Matrix:
+    def __call__(self, x: Value) -> Matrix:
         values = vector(x)
         inside = values.clip(*self._ends)
         basis = self._basis(inside)
@@ -137,12 +139,12 @@ class CubicRegressionSplines:
 
     def __init__(
         self,
-        x: Any,
-        df: Any = None,
-        knots: Any = None,
-        lower_bound: Any = None,
-        upper_bound: Any = None,
-        constraints: Any = None,
+        x: Value,
+        df: Value | None = None,
+        knots: Value | None = None,
+        lower_bound: Value | None = None,
+        upper_bound: Value | None = None,
+        constraints: Value | None = None,
     ) -> None:
         self._training = observed(x)
         self._options = {
@@ -153,7 +155,7 @@ class CubicRegressionSplines:
             "constraints": to_python(constraints, per_row=False),
         }
 
-    def __call__(self, x: Any) -> Matrix:
+    def __call__(self, x: Value) -> Matrix:
         # Patsy's transforms do not pickle, so the training values are kept instead.
         transform = self._patsy_class()
         transform.memorize_chunk(self._training, **self._options)
@@ -174,13 +176,13 @@ class TensorProduct:
 
     stability = Stability.LEARNED
 
-    def __init__(self, *bases: Any, constraints: Any = None) -> None:
+    def __init__(self, *bases: Value, constraints: Value | None = None) -> None:
         arrays = list(map(numbers, bases))
         complete = ~np.isnan(np.column_stack(arrays)).any(axis=1)
         self._training = [array[complete] for array in arrays]
         self._constraints = to_python(constraints, per_row=False)
 
-    def __call__(self, *bases: Any) -> Matrix:
+    def __call__(self, *bases: Value) -> Matrix:
         transform = TE()
         transform.memorize_chunk(*self._training, constraints=self._constraints)
         transform.memorize_finish()

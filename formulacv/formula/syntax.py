@@ -79,8 +79,8 @@ class _Token(NamedTuple):
 def pointing(message: str, source: str, place: Node | _Token) -> str:
     """`message`, followed by the formula with a caret under `place`."""
     first, last = max(0, place.start - 50), min(place.end, place.start + 70)
-    before = "..." * (first > 0) + source[first : place.start]
-    excerpt = before + source[place.start : last + 30] + "..." * (last + 30 < len(source))
+    before = ("..." if first > 0 else "") + source[first : place.start]
+    excerpt = before + source[place.start : last + 30] + ("..." if last + 30 < len(source) else "")
     carets = " " * len(before) + "^" * max(1, last - place.start)
     one_line = re.sub(r"\s", " ", excerpt)
     return f"{message}\n    {one_line}\n    {carets}"

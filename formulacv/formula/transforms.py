@@ -16,7 +16,9 @@ from formulacv.formula.values import (
     Factor,
     Logical,
     Matrix,
+    Setting,
     Unusable,
+    Value,
     count,
     flag,
     items,
@@ -109,7 +111,7 @@ def _single_columns(values: tuple[Any, ...]) -> tuple[Any, ...]:
 class Poly:
     """R's `poly`, in one variable or several."""
 
-    def __init__(self, *columns: Any, degree: Any = 1, raw: Any = False) -> None:
+    def __init__(self, *columns: Value, degree: Setting = 1, raw: Setting = False) -> None:
         self._degree = count(degree, "degree", 1, HIGHEST_DEGREE)
         columns = _single_columns(columns)
         if (
@@ -131,7 +133,7 @@ class Poly:
             )
         return OrthogonalPolynomials(x, self._degree)
 
-    def __call__(self, *columns: Any) -> Matrix:
+    def __call__(self, *columns: Value) -> Matrix:
         columns = _single_columns(columns)
         if self._raw:
             blocks = [vector(x)[:, None] ** np.arange(1, self._degree + 1) for x in columns]
@@ -157,7 +159,7 @@ class Scale:
     stability = Stability.SAME_SPAN
     _lost_degrees = 1.0
 
-    def __init__(self, x: Any, center: Any = True, scale: Any = True) -> None:
+    def __init__(self, x: Value, center: Setting = True, scale: Setting = True) -> None:
         columns = [observed(column) for column in np.atleast_2d(numbers(x).T)]
         self._centre = self._setting(center, "center", 0, lambda: [c.mean() for c in columns])
         self._spread = self._setting(scale, "scale", 1, lambda: self._spreads(columns))
@@ -177,7 +179,7 @@ class Scale:
             return np.array(learn() if flag(given, name) else [neutral])
         return vector(given)
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: Value) -> Any:
         scaled = (numbers(x) - self._centre) / self._spread
         return Matrix(scaled, x.suffixes) if isinstance(x, Matrix) else scaled
 
@@ -185,14 +187,16 @@ class Scale:
 class Center(Scale):
     """Patsy's `center`."""
 
-    def __init__(self, x: Any) -> None:
+    def __init__(self, x: Value) -> None:
         super().__init__(x, scale=False)
 
 
 class Standardize(Scale):
     """Patsy's `standardize`, which divides by n and measures spread round the mean."""
 
-    def __init__(self, x: Any, center: Any = True, rescale: Any = True, ddof: Any = 0) -> None:
+    def __init__(
+        self, x: Value, center: Setting = True, rescale: Setting = True, ddof: Setting = 0
+    ) -> None:
         self._lost_degrees = scalar(ddof, "ddof")
         super().__init__(x, True, flag(rescale, "rescale"))
         if not flag(center, "center"):
@@ -204,13 +208,13 @@ class Cut:
 
     def __init__(
         self,
-        x: Any,
-        breaks: Any,
-        labels: Any = None,
-        include_lowest: Any = False,
-        right: Any = True,
-        dig_lab: Any = 3,
-        ordered_result: Any = False,
+        x: Value,
+        breaks: Value,
+        labels: Value | None = None,
+        include_lowest: Setting = False,
+        right: Setting = True,
+        dig_lab: Setting = 3,
+        ordered_result: Setting = False,
         *,
         learned_breaks: bool = False,
     ) -> None:
@@ -252,7 +256,7 @@ class Cut:
             names[outer] = f"[{names[outer][1:-1]}]"
         return names
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: Value) -> Any:
         values, last = vector(x), len(self._breaks) - 2
         codes = np.searchsorted(self._breaks, values, "left" if self._right else "right") - 1
         takes_end = self._closed & np.isin(values, self._breaks[[0, -1]])

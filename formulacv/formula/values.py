@@ -87,6 +87,8 @@ class Factor:
 
 
 Value = np.ndarray | Logical | Factor | Matrix
+# A function's argument that is no data: what the formula gave, or else its default in Python.
+Setting = Value | float
 
 
 def array_of(value: Value) -> np.ndarray:
@@ -110,7 +112,7 @@ def is_missing(value: Value) -> np.ndarray:
     return gaps if gaps.ndim == 1 else gaps.any(axis=1)
 
 
-def label(level: Any) -> str:
+def label(level: object) -> str:
     """A level or a number as R writes it: 15 figures, in the shorter of two notations."""
     if isinstance(level, str):
         return level
@@ -151,7 +153,7 @@ def text_factor(codes: np.ndarray, strings: Sequence[str]) -> Factor:
     return Factor(Factor(codes, (), tuple(strings)).codes_in(labels), labels, labels, text=True)
 
 
-def as_factor(value: Any) -> Factor:
+def as_factor(value: Value) -> Factor:
     """Any vector as a factor, with numbers in ascending order."""
     if isinstance(value, Factor):
         return value
@@ -165,7 +167,7 @@ def as_factor(value: Any) -> Factor:
     return Factor.of(np.where(np.isnan(values), -1, codes), levels)
 
 
-def numbers(value: Any) -> np.ndarray:
+def numbers(value: Setting) -> np.ndarray:
     """A value for arithmetic, in which TRUE and FALSE are 1 and 0."""
     if isinstance(value, np.ndarray):
         return value
@@ -178,7 +180,7 @@ def numbers(value: Any) -> np.ndarray:
     raise Unusable("this needs numbers")
 
 
-def vector(value: Any) -> np.ndarray:
+def vector(value: Setting) -> np.ndarray:
     """A single column of numbers."""
     values = numbers(value)
     if values.ndim == 2 and values.shape[1] != 1:
@@ -186,7 +188,7 @@ def vector(value: Any) -> np.ndarray:
     return values if values.ndim == 1 else values.ravel()
 
 
-def observed(value: Any) -> np.ndarray:
+def observed(value: Setting) -> np.ndarray:
     """The numbers to learn from: those that are not missing."""
     values = vector(value)
     if not np.isfinite(values).all():
@@ -198,25 +200,25 @@ def observed(value: Any) -> np.ndarray:
     return values
 
 
-def scalar(value: Any, name: str) -> float:
+def scalar(value: Setting, name: str) -> float:
     values = np.atleast_1d(value) if isinstance(value, (int, float)) else vector(value)
     if len(values) != 1 or not np.isfinite(values[0]):
         raise Unusable(f"{name} must be a single number")
     return float(values[0])
 
 
-def count(value: Any, name: str, low: int, high: int) -> int:
+def count(value: Setting, name: str, low: int, high: int) -> int:
     number = scalar(value, name)
     if not (number.is_integer() and low <= number <= high):
         raise Unusable(f"{name} must be a whole number from {low} to {high:,}, not {number:g}")
     return int(number)
 
 
-def flag(value: Any, name: str) -> bool:
+def flag(value: Setting, name: str) -> bool:
     return value if isinstance(value, bool) else bool(scalar(value, name))
 
 
-def items(value: Any) -> list[Any]:
+def items(value: Value) -> list[Any]:
     """The elements of a short vector, such as a list of levels."""
     factor = as_factor(value)
     return [factor.levels[code] for code in factor.values.tolist() if code >= 0]

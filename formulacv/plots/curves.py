@@ -38,7 +38,7 @@ def _positions(ax: Axes, candidates: pd.Index) -> np.ndarray:
             textwrap.wrap(str(each), width, max_lines=4, placeholder="...") for each in candidates
         ]
         names = [literal("\n".join(each)) for each in lines]
-        ax.set_xticks(range(len(names)), names, size="small", rotation=90 * (len(names) > 9))
+        ax.set_xticks(range(len(names)), names, size="small", rotation=90 if len(names) > 9 else 0)
         ax.margins(x=0.5 / len(names))
         return np.arange(len(names))
     if pd.api.types.is_integer_dtype(candidates):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice
+from formulacv.errors import counted
 from formulacv.results import Report, Result, Table
 from formulacv.validation.fold_statistics import first_best, within_one_se
 from formulacv.validation.result import CVResult
@@ -131,7 +132,7 @@ class Comparison(Result):
             if pd.isna(self.table["df"].to_dict()[name]) and each.recipe not in str(name)
         ]
         return [
-            f"{first.title}: {len(self.results)} model{'s' * (len(self.results) > 1)}",
+            f"{first.title}: {counted(len(self.results), 'model')}",
             f"{first.cost_title}, {self._rows}",
             *key,
             *recipes,

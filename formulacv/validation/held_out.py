@@ -19,6 +19,7 @@ from formulacv.formula.transforms import Stability
 from formulacv.linalg.least_squares import row_blocks
 from formulacv.linalg.threads import threads_for
 
+_HELD_OUT_IN_A_BLOCK = 2**20
 _FEW_ROWS = 64  # with fewer in a split, predicting split by split is mostly overhead
 
 
@@ -63,7 +64,9 @@ def predict_held_out(
     job = _Job(model, plan, unseen, cost_everywhere, shortcut, must_refit)
     workers = worker_count(n_jobs)
     if shortcut:
-        size = shortcut.block_size
+        # Many repeats of a tall frame are taken a few at a time, to spare memory.
+        fitting = max(plan.n, _HELD_OUT_IN_A_BLOCK) * len(plan) // len(plan.tests)
+        size = min(shortcut.block_size, fitting)
     else:
         size = 1 if workers == 1 else -(-len(plan) // (8 * workers))
     blocks = [range(start, min(start + size, len(plan))) for start in range(0, len(plan), size)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from formulacv.core.plans import Holdouts, Partition, Plan, Splits, Windows, runs
-from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.errors import ArgumentError, ArgumentTypeError, counted
 from formulacv.formula.frame import ModelFrame
 from formulacv.rng.stream import Stream
 from formulacv.user_data import PerRow
@@ -97,7 +97,7 @@ def _plan_of(
         complementary, contiguous = complementary and is_rest, contiguous and is_run
     if not tests:
         raise ArgumentError("no split holds out a complete row. Give at least one test row.")
-    title = f"Cross-validation on {len(tests)} given split{'s' * (len(tests) > 1)}"
+    title = f"Cross-validation on {counted(len(tests), 'given split')}"
     held_out, sizes = np.concatenate(tests), np.array(list(map(len, tests)))
     if complementary and len(held_out) == n and (np.bincount(held_out) == 1).all():
         labels = np.empty(n, dtype=np.intp)

@@ -6,7 +6,7 @@ import pytest
 from formulacv.errors import DataError, FitError, FitWarning
 from formulacv.models.glmnet.solver import loops as elastic_net_loops
 from formulacv.models.glmnet.solver import routes as elastic_net_routes
-from formulacv.models.glmnet.solver.problem import Problem, Settings
+from formulacv.models.glmnet.solver.problem import PathProblem, Settings
 from formulacv.models.glmnet.solver.state import PAUSED
 
 FAMILIES = ["gaussian", "binomial", "poisson"]
@@ -68,7 +68,7 @@ def worst_violation(x, y, asked, path, weights=None, offset=None):
 def test_every_point_of_a_default_path_is_optimal(family, alpha, shape):
     x, y = simulate(*shape, family)
     asked = settings(shape[1], family, alpha)
-    path = Problem(x, y, None, None, asked).path()
+    path = PathProblem(x, y, None, None, asked).path()
     assert len(path.lambdas) > 30
     assert worst_violation(x, y, asked, path) < 1e-6
 
@@ -94,7 +94,7 @@ def test_any_mixture_of_options_is_optimal_on_any_fold(seed, overhead, monkeypat
     }.items():
         asked = asked._replace(**{name: value}) if rng.random() < 0.3 else asked
     held_out = np.arange(0, n, 5)
-    path = Problem(x, y, weights, offset, asked).path(held_out)
+    path = PathProblem(x, y, weights, offset, asked).path(held_out)
     weights[held_out] = 0
     assert worst_violation(x, y, asked, path, weights, offset) < 1e-5
 
@@ -104,7 +104,7 @@ def test_a_nearly_saturated_fit_to_sparse_dummies_is_optimal(seed):
     x, y = simulate(40, 120, "poisson", 0.9, seed)
     x = (x > np.quantile(x, 0.85, axis=0)) * 1.0
     asked = settings(120, "poisson", lambdas=np.logspace(0, -5, 40))
-    path = Problem(x, y // 3, None, None, asked).path()
+    path = PathProblem(x, y // 3, None, None, asked).path()
     assert len(path.lambdas) == 40
     assert worst_violation(x, y // 3, asked, path) < 1e-6
 
@@ -114,14 +114,14 @@ def test_many_dependent_columns_entering_at_once_do_not_overflow_the_factor(seed
     x, y = simulate(50, 800, "poisson", 0, seed)
     lambdas = np.sort(10 ** np.random.default_rng(seed).uniform(-6, 1, 20))[::-1]
     asked = settings(800, "poisson", lambdas=lambdas, intercept=False)
-    path = Problem(x, y, None, None, asked).path()
+    path = PathProblem(x, y, None, None, asked).path()
     assert len(path.lambdas) == 20
     assert worst_violation(x, y, asked, path) < 1e-6
 
 
 def test_nearly_collinear_columns_get_their_exact_coefficients():
     x, y = simulate(100, 6, "gaussian", rho=1 - 1e-7)
-    path = Problem(x, y, None, None, settings(6, lambdas=np.zeros(1))).path()
+    path = PathProblem(x, y, None, None, settings(6, lambdas=np.zeros(1))).path()
     exact = np.linalg.lstsq(np.column_stack([np.ones(100), x]), y, rcond=None)[0]
     np.testing.assert_allclose([*path.intercepts, *path.beta[0]], exact, rtol=1e-6)
 
@@ -134,8 +134,8 @@ def test_a_fold_owes_nothing_to_the_rows_left_out(family, p, outlier):
     x[0] *= outlier
     y[1] *= 1 if family == "binomial" else outlier
     asked = settings(p, family)
-    shared = Problem(x, y, None, None, asked).path(np.arange(6))
-    alone = Problem(x[6:], y[6:], None, None, asked).path()
+    shared = PathProblem(x, y, None, None, asked).path(np.arange(6))
+    alone = PathProblem(x[6:], y[6:], None, None, asked).path()
     np.testing.assert_allclose(shared.lambdas, alone.lambdas, rtol=1e-9)
     np.testing.assert_allclose(dense(shared, p), dense(alone, p), rtol=1e-5, atol=1e-6)
 
@@ -145,7 +145,7 @@ def test_a_fold_owes_nothing_to_the_rows_left_out(family, p, outlier):
 def test_the_first_of_several_copies_takes_the_coefficient(family, p):
     x, y = simulate(60, p, family)
     x[6:, 5], x[6:, 7] = 3 - 2 * x[6:, 0], x[6:, 1]
-    path = Problem(x, y, None, None, settings(p, family)).path(np.arange(6))
+    path = PathProblem(x, y, None, None, settings(p, family)).path(np.arange(6))
     assert dense(path, p)[[0, 1, 5, 7]].any(axis=1).tolist() == [True, True, False, False]
     assert worst_violation(x[6:], y[6:], settings(p, family), path) < 1e-6
 
@@ -155,8 +155,8 @@ def test_the_first_of_several_copies_takes_the_coefficient(family, p):
 def test_the_units_of_the_data_do_not_matter(family, scale):
     x, y = simulate(80, 8, family)
     asked = settings(8, family)
-    plain = Problem(x, y, None, None, asked).path()
-    scaled = Problem(x / scale, y * scale, None, None, asked).path()
+    plain = PathProblem(x, y, None, None, asked).path()
+    scaled = PathProblem(x / scale, y * scale, None, None, asked).path()
     np.testing.assert_allclose(scaled.lambdas / scale, plain.lambdas)
     power = 2 if family == "gaussian" else 1
     np.testing.assert_allclose(dense(scaled, 8) / scale**power, dense(plain, 8), atol=1e-6)
@@ -169,7 +169,7 @@ def test_wide_ridge_with_weights_repeated_rows_and_unpenalised_columns(family, i
     x[1], weights = x[2], np.random.default_rng(1).choice([0, 1e-6, 1, 30], 50)
     offset, factors = np.linspace(-0.3, 0.3, 50), np.append(0, np.linspace(0.5, 2, 149))
     asked = settings(150, family, 0, factors=factors, intercept=intercept)
-    path = Problem(x, y, weights, offset, asked).path()
+    path = PathProblem(x, y, weights, offset, asked).path()
     assert len(path.lambdas) > 30
     assert worst_violation(x, y, asked, path, weights, offset) < 1e-6
     if family == "gaussian":
@@ -186,7 +186,7 @@ def test_many_more_coefficients_than_rows_are_solved_in_the_dual(family, monkeyp
     )
     x, y = simulate(30, 900, family)
     asked = settings(900, family, 0.005, factors=np.append(0, np.ones(899)))
-    path = Problem(x, y, None, None, asked).path()
+    path = PathProblem(x, y, None, None, asked).path()
     assert calls and np.count_nonzero(path.beta[-1]) > 300
     assert worst_violation(x, y, asked, path) < 1e-6
 
@@ -201,7 +201,7 @@ def test_a_long_fit_keeps_returning_to_python_so_that_ctrl_c_works(monkeypatch):
     monkeypatch.setattr(elastic_net_loops, "follow_path", watched)
     x, y = simulate(700, 650, "gaussian")
     asked = settings(650, alpha=0.5, lambdas=np.array([0.01]))
-    path = Problem(x, y, None, None, asked).path()
+    path = PathProblem(x, y, None, None, asked).path()
     assert PAUSED in outcomes
     assert worst_violation(x, y, asked, path) < 1e-6
 
@@ -209,10 +209,10 @@ def test_a_long_fit_keeps_returning_to_python_so_that_ctrl_c_works(monkeypatch):
 def test_separated_classes_have_a_path_but_no_unpenalised_fit():
     x, _ = simulate(50, 3, "binomial")
     y, asked = (x[:, 0] > np.median(x[:, 0])) * 1.0, settings(3, "binomial")
-    assert worst_violation(x, y, asked, Problem(x, y, None, None, asked).path()) < 1e-6
+    assert worst_violation(x, y, asked, PathProblem(x, y, None, None, asked).path()) < 1e-6
     with pytest.warns(FitWarning, match="at lambda_=0, predictors seem to separate"):
-        Problem(x, y, None, None, asked._replace(lambdas=np.array([0.1, 0]))).path()
-    forced = Problem(x, y, None, None, asked._replace(factors=np.array([0.0, 1, 1])))
+        PathProblem(x, y, None, None, asked._replace(lambdas=np.array([0.1, 0]))).path()
+    forced = PathProblem(x, y, None, None, asked._replace(factors=np.array([0.0, 1, 1])))
     with pytest.warns(FitWarning, match="unpenalised"), pytest.raises(FitError, match="no default"):
         forced.path()
 
@@ -221,6 +221,6 @@ def test_separated_classes_have_a_path_but_no_unpenalised_fit():
 def test_constants_are_named(family):
     x, y = simulate(20, 3, family)
     with pytest.raises(DataError, match="response is constant"):
-        Problem(x, np.ones(20), None, None, settings(3, family)).path()
+        PathProblem(x, np.ones(20), None, None, settings(3, family)).path()
     with pytest.raises(DataError, match="every predictor is constant"):
-        Problem(np.full((20, 3), 0.1), y, None, None, settings(3, family)).path()
+        PathProblem(np.full((20, 3), 0.1), y, None, None, settings(3, family)).path()

@@ -1,5 +1,7 @@
 """Folds keep copies together, splits mean the right rows, and time runs forward."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -253,3 +255,14 @@ def edited_since():
 def test_a_statsmodels_fit_that_we_would_change_is_refused(call, message):
     with pytest.raises(FormulaCVError, match=message):
         call()
+
+
+def test_many_repeats_hold_little_more_than_their_positions_and_predictions():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(30_000, 7))).add_prefix("x")
+    fit, held_out = lm("x0 ~ .", data), 200 * len(data)
+    tracemalloc.start()
+    try:
+        cv(fit, repeats=200, seed=1)
+        assert tracemalloc.get_traced_memory()[1] < 6 * 8 * held_out
+    finally:
+        tracemalloc.stop()

@@ -11,7 +11,7 @@ from formulacv.arguments import choice, flag, whole_number
 from formulacv.core.plans import Plan
 from formulacv.core.predictors import predictor_names, predictors
 from formulacv.core.shortcuts import Shortcut
-from formulacv.errors import ArgumentError, DataError
+from formulacv.errors import ArgumentError, DataError, counted
 from formulacv.formula.frame import ModelFrame
 from formulacv.formula.transforms import Stability
 from formulacv.formula.values import array_of
@@ -224,7 +224,7 @@ class ComponentsFit(ComponentsModel):
         lines = [
             f"{self.description.capitalize()}: {self.formula}",
             f"{len(self.predictors):,} predictors ({' and '.join(treated) or 'as they are'}), "
-            f"{self.frame.row_count()}, up to {self.ncomp} component{'s' * (self.ncomp > 1)}",
+            f"{self.frame.row_count()}, up to {counted(self.ncomp, 'component')}",
         ]
         if checked := self.validation:
             folds = "Leave-one-out" if checked.n == checked.K else f"{checked.K}-fold"

@@ -14,7 +14,7 @@ from formulacv.core.plans import Plan
 from formulacv.core.predictors import predictor_names, predictors
 from formulacv.core.response import Response
 from formulacv.core.shortcuts import Shortcut
-from formulacv.errors import ArgumentError, DataError, FitError
+from formulacv.errors import ArgumentError, DataError, FitError, counted
 from formulacv.formula.building import matrix_frame
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.new_data import OFFSET
@@ -23,7 +23,7 @@ from formulacv.formula.transforms import Stability
 from formulacv.linalg.families import Family
 from formulacv.models.candidates import like, rows_to_predict
 from formulacv.models.glmnet.options import OPTIONS, GlmnetOptions, penalties, read_options
-from formulacv.models.glmnet.solver.problem import Path, Problem
+from formulacv.models.glmnet.solver.problem import Path, PathProblem
 from formulacv.results import Report, Table
 from formulacv.user_data import Data, PerRow, as_frame, as_series, check_alignment
 
@@ -272,7 +272,7 @@ class Glmnet(Model):
         with np.errstate(all="ignore"):
             return self.family.link.mean(self._link(rows, s))
 
-    def fold_problem(self) -> Problem:
+    def fold_problem(self) -> PathProblem:
         return self.fold_options().problem(self.frame, self.response)
 
     def shortcut(self, plan: Plan) -> Shortcut | None:
@@ -290,7 +290,7 @@ class Glmnet(Model):
         if self.family.name == "binomial" and self.classes and isinstance(self.classes[1], str):
             success = f"success is {self.classes[1]!r}, "
         count = len(predictor_names(self.frame))
-        size = f"{count:,} predictor{'s' * (count > 1)}, {self.frame.row_count()}"
+        size = f"{counted(count, 'predictor')}, {self.frame.row_count()}"
         return [f"{title}: {self.formula}", f"{self.family}, {success}{size}"]
 
     def _report(self) -> Report:
@@ -361,7 +361,7 @@ class _SharedData(Shortcut):
 
     name, block_size = "paths on shared data", 1
 
-    def __init__(self, problem: Problem, plan: Plan, s: np.ndarray, width: int) -> None:
+    def __init__(self, problem: PathProblem, plan: Plan, s: np.ndarray, width: int) -> None:
         self._problem, self._plan, self._s, self._width = problem, plan, s, width
 
     def fit(self, block: range) -> tuple[np.ndarray, np.ndarray]:

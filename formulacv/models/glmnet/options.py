@@ -16,7 +16,7 @@ from formulacv.formula.frame import ModelFrame
 from formulacv.formula.values import Factor
 from formulacv.linalg.families import Family, family_of
 from formulacv.models.candidates import frame_of
-from formulacv.models.glmnet.solver.problem import FAMILIES, Problem, Settings
+from formulacv.models.glmnet.solver.problem import FAMILIES, PathProblem, Settings
 
 MOST_PENALTIES = 10_000
 OPTIONS = (
@@ -64,7 +64,7 @@ class GlmnetOptions:
                     return Response((value == classes[1]) * 1.0, frame.weights, tuple(classes))
         return response_for(frame, self.family)
 
-    def problem(self, frame: ModelFrame, response: Response) -> Problem:
+    def problem(self, frame: ModelFrame, response: Response) -> PathProblem:
         """The frame's rows, prepared for fitting."""
         settings, x = self.settings, predictors(frame, frame.matrix)
         vectors = [settings.factors, settings.lower, settings.upper]
@@ -78,7 +78,7 @@ class GlmnetOptions:
         # As in R, the factors are scaled to average one, counting an excluded column as one.
         factors = factors / (np.where(np.isinf(factors), 1.0, factors).mean() or 1.0)
         settings = settings._replace(factors=factors, lower=lower, upper=upper)
-        return Problem(x, response.y, response.weights, frame.offset, settings)
+        return PathProblem(x, response.y, response.weights, frame.offset, settings)
 
     def but(self, **changes: Any) -> "GlmnetOptions":
         """These options with other settings for the solver."""

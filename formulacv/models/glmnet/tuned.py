@@ -17,7 +17,7 @@ from formulacv.linalg.families import Family
 from formulacv.models.glmnet.measures import measure_for
 from formulacv.models.glmnet.model import Glmnet
 from formulacv.models.glmnet.options import OPTIONS, GlmnetOptions
-from formulacv.models.glmnet.solver.problem import Problem
+from formulacv.models.glmnet.solver.problem import PathProblem
 from formulacv.results import Report, Table
 from formulacv.user_data import Data
 from formulacv.validation.tuning import GivenFolds, InnerFolds, tune
@@ -46,13 +46,13 @@ class Tuning(NamedTuple):
 class _OwnPaths(Glmnet):
     """R's way with folds: unless penalties were given, each runs its own path, to interpolate."""
 
-    problem: Problem
+    problem: PathProblem
 
     def fold_options(self) -> GlmnetOptions:
         # Folds only feed a mean over rows, which still comes out to about six figures.
         return self.options.but(tolerance=30 * self.options.settings.tolerance)
 
-    def fold_problem(self) -> Problem:
+    def fold_problem(self) -> PathProblem:
         return self.problem.to_within(self.fold_options().settings.tolerance)
 
 

@@ -130,5 +130,8 @@ def ivreg(
     >>> coef(ivreg("mpg ~ horsepower | cylinders", load_data("Auto"))).round(4).to_dict()
     {'(Intercept)': 42.987, 'horsepower': -0.1871}
     """
-    rows = {"subset": subset, "weights": weights, "offset": offset}
-    return _two_stages(model_frame(formula, data, parts=["instruments"], **rows))
+    return _two_stages(
+        model_frame(
+            formula, data, subset=subset, weights=weights, offset=offset, parts=["instruments"]
+        )
+    )

@@ -90,7 +90,7 @@ def anova(*fits: LinearModel, test: str | bool | None = None) -> Anova:
     return _result(table, test, [title, *models])
 
 
-def _result(table: pd.DataFrame, test: str | bool | None, heading: list[str]) -> Anova:
+def _result(table: pd.DataFrame, test: str | bool | None, heading: Report) -> Anova:
     if test is False:
         table = table.drop(columns=["F", "F value", "Pr(>F)", "Pr(>Chi)"], errors="ignore")
     return Anova(table, heading)

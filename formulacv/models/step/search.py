@@ -17,7 +17,7 @@ from formulacv.linalg.irls import Problem
 from formulacv.linalg.least_squares import GLM_TOLERANCE, LM_TOLERANCE
 from formulacv.models.linear.model import LinearModel
 from formulacv.models.step.neighbours import Neighbourhood, Score, condensed
-from formulacv.models.step.terms import Bounds, Columns, Moves, Term, in_formula_order, label
+from formulacv.models.step.terms import Bounds, Moves, Term, TermColumns, in_formula_order, label
 from formulacv.results import Table
 
 # A move that raises the criterion by this much ends the search.
@@ -61,12 +61,12 @@ class _Option(NamedTuple):
     criterion: float
 
 
-class Search:
+class StepSearch:
     """One search, on the frame of the scope's widest model."""
 
     def __init__(self, frame: ModelFrame, given: StepOptions) -> None:
         self._frame, self._given = frame, given
-        self._moves, self._columns = Moves(given.scope), Columns(frame)
+        self._moves, self._columns = Moves(given.scope), TermColumns(frame)
         self._response = response = response_for(frame, given.family)
         self._rows = frame.n if response.weights is None else np.count_nonzero(response.weights)
         self._intercept = [0] * frame.formula.intercept

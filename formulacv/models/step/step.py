@@ -18,7 +18,7 @@ from formulacv.formula.scope import Scope
 from formulacv.keywords import explained
 from formulacv.linalg.threads import threads_for
 from formulacv.models.linear.model import LinearModel, fit_linear
-from formulacv.models.step.search import Search, StepOptions, Stop
+from formulacv.models.step.search import StepOptions, StepSearch, Stop
 from formulacv.models.step.terms import Bounds, label
 from formulacv.results import Report, Table
 
@@ -207,13 +207,13 @@ def _stepped(
 ) -> StepModel:
     if options.family.quasi:
         raise ArgumentError(
-            f"the {options.family.name} family has no likelihood, and so no AIC. Search with "
+            f"the {options.family.name} family has no likelihood, and so no AIC. StepSearch with "
             f"family={options.family.base_name!r}, then refit the chosen formula."
         )
     if widest.learned_alone:
         widest.refuse_unlearnable()
     with threads_for(*widest.matrix.shape):
-        terms, stops = Search(widest, options).run(trace, progress)
+        terms, stops = StepSearch(widest, options).run(trace, progress)
     frame = with_formula(widest, widest.formula.written_with(map(label, terms)))
     chosen = _fields_of(fit_linear(frame, options.family, options.is_lm))
     first = options, options.scope.widest(widest.formula)

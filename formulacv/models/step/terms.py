@@ -141,7 +141,7 @@ class Moves:
         return [term for term in absent if self._margins[frozenset(term)] <= present]
 
 
-class Columns:
+class TermColumns:
     """One matrix that holds each term's columns, in every coding that the search has needed.
 
     Whether a factor gets contrasts or dummies depends on the model's other terms. Nearly always

@@ -32,8 +32,8 @@ from formulacv.models.factor_shortcut import FactorShortcut
 from formulacv.models.subsets.options import SubsetsOptions
 from formulacv.models.subsets.search import (
     WIDE_METHODS,
-    Search,
     Subsets,
+    SubsetSearch,
     search_factor,
     search_rows,
 )
@@ -284,7 +284,7 @@ def _columns_of(matrix: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
 
 def _search_folds(
-    search: Search, sizes: np.ndarray, factors: np.ndarray, kept: np.ndarray
+    search: SubsetSearch, sizes: np.ndarray, factors: np.ndarray, kept: np.ndarray
 ) -> np.ndarray:
     width, each = factors.shape[2] - 1, []
     for factor in factors[:, :, np.append(kept, width)]:

@@ -10,7 +10,7 @@ from formulacv.arguments import choice, flag, whole_number
 from formulacv.core.predictors import marked_predictors, predictor_names
 from formulacv.errors import ArgumentError
 from formulacv.formula.frame import ModelFrame
-from formulacv.models.subsets.search import METHODS, Search
+from formulacv.models.subsets.search import METHODS, SubsetSearch
 
 MOST_NBEST = 1000
 
@@ -65,7 +65,7 @@ class SubsetsOptions:
         """These options for another formula or data. A fold has the same, less any lost level."""
         return self if frame.learned_alone else self.read(frame, self.given)
 
-    def arrange(self, frame: ModelFrame) -> tuple[np.ndarray, int, Search]:
+    def arrange(self, frame: ModelFrame) -> tuple[np.ndarray, int, SubsetSearch]:
         """The frame's columns as forced in, free, forced out; how many are not out; the search."""
         first = int(frame.formula.intercept)
         names, ranks = frame.design.names[first:], self.forced_out - self.forced_in.astype(int)
@@ -74,5 +74,5 @@ class SubsetsOptions:
             ranks = np.array([by_name.get(name, 0) for name in names])
         order = np.append(np.arange(int(self.intercept)), first + ranks.argsort(kind="stable"))
         forced = self.intercept + int((ranks < 0).sum())
-        search = Search(self.method, forced, self.nvmax + self.intercept, self.nbest)
+        search = SubsetSearch(self.method, forced, self.nvmax + self.intercept, self.nbest)
         return order, len(order) - int((ranks > 0).sum()), search

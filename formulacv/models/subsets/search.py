@@ -16,7 +16,7 @@ WIDE_METHODS = ("forward", "seqrep")
 
 
 @dataclass(frozen=True)
-class Search:
+class SubsetSearch:
     """How to search. The first `forced` columns are in every model, which has at most `largest`."""
 
     method: str
@@ -45,7 +45,7 @@ def search_rows(
     y: np.ndarray,
     weights: np.ndarray | None,
     searched: int,
-    search: Search,
+    search: SubsetSearch,
     advance: Advance,
 ) -> Subsets:
     """Search the first `searched` columns of `x`; any others count only towards `full_rss`."""
@@ -68,7 +68,7 @@ def search_rows(
 
 
 def search_factor(
-    factor: np.ndarray, kept: np.ndarray, width: int, search: Search, advance: Advance
+    factor: np.ndarray, kept: np.ndarray, width: int, search: SubsetSearch, advance: Advance
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`which`, `coefficients` and `rss`, from the triangular factor of independent columns.
 
@@ -88,7 +88,7 @@ def search_factor(
     return _fit(factor, forced, subsets, kept, width)
 
 
-def _search_wide(rows: np.ndarray, search: Search, advance: Advance) -> Subsets:
+def _search_wide(rows: np.ndarray, search: SubsetSearch, advance: Advance) -> Subsets:
     width = rows.shape[1] - 1
     forced = solve(rows[:, : search.forced], rows[:, -1]).kept
     basis, free = np.linalg.qr(rows[:, forced])[0], rows[:, search.forced :]
@@ -105,7 +105,7 @@ def _search_wide(rows: np.ndarray, search: Search, advance: Advance) -> Subsets:
 
 
 def _grow(
-    free: np.ndarray, floors: np.ndarray, largest: int, search: Search, advance: Advance
+    free: np.ndarray, floors: np.ndarray, largest: int, search: SubsetSearch, advance: Advance
 ) -> list[list[int]]:
     method = stepwise.forward if search.method == "forward" else stepwise.sequential_replacement
     return method(free, floors, largest, search.nbest, advance)

@@ -12,18 +12,18 @@ from formulacv.models.glmnet.solver.state import (
     PAUSED,
     RULES,
     STATE,
-    Columns,
-    Factor,
+    ByColumn,
+    ByRow,
+    Cholesky,
     Quadratic,
-    Rows,
     Track,
 )
 
-Arrays = TypeVar("Arrays", Quadratic, Factor)
+Arrays = TypeVar("Arrays", Quadratic, Cholesky)
 
 PROHIBITIVE = 1e30  # a lasso penalty that leaves only the unpenalised columns
 _FIRST_ROOM = 160
-_NO_ROWS = Rows(np.zeros((0, 0)), *np.zeros((9, 0)))
+_NO_ROWS = ByRow(np.zeros((0, 0)), *np.zeros((9, 0)))
 
 
 class Walk(NamedTuple):
@@ -38,15 +38,15 @@ class Walk(NamedTuple):
 class Solver:
     """The compiled loops and their state, so that each walk starts where the last one ended."""
 
-    def __init__(self, rows: Rows, columns: Columns, family: int, room: int) -> None:
+    def __init__(self, rows: ByRow, columns: ByColumn, family: int, room: int) -> None:
         self.rows, self.columns = rows, columns
-        self.quadratic, self.factor = Quadratic.empty(room), Factor.empty(room)
+        self.quadratic, self.factor = Quadratic.empty(room), Cholesky.empty(room)
         self._states = np.zeros(1, STATE)
         self.state: Any = self._states[0]
         self.state["family"], self.state["earliest_end"] = family, np.iinfo(np.int64).max
 
     @classmethod
-    def from_rows(cls, rows: Rows, columns: Columns, family: int, start: np.ndarray) -> "Solver":
+    def from_rows(cls, rows: ByRow, columns: ByColumn, family: int, start: np.ndarray) -> "Solver":
         """`start` is a first guess at the coefficients of the last columns, which are free."""
         total, free = len(columns.due), len(start)
         solver = cls(rows, columns, family, min(total, free + _FIRST_ROOM))
@@ -61,7 +61,7 @@ class Solver:
         return solver
 
     @classmethod
-    def from_cross_products(cls, xx: np.ndarray, xy: np.ndarray, columns: Columns) -> "Solver":
+    def from_cross_products(cls, xx: np.ndarray, xy: np.ndarray, columns: ByColumn) -> "Solver":
         used = np.flatnonzero(columns.due == 0)
         solver = cls(_NO_ROWS, columns, CROSS_PRODUCTS, len(used))
         q = solver.quadratic
@@ -106,7 +106,7 @@ class Solver:
             elif outcome == NEEDS_ROOM and room < most_columns:
                 room = min(2 * room, most_columns)
                 self.quadratic = _copied(self.quadratic, Quadratic.empty(room))
-                self.factor = _copied(self.factor, Factor.empty(room))
+                self.factor = _copied(self.factor, Cholesky.empty(room))
                 wider = np.pad(track.beta, [(0, 0), (0, room - track.beta.shape[1])])
                 track = track._replace(beta=wider)
             elif outcome != PAUSED:

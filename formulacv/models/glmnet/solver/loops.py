@@ -24,10 +24,10 @@ from formulacv.models.glmnet.solver.state import (
     NEEDS_ROOM,
     PAUSED,
     STUCK,
-    Columns,
-    Factor,
+    ByColumn,
+    ByRow,
+    Cholesky,
     Quadratic,
-    Rows,
     Track,
     path_ends,
 )
@@ -112,7 +112,7 @@ def _forward(root: Array, vectors: Array, count: int, size: int) -> None:
 
 
 @_inner
-def _update_factor(q: Quadratic, f: Factor, state: Any) -> None:
+def _update_factor(q: Quadratic, f: Cholesky, state: Any) -> None:
     """Make the factor cover just the coefficients that are off zero and off their limits."""
     root, order, size = f.root, f.order, state.factored
     if size == 0 or not state.ridge / 3 <= state.factor_ridge <= 3 * state.ridge:
@@ -186,7 +186,7 @@ def _enter(q: Quadratic, working: int) -> bool:
 
 
 @_inner
-def _minimise(q: Quadratic, f: Factor, state: Any, slack: float) -> int:
+def _minimise(q: Quadratic, f: Cholesky, state: Any, slack: float) -> int:
     """Minimise the penalised quadratic, until its gradient falls to `slack` times the first."""
     root, order, solved, direction = f.root, f.order, f.solved[0], f.direction
     working, enough, previous = state.working, 0.0, 0.0
@@ -254,7 +254,7 @@ def _minimise(q: Quadratic, f: Factor, state: Any, slack: float) -> int:
 
 
 @_inner
-def _evaluate(rows: Rows, q: Quadratic, state: Any) -> None:
+def _evaluate(rows: ByRow, q: Quadratic, state: Any) -> None:
     """Compute the linear predictor, means, weighted residuals and exact gradient from the rows."""
     eta, mean, n, logistic = rows.eta, rows.mean, len(rows.y), state.family == BINOMIAL
     for j in range(state.working):
@@ -280,7 +280,7 @@ def _evaluate(rows: Rows, q: Quadratic, state: Any) -> None:
 
 
 @_inner
-def _deviance(rows: Rows, family: int) -> float:
+def _deviance(rows: ByRow, family: int) -> float:
     """The mean deviance at the last evaluation, but for a term that depends on y alone."""
     total = 0.0
     for i in range(len(rows.y)):
@@ -296,7 +296,7 @@ def _deviance(rows: Rows, family: int) -> float:
 
 
 @_inner
-def _admit(rows: Rows, columns: Columns, q: Quadratic, state: Any, level: float) -> int:
+def _admit(rows: ByRow, columns: ByColumn, q: Quadratic, state: Any, level: float) -> int:
     """Add to the working set the columns that most break the optimality conditions, or nearly do.
 
     A column's gradient moves no faster than the residual, so most need not be looked at: each
@@ -342,7 +342,7 @@ def _admit(rows: Rows, columns: Columns, q: Quadratic, state: Any, level: float)
 
 
 @_inner
-def _complete_hessian(rows: Rows, q: Quadratic, state: Any) -> None:
+def _complete_hessian(rows: ByRow, q: Quadratic, state: Any) -> None:
     """Compute its missing rows and columns."""
     n, working = len(rows.y), state.working
     for j in range(state.known, working):
@@ -363,7 +363,7 @@ def _complete_hessian(rows: Rows, q: Quadratic, state: Any) -> None:
 
 @jit(**_OPTIONS)
 def follow_path(
-    rows: Rows, columns: Columns, q: Quadratic, f: Factor, track: Track, states: Array
+    rows: ByRow, columns: ByColumn, q: Quadratic, f: Cholesky, track: Track, states: Array
 ) -> int:
     """Carry on along the path; return FINISHED, or why it stopped. It can then be called again."""
     state = states[0]

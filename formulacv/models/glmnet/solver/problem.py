@@ -22,8 +22,8 @@ from formulacv.models.glmnet.solver.state import (
     GAUSSIAN,
     POISSON,
     STUCK,
-    Columns,
-    Rows,
+    ByColumn,
+    ByRow,
 )
 
 FAMILIES = {"gaussian": GAUSSIAN, "binomial": BINOMIAL, "poisson": POISSON}
@@ -80,7 +80,7 @@ class Path:
         return x[:, self.columns] @ beta.T + intercepts
 
 
-class Problem:
+class PathProblem:
     """Data prepared for paths, on all of its rows or with some left out."""
 
     def __init__(
@@ -105,7 +105,7 @@ class Problem:
         if settings.family == "poisson":
             self._y_unit = self.data.centres[-1] or 1.0
 
-    def to_within(self, tolerance: float) -> "Problem":
+    def to_within(self, tolerance: float) -> "PathProblem":
         """The same problem, on the same prepared data, with another tolerance."""
         other = copy.copy(self)
         other.settings = self.settings._replace(tolerance=tolerance)
@@ -120,7 +120,7 @@ class Problem:
                 return self._fit(training)
         parts = (self.x, self.y, self.weights, self.offset)
         x, y, weights, offset = (np.delete(part, held_out, axis=0) for part in parts)
-        return Problem(x, y, weights, offset, self.settings).path()
+        return PathProblem(x, y, weights, offset, self.settings).path()
 
     def _fit(self, training: Training) -> Path:
         settings = self.settings
@@ -164,7 +164,7 @@ class Problem:
         steps = np.arange(settings.nlambda) / max(settings.nlambda - 1, 1)
         return top / max(settings.alpha, _LEAST_ALPHA) * ratio**steps
 
-    def _penalties(self, training: Training) -> Columns:
+    def _penalties(self, training: Training) -> ByColumn:
         """Each column's penalties and limits. The response's place is taken by the intercept."""
         settings, scales = self.settings, self.data.scales[:-1]
         usable = (training.variances[:-1] > 0) & np.isfinite(settings.factors)
@@ -182,11 +182,11 @@ class Problem:
         upper = np.append(settings.upper * scales / self._beta_unit, np.inf)
         due[:-1][~usable] = due[-1] = np.inf
         lengths = np.ones(len(due)) if self.data.by_products else self.data.lengths
-        return Columns(
+        return ByColumn(
             l1, l2, lower, upper, lengths, due, np.zeros(len(due), np.int64), np.zeros(len(due))
         )
 
-    def _solver(self, training: Training, columns: Columns) -> Solver:
+    def _solver(self, training: Training, columns: ByColumn) -> Solver:
         settings, data = self.settings, self.data
         if training.variances[-1] == 0 and not self._can_explain_a_constant(training):
             raise DataError(
@@ -214,7 +214,7 @@ class Problem:
         exposed = not intercept or bool(np.ptp(self.offset))
         return self.settings.family == "poisson" and self.y[row] > 0 and exposed
 
-    def _solver_from_rows(self, weights: np.ndarray, columns: Columns) -> Solver:
+    def _solver_from_rows(self, weights: np.ndarray, columns: ByColumn) -> Solver:
         family = FAMILIES[self.settings.family]
         y = self.data.scaled_response if self._gaussian else self.y / self._y_unit
         offset, mean = self.offset - np.log(self._y_unit), weights @ y
@@ -228,7 +228,7 @@ class Problem:
             start, variance = np.log(mean / exposure) - top, mean
         vectors = np.zeros((9, len(y)))
         vectors[:4] = y, weights, offset, weights * variance
-        rows = Rows(self.data.columns, *vectors)
+        rows = ByRow(self.data.columns, *vectors)
         return Solver.from_rows(rows, columns, family, np.full(int(self.settings.intercept), start))
 
     def _saturated(self, solver: Solver) -> float:

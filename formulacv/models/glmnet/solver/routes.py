@@ -8,7 +8,7 @@ from formulacv.models.glmnet.solver.state import (
     CROSS_PRODUCTS,
     GAUSSIAN,
     NEEDS_ROOM,
-    Columns,
+    ByColumn,
     path_ends,
 )
 
@@ -110,7 +110,7 @@ def _walk_on_kernel(
     found = np.zeros(count, np.int64)
     small = Solver.from_rows(
         rows._replace(columns=rotated),
-        Columns(shrunk, shrunk, -np.inf * ones, np.inf * ones, ones, due, found, np.zeros(count)),
+        ByColumn(shrunk, shrunk, -np.inf * ones, np.inf * ones, ones, due, found, np.zeros(count)),
         solver.state["family"],
         solver.quadratic.beta[: len(free)],
     )

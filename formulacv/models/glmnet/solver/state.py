@@ -10,7 +10,7 @@ GAUSSIAN, BINOMIAL, POISSON, CROSS_PRODUCTS = range(4)
 FINISHED, PAUSED, NEEDS_ROOM, NEEDS_HESSIAN, STUCK = range(5)
 
 
-class Rows(NamedTuple):
+class ByRow(NamedTuple):
     """The data, and vectors with a value for each row."""
 
     columns: np.ndarray  # one column of the data in each row of the array
@@ -25,7 +25,7 @@ class Rows(NamedTuple):
     scratch: np.ndarray
 
 
-class Columns(NamedTuple):
+class ByColumn(NamedTuple):
     """Vectors with a value for each column."""
 
     l1: np.ndarray  # multipliers of the lasso and ridge penalties
@@ -59,7 +59,7 @@ class Quadratic(NamedTuple):
         return cls(np.zeros(room, np.int64), np.zeros((room, room)), *np.zeros((10, room)))
 
 
-class Factor(NamedTuple):
+class Cholesky(NamedTuple):
     """The upper Cholesky factor for the working columns in `order`, and room to solve with it."""
 
     order: np.ndarray
@@ -71,7 +71,7 @@ class Factor(NamedTuple):
     change: np.ndarray
 
     @classmethod
-    def empty(cls, room: int) -> "Factor":
+    def empty(cls, room: int) -> "Cholesky":
         order, missing = np.zeros(room, np.int64), np.zeros(room, bool)
         return cls(
             order, np.zeros((room, room)), missing, np.zeros((8, room)), *np.zeros((3, room))
