@@ -6,8 +6,9 @@ its own row and undoes the draw. Nothing in the answer shows it, and the Series 
 outside the data, so no stand-in for the data could see it either.
 
 But before pandas aligns two objects, in arithmetic, a mask, `corr`, `assign` or `groupby`, it asks
-whether their indexes are equal. While a user's function runs, that public method, and `join`, are
-wrapped to look at the two indexes. They answer as always, and other threads' calls are ignored.
+whether their indexes are equal. While a user's function runs, that public method, `join` and the
+look-up of repeated labels are wrapped to look at the two indexes. They answer as always, and other
+threads' calls are ignored.
 """
 
 import re
@@ -40,6 +41,7 @@ _OTHER_LABELS = (
     "has the data's own row labels, so pandas would pair the wrong rows. Make that Series a column "
     "of the data, or drop its labels with .to_numpy()."
 )
+_FEWEST_TELLING = 8
 _INDEXES = (
     *(pd.Index, pd.RangeIndex, pd.MultiIndex),
     *(pd.DatetimeIndex, pd.PeriodIndex, pd.CategoricalIndex),
@@ -83,6 +85,8 @@ class Watch:
         draw = self.draw
         if draw is None or not 1 < len(drawn) <= len(draw):
             return False
+        if _ascends(whole) and _is_an_end_of(draw, drawn):  # as in d.fit[:20] + d.e[i[:20]]
+            return True
         if len(whole) > draw.max():
             labels = whole.take(draw)
         elif 2 * len(whole) > draw.max() and _ascends(whole) and not is_numbered(whole):
@@ -100,6 +104,11 @@ class Watch:
         if self.draw is not None and row_numbers and all(side.has_duplicates for side in sides):
             self.refuse(_MULTIPLIES_ROWS)
 
+    def attached(self, rows: pd.Index, other: pd.Index) -> None:
+        """Look at a join that adds `other`'s columns to `rows`; a resample may gain its own."""
+        if self._is_drawn_from(other, rows):
+            self.refuse(_UNDOES_THE_DRAW)
+
 
 _watch: ContextVar[Watch | None] = ContextVar("formulacv_watch", default=None)
 
@@ -111,6 +120,27 @@ def is_numbered(index: pd.Index) -> bool:
 
 def _ascends(index: pd.Index) -> bool:
     return index.dtype.kind == "i" and index.is_monotonic_increasing and index.is_unique
+
+
+def _is_an_end_of(draw: np.ndarray, index: pd.Index) -> bool:
+    """Whether these labels are the first or the last few of the draw, and not by chance."""
+    count = len(index)
+    if not _FEWEST_TELLING <= count < len(draw) or index.dtype.kind != "i" or _ascends(index):
+        return False
+    return np.array_equal(index, draw[:count]) or np.array_equal(index, draw[-count:])
+
+
+def are_the_drawn_rows(given: pd.Index, rows: pd.Index) -> bool:
+    """Whether, in a statistic, `rows` are the draw and `given` are the data's labels for them."""
+    watch = _watch.get()
+    if watch is None or watch.labels is None or watch.draw is None:
+        return False
+    return np.array_equal(rows, watch.draw) and given.equals(watch.labels.take(watch.draw))
+
+
+def is_resampling() -> bool:
+    """Whether a user's function is running under a watch."""
+    return _watch.get() is not None
 
 
 def is_the_draw(positions: object) -> bool:
@@ -150,16 +180,36 @@ def _watched_join(join: Callable[..., object]) -> Callable[..., object]:
     def watched(self: pd.Index, other: object, **options: object) -> object:
         if (watch := _watch.get()) and isinstance(other, pd.Index) and _in_pandas(sys._getframe(1)):
             watch.joined(self, other)
+            if sys._getframe(1).f_globals["__name__"].endswith(".merge"):
+                watch.attached(self, other)
         return join(self, other, **options)
+
+    return watched
+
+
+def _watched_look_up(look_up: Callable[..., object]) -> Callable[..., object]:
+    """For x.loc[labels], which finds every copy of a row once for each copy of its label."""
+
+    @wraps(look_up)
+    def watched(self: pd.Index, target: object) -> object:
+        # x.drop(labels) asks through get_indexer_for, and drops each row once.
+        repeats_rows = sys._getframe(1).f_code.co_name != "get_indexer_for"
+        if (watch := _watch.get()) and isinstance(target, pd.Index) and repeats_rows:
+            watch.joined(self, target)
+        return look_up(self, target)
 
     return watched
 
 
 @contextmanager
 def _wrapped() -> Iterator[None]:
-    wrappers = [(kind, "equals", _watched_equals(kind.equals)) for kind in _INDEXES]
+    wrappers = [
+        *((kind, "equals", _watched_equals(kind.equals)) for kind in _INDEXES),
+        (pd.Index, "join", _watched_join(pd.Index.join)),
+        (pd.Index, "get_indexer_non_unique", _watched_look_up(pd.Index.get_indexer_non_unique)),
+    ]
     with ExitStack() as undo:
-        for kind, name, wrapper in [*wrappers, (pd.Index, "join", _watched_join(pd.Index.join))]:
+        for kind, name, wrapper in wrappers:
             if name in vars(kind):
                 undo.callback(setattr, kind, name, vars(kind)[name])
             else:

@@ -11,6 +11,8 @@ from formulacv.user_data import PANDAS
 _NAMES = ("year", "date", "time")
 # Text sorts in time only if the year comes first: 2020-01-31, 1957Q1, 1957:01, 1957m12.
 _YEAR_FIRST = re.compile(r"\s*\d{4}([-/:. TQqMm]+\d+)*\s*")
+# Whatever its column is called, such text is a date or a period, and no code or range of years.
+_DATE_AS_TEXT = re.compile(r"\s*(1[6-9]|20)\d\d([-/]\d\d?[-/]\d\d?\b|[- ]?[QqMm]\d\d?$|-0[1-9]$)")
 
 
 def holds_dates(values: pd.Series | pd.Index) -> bool:
@@ -20,6 +22,8 @@ def holds_dates(values: pd.Series | pd.Index) -> bool:
 
 
 def _is_dated(values: pd.Series) -> bool:
+    if values.dtype.kind == "O" and isinstance(first := next(iter(values.dropna()), None), str):
+        return bool(_DATE_AS_TEXT.match(first))
     return isinstance(values.dtype, pd.PeriodDtype) or holds_dates(values)
 
 
@@ -31,7 +35,9 @@ def ranks_in_time(values: pd.Series) -> np.ndarray | None:
     keys = pd.Series(
         np.asarray(distinct) if values.dtype == "category" else distinct
     ).infer_objects()
-    if keys.dtype.kind not in "iufm" and not _is_dated(keys):
+    if keys.dtype.kind not in "iufm" and not (
+        isinstance(keys.dtype, pd.PeriodDtype) or holds_dates(keys)
+    ):
         if not all(isinstance(text, str) and _YEAR_FIRST.fullmatch(text) for text in keys):
             return None
         keys = keys.map(lambda text: re.sub(r"\d+", lambda n: n[0].zfill(6), text.strip()))
@@ -90,7 +96,7 @@ def refuse_dates_out_of_order(series: object, labels: pd.Index | None) -> None:
     """Refuse a series whose neighbouring rows are not neighbours in time."""
     if isinstance(series, PANDAS):
         table, index = pd.DataFrame(series), series.index if labels is None else labels
-        if dates := times_out_of_order(table, index, slice(None), names=()):
+        if dates := times_out_of_order(table, index, slice(None), names=("year", "date")):
             raise ArgumentError(
                 f"the rows are not in the order of {listing(dates)}, so they are not one series. "
                 "Sort them first, with sort_index() or sort_values()."

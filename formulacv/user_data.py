@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sized
 from pathlib import PurePath
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,14 @@ from numpy.typing import ArrayLike
 
 from formulacv.arguments import shown
 from formulacv.errors import ArgumentError, ArgumentTypeError
-from formulacv.realignment import is_numbered, is_the_draw
+from formulacv.realignment import are_the_drawn_rows, is_numbered, is_resampling, is_the_draw
 
 # Polars frames and Series also do; they have no type here, since Polars is optional.
 Data: TypeAlias = pd.DataFrame | Mapping[str, ArrayLike] | np.ndarray
 # A value for each row of the data, or the name of a column.
 PerRow: TypeAlias = str | pd.Series | ArrayLike
+
+Table = TypeVar("Table", pd.DataFrame, pd.Series, np.ndarray)
 
 PANDAS = (pd.DataFrame, pd.Series)
 COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
@@ -51,6 +53,11 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
         return pd.DataFrame([data])
     if isinstance(data, Mapping):
         data = {key: _from_polars(v) if is_polars(v) else v for key, v in data.items()}
+        labelled = {key: v for key, v in data.items() if isinstance(v, pd.Series)}
+        # pandas would match the Series by label, and the others by position to no one knows which.
+        if len(labelled) < sum(map(pd.api.types.is_list_like, data.values())):
+            for key, series in labelled.items():
+                check_alignment(series, next(iter(labelled.values())).index, f"{name}[{key!r}]")
     elif not getattr(getattr(data, "dtype", None), "names", None):
         kind = "str" if isinstance(data, PurePath) else type(data).__name__
         raise ArgumentTypeError(
@@ -102,12 +109,19 @@ def check_alignment(value: Sized, index: pd.Index, name: str) -> None:
     """The rule for every vector: a value for each row, under the rows' labels if it has any."""
     check_length(value, len(index), name)
     if isinstance(value, PANDAS) and not value.index.equals(index):
+        if are_the_drawn_rows(value.index, index):
+            return
         reordered = set(value.index) == set(index)
+        remedy = "Use .loc[data.index] to match by label, or .to_numpy() to match by position."
+        if is_resampling():
+            remedy = (
+                "Make it a column of the data; or resample first, with d = d.iloc[i], and compute "
+                "it from d."
+            )
         found = "the data's row labels in another order" if reordered else "other row labels"
         raise ArgumentError(
             f"{name} has {found}{'' if reordered else ' than the data'}, so it is unclear which "
-            "value belongs to which row. Use .loc[data.index] to match by label, or .to_numpy() "
-            "to match by position."
+            f"value belongs to which row. {remedy}"
         )
 
 
@@ -175,3 +189,22 @@ def _checked_positions(numbers: np.ndarray, n: int, name: str) -> np.ndarray:
             "Positions start at 0, so subtract 1 from R's."
         )
     return positions
+
+
+def widened(data: Table) -> Table:
+    """R has no narrow numbers, whose squares and sums wrap round or lose digits."""
+    if isinstance(data, pd.DataFrame):
+        for position, dtype in enumerate(data.dtypes):
+            if _wider(dtype):
+                data.isetitem(position, widened(data.iloc[:, position]))
+    elif wider := _wider(data.dtype):
+        too_large = data.dtype.kind == "u" and (data >= 2**63).any()
+        return data if too_large else data.astype(wider)
+    return data
+
+
+def _wider(dtype: Any) -> str | None:
+    narrow = dtype.kind == "u" or dtype.kind in "if" and getattr(dtype, "itemsize", 8) < 8
+    name = "float64" if dtype.kind == "f" else "int64"
+    # The nullable types, whose names have a capital, keep missing values.
+    return (name if isinstance(dtype, np.dtype) else name.title()) if narrow else None

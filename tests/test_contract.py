@@ -12,6 +12,7 @@ from simulated import simulated_data
 
 import formulacv
 from formulacv import (
+    ArgumentError,
     FormulaCVError,
     Model,
     ParametricModel,
@@ -22,6 +23,8 @@ from formulacv import (
     fitted,
     glmnet,
     lm,
+    load_data,
+    model_frame,
     predict,
     residuals,
     summary,
@@ -206,3 +209,34 @@ def test_compare_relearns_penalties_beside_a_model_with_gaps():
     changed = DATA.copy()
     changed.loc[0, ["y", "a"]] = [900, 50]
     np.testing.assert_allclose(first_fold(changed), first_fold(DATA))
+
+
+class ShrunkenMean(Model):
+    family, settings = "poisson", ("share",)
+
+    def __init__(self, frame, share):
+        self.frame, self.share = frame, share
+
+    def refit(self, frame):
+        return type(self)(frame, self.share)
+
+    def predict_rows(self, rows):
+        return np.full(len(rows.matrix), self.share * self.y.mean())
+
+
+def test_a_plain_class_can_name_its_family_and_settings():
+    fit = ShrunkenMean(model_frame("cylinders ~ 1", load_data("Auto")), 1)
+    np.testing.assert_allclose(
+        update(fit, share=0.5).predict(type="link"), np.log(fit.y.mean() / 2)
+    )
+
+
+def test_predictions_in_another_shape_are_refused():
+    class Transposed(ShrunkenMean):
+        candidates = pd.Index([1, 2])
+
+        def predict_rows(self, rows):
+            return np.ones((2, len(rows.matrix)))
+
+    with pytest.raises(ArgumentError, match="rows x candidates"):
+        cv(Transposed(model_frame("cylinders ~ 1", load_data("Auto")), 1))

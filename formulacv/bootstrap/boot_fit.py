@@ -131,7 +131,7 @@ def _scheme(
         raise ArgumentError(
             f"the {kind.name} bootstrap is for gaussian linear models. For this one "
             f"({model.description}) it would give responses unlike the real ones. "
-            'Use method="pairs" or "parametric".'
+            'Use method="pairs" or, for a glm, "parametric".'
         )
     if isinstance(model, ParametricModel) and not (model.rank or model.selects_columns):
         raise ArgumentError(f"{model.formula} has no coefficients to bootstrap. Add a term.")

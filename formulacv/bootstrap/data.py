@@ -21,6 +21,7 @@ from formulacv.user_data import (
     as_series,
     check_alignment,
     is_polars,
+    widened,
 )
 
 # What a statistic is handed.
@@ -63,26 +64,7 @@ def own_data(data: Any, name: str = "data") -> Sample:
         )
     if not row_count(data):
         raise DataError(f"{name} has no rows, so there is nothing to resample.")
-    return _widened(data)
-
-
-def _widened(data: Sample) -> Sample:
-    """R has no narrow numbers, whose squares and sums wrap round or lose digits."""
-    if isinstance(data, pd.DataFrame):
-        for position, dtype in enumerate(data.dtypes):
-            if _wider(dtype):
-                data.isetitem(position, _widened(data.iloc[:, position]))
-    elif not isinstance(data, dict) and (wider := _wider(data.dtype)):
-        too_large = data.dtype.kind == "u" and (data >= 2**63).any()
-        return data if too_large else data.astype(wider)
-    return data
-
-
-def _wider(dtype: Any) -> str | None:
-    narrow = dtype.kind == "u" or dtype.kind in "if" and getattr(dtype, "itemsize", 8) < 8
-    name = "float64" if dtype.kind == "f" else "int64"
-    # The nullable types, whose names have a capital, keep missing values.
-    return (name if isinstance(dtype, np.dtype) else name.title()) if narrow else None
+    return data if isinstance(data, dict) else widened(data)
 
 
 def _own_columns(columns: Mapping[Any, Any], name: str) -> Any:

@@ -11,7 +11,7 @@ from formulacv.bootstrap.replicates import run_replicates
 from formulacv.bootstrap.result import Bootstrap
 from formulacv.core.diverted_warnings import gathering_all_warnings
 from formulacv.core.model import Model
-from formulacv.errors import ArgumentError
+from formulacv.errors import ArgumentError, DataError
 from formulacv.results import Report, Result, Table
 
 
@@ -50,12 +50,17 @@ class ModelBootstrap(Bootstrap):
         errors.flags.writeable = False
         return errors
 
-    @property
-    def has_standard_errors(self) -> bool:
-        return self._errors is not None
+    @cached_property
+    def has_standard_errors(self) -> bool:  # type: ignore[override]
+        try:
+            return self._errors is not None and self._original_errors(self.se_type) is not None
+        except DataError:  # a quantile of tied responses has none, say
+            return False
 
     def standard_errors(self) -> tuple[np.ndarray, np.ndarray] | None:
-        return self._errors and (self._original_errors(self.se_type), self.t_se)  # type: ignore[return-value]
+        return (
+            (self._original_errors(self.se_type), self.t_se) if self.has_standard_errors else None
+        )
 
     def _original_errors(self, kind: str) -> np.ndarray:
         assert (errors := self._errors) is not None
@@ -64,7 +69,7 @@ class ModelBootstrap(Bootstrap):
     def summary(self) -> "BootstrapSummary":
         """Classical, robust and bootstrap standard errors, side by side."""
         columns, notes = {"estimate": self.t0.to_numpy()}, []
-        if self._errors is not None:
+        if self._errors is not None and self.has_standard_errors:
             kind = "HC1" if self.se_type == "const" else self.se_type
             columns["classical"] = self._original_errors("const")
             columns["robust"] = self._original_errors(kind)

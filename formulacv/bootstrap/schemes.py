@@ -80,7 +80,7 @@ class Pairs(Scheme):
 
     def frame(self, draw: np.ndarray) -> ModelFrame:
         rows = self.units.rows(draw.astype(np.intp))
-        return self.model.recipe_frame.resampled(rows, self.units.clusters is not None)
+        return self.model.recipe_frame.resampled(rows, self.units.clusters)
 
     def clusters(self, draw: np.ndarray) -> np.ndarray | None:
         if self.units.clusters is None:

@@ -1,8 +1,8 @@
 """The contract between a fitted model and everything that resamples it."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -16,15 +16,15 @@ from formulacv.core.plans import Plan
 from formulacv.core.prediction import Predictions
 from formulacv.core.response import Response, class_response, response_for
 from formulacv.core.shortcuts import BootstrapShortcut, Shortcut
-from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.errors import ArgumentError, ArgumentTypeError, counted
 from formulacv.formula.building import updated_frame
 from formulacv.formula.design_info import DesignInfo, design_info
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.keywords import explained
-from formulacv.linalg.families import GAUSSIAN, Binomial, Family
+from formulacv.linalg.families import GAUSSIAN, Binomial, Family, family_of
 from formulacv.results import Report, Result
 from formulacv.rng.stream import Stream
-from formulacv.user_data import Data
+from formulacv.user_data import Data, widened
 
 _ROW_ARGUMENTS = ("data", "subset", "weights", "offset")
 
@@ -56,7 +56,8 @@ class Model(Result):
 
     frame: ModelFrame
 
-    # The fields of a dataclass that `update` may change, and the argument that picks a candidate.
+    # The attributes that `refit` reads and `update` may change,
+    # and the argument that picks a candidate.
     settings: ClassVar[tuple[str, ...]] = ()
     candidate_argument: ClassVar[str] = "candidate"
     # Whether it keeps only some of the columns offered, so that its standard errors are too small.
@@ -66,6 +67,8 @@ class Model(Result):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        if isinstance(name := vars(cls).get("family"), str):
+            cls.family = family_of(name)  # type: ignore[assignment, method-assign]
         # A shortcut equals the refit that it was written for, so another refit cannot inherit it.
         if "refit" in vars(cls):
             for name in {"shortcut", "bootstrap_shortcut", "refit_candidates"} - vars(cls).keys():
@@ -93,7 +96,10 @@ class Model(Result):
 
     @property
     def family(self) -> Family | None:
-        """The family whose link and deviance apply; `None` for a classifier without one."""
+        """The family whose link and deviance apply; `None` for a classifier without one.
+
+        A subclass may just name it: ``family = "poisson"``.
+        """
         return GAUSSIAN
 
     @property
@@ -134,7 +140,9 @@ class Model(Result):
 
     def with_settings(self, **changes: Any) -> Self:
         """A model whose `refit` uses other `settings`, and which is good for nothing else."""
-        return replace(self, **changes)  # type: ignore[type-var]
+        twin = copy.copy(self)
+        vars(twin).update(changes)
+        return twin
 
     def simulator(self, stream: Stream) -> Callable[[int], np.ndarray]:
         """A function that draws so many responses from the fitted model, one a row."""
@@ -157,11 +165,11 @@ class Model(Result):
 
     @property
     def data(self) -> pd.DataFrame:
-        """The rows of the data that the model was fitted to, repeats included."""
+        """The rows of the data that the model was fitted to, repeats included, in 64 bits."""
         frame = self.frame
         if not frame.source.names:
             return pd.DataFrame(index=frame.index)
-        data = frame.source.frame.take(frame.rows)
+        data = widened(frame.source.frame.take(frame.rows))
         if frame.simulated and frame.formula.response:
             # The original response would pass for the simulated one.
             return data.drop(columns=frame.formula.response.column_names(), errors="ignore")
@@ -197,6 +205,13 @@ class Model(Result):
         """`predict_rows` as rows x candidates, and for a classifier x outputs."""
         shape = len(rows.matrix), 1 if (labels := self.candidates) is None else len(labels)
         values = np.asarray(self.predict_rows(rows), dtype=float)
+        wanted = [size for size in shape if size != 1]
+        found = [size for size in values.shape if size != 1]
+        if (found if self.family else found[: len(wanted)]) != wanted:
+            raise ArgumentError(
+                f"{type(self).__name__}.predict_rows gave the shape {values.shape} for {shape[0]} "
+                f"rows and {counted(shape[1], 'candidate')}. It must be rows x candidates."
+            )
         return values.reshape(*shape, -1) if self.family is None else values.reshape(shape)
 
     @cached_property
@@ -325,8 +340,13 @@ class Model(Result):
         raise ArgumentTypeError(f"{self.description} has no likelihood. Judge it with cv().")
 
     @property
+    def has_true_likelihood(self) -> bool:
+        """Whether `logLik` is that of a law for the data, and so compares with other models'."""
+        return type(self).logLik is not Model.logLik
+
+    @property
     def parameters(self) -> int:
-        raise NotImplementedError
+        raise ArgumentTypeError(f"{self.description} must say how many `parameters` it estimates.")
 
     def AIC(self, k: float = 2) -> float:
         """Akaike's criterion on R's scale, with a penalty of `k` for each parameter."""

@@ -39,6 +39,12 @@ def refuse_looking_across(call: Call, at_fit: Context, rows: np.ndarray) -> None
         raise _error(call, _LOOKS_ACROSS)
 
 
+def has_gaps(call: Call, context: Context) -> bool:
+    """Whether any column that the call reads has a missing value."""
+    columns = (context.columns[part.name] for part in call.walk() if isinstance(part, Column))
+    return any(is_missing(column).any() for column in columns)
+
+
 def _telling_parts(
     call: Call, whole: Value, columns: Mapping[str, Value], rows: np.ndarray
 ) -> Iterator[np.ndarray]:

@@ -76,6 +76,8 @@ def _bound(text: str, source: Source, scope: Scope, parts: Iterable[str]) -> For
     formula = bind(first, source, scope)
     for name, part in zip(names, others):
         formula.parts[name] = bound = bind(part, source, scope)
+        if {each.name for each in bound.offsets} - {each.name for each in formula.offsets}:
+            raise FormulaError(f"an offset is not one of the {name}. Write it before the bar.")
         formula.text += f" | {bound.text.lstrip('~')}"
         formula.frozen.update(bound.frozen)
     if not source.has_rows:
@@ -141,7 +143,7 @@ def with_formula(
     rows = None if frame.covers_source else frame.rows
     other = _with_parts(formula, frame.source, frame.options, rows, frame.source_weights)
     other.subset, other.dropped = frame.subset, other.dropped + frame.dropped
-    other.drawn_in_clusters = frame.drawn_in_clusters
+    other.drawn_clusters = frame.drawn_clusters
     if frame.simulated:
         other = other.with_response(take(frame.response, np.isin(frame.rows, other.rows)))
     return other.relearn(np.arange(other.n)) if frame.learned_alone else _with_effects(other)

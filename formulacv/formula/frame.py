@@ -9,7 +9,12 @@ import numpy as np
 import pandas as pd
 
 from formulacv.errors import ArgumentError, DataError, FormulaError, counted, did_you_mean
-from formulacv.formula.across_rows import refuse_changed, refuse_looking_across, same_values
+from formulacv.formula.across_rows import (
+    has_gaps,
+    refuse_changed,
+    refuse_looking_across,
+    same_values,
+)
 from formulacv.formula.builder import Values
 from formulacv.formula.columns import sorted_codes
 from formulacv.formula.contrasts import Coding
@@ -62,10 +67,10 @@ class ModelFrame:
 
     # Whether its terms were learned on its own rows, rather than on all of the data.
     learned_alone = False
-    # What a bootstrap made of it: a response that is not the data's, rows drawn in clusters,
-    # and the coefficients that these rows leave without their usual meaning.
+    # What a bootstrap made of it: a response that is not the data's; the cluster, if clusters were
+    # drawn, of each row of the data; and the coefficients that have lost their usual meaning.
     simulated = False
-    drawn_in_clusters = False
+    drawn_clusters: np.ndarray | None = None
     unidentified: frozenset[str] = frozenset()
 
     def __init__(
@@ -191,7 +196,10 @@ class ModelFrame:
     def cluster_codes(self, cluster: PerRow, used: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Number the clusters of the rows `used` from 0. A cluster drawn twice is two clusters."""
         codes = sorted_codes(self.per_row(cluster, "cluster").iloc[used], "cluster")
-        if not self.drawn_in_clusters:
+        if self.drawn_clusters is None:
+            return codes
+        # A group that reaches across the drawn clusters, as a year does across firms, stays one.
+        if (pd.Series(self.drawn_clusters[self.rows[used]]).groupby(codes).nunique() > 1).any():
             return codes
         earlier_copies = pd.Series(self.rows).groupby(self.rows).cumcount().to_numpy()
         return pd.factorize(codes * self.n + earlier_copies[used])[0]
@@ -239,10 +247,13 @@ class ModelFrame:
         frame.parts = {name: part.restricted(positions) for name, part in self.parts.items()}
         return frame
 
-    def resampled(self, positions: np.ndarray, in_clusters: bool) -> "ModelFrame":
+    def resampled(self, positions: np.ndarray, clusters: np.ndarray | None) -> "ModelFrame":
         """Like `restricted`, for a bootstrap: `update` of its fit stays on the resample."""
         frame = self.restricted(positions)
-        frame.subset, frame.drawn_in_clusters = frame.rows, in_clusters
+        frame.subset = frame.rows
+        if clusters is not None:
+            frame.drawn_clusters = np.zeros(len(self.source.index), np.intp)
+            frame.drawn_clusters[self.rows] = clusters
         frame.options = self.options._replace(subset=Subset(frame.rows, self.source, "subset="))
         return frame
 
@@ -350,6 +361,10 @@ class ModelFrame:
                 refuse_unseen_levels(self.design.factors(), values, in_a_fold=False)
             rows = Rows(self.design.matrix(values), offset_of(values))
             gaps = incomplete(values, rows.offset)
+            # Filling gaps with a mean, say, shows only in rows that have gaps, as these may.
+            for call in (call for each in self.formula.inputs() for call in each.user_calls()):
+                if call.node.text in context.known and has_gaps(call, context):
+                    refuse_looking_across(call, context, np.arange(values.n))
         if gaps is not None:
             rows.matrix[gaps] = np.nan
         return rows, source.index

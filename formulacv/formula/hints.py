@@ -20,7 +20,7 @@ _DRESSED_NUMBER = re.compile(
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"""\s*(\d{{4}}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/.]\d\d?[-/.]\d{{2,4}}
-    | (\d\d?[- ]{_MONTH}[- ] | {_MONTH}[ ]\d\d?,[ ])\d{{2,4}}) ([T ]\d.*)?\s*""",
+    | (\d\d?[- ]?{_MONTH}[- ]? | {_MONTH}[ ]\d\d?,[ ])\d{{2,4}}) ([T ]\d.*)?\s*""",
     re.VERBOSE | re.IGNORECASE,
 )
 # Quarters and months: 1957:01, 1957Q1, 1957 Q1, 1957m1, 1957-01, Q1 1957, Jan-57, Jan 1957.

@@ -5,6 +5,7 @@ which learns from the data of the design and applies the same knots or means to 
 """
 
 import inspect
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -15,7 +16,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from formulacv.arguments import shown
-from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.errors import ArgumentError, ArgumentTypeError, is_ours
 from formulacv.formula.columns import read_object
 from formulacv.formula.functions import FUNCTIONS
 from formulacv.formula.hints import refuse_numbers_held_as_text
@@ -80,7 +81,21 @@ def _stateful(function: Function) -> Function:
     return public  # type: ignore[return-value]
 
 
+def _refuse_in_a_formula(name: str) -> None:
+    """A formula that calls the plain function would learn other knots for each set of new rows."""
+    caller = sys._getframe(1)
+    while caller.f_back is not None and is_ours(caller):
+        caller = caller.f_back
+    evaluator = str(caller.f_back and caller.f_back.f_globals.get("__name__"))
+    if caller.f_code.co_name == "<module>" and evaluator.startswith(("patsy.", "formulaic.")):
+        raise ArgumentError(
+            f"{name}() remembers what it learns only in a Patsy formula, under a bare name. Write "
+            f"'from formulacv import {name}', and then {name}(...) in the formula."
+        )
+
+
 def _learned_and_applied(function: Callable[..., Any], *arguments: object) -> Any:
+    _refuse_in_a_formula(function.__name__)
     transform = _OnPythonValues(function)
     transform.memorize_chunk(*arguments)
     transform.memorize_finish()

@@ -37,7 +37,7 @@ from formulacv.user_data import Data, PerRow
 # A covariance matrix, or a function of the fit that gives one.
 Vcov = ArrayLike | Callable[..., ArrayLike] | None
 
-_NOT_OFFERED = {"HAC": "For serial correlation, use tsboot or fit.to_statsmodels()."}
+_NOT_OFFERED = {"HAC": "For serial correlation, use tsboot; or, for lm and glm, to_statsmodels()."}
 _STEP = 1e-3  # in standard errors, for the slopes of a prediction
 
 

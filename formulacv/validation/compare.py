@@ -112,7 +112,7 @@ def _criteria(models: list[Model]) -> dict[str, np.ndarray]:
     columns = {name: np.full(len(models), np.nan) for name in ("cp", "aic", "bic", "adjr2", "df")}
     for k, model in enumerate(models):
         columns["df"][k] = getattr(model, "rank", np.nan)
-    likely = {k: model for k, model in enumerate(models) if type(model).logLik is not Model.logLik}
+    likely = {k: model for k, model in enumerate(models) if model.has_true_likelihood}
     if not _all_equal(fit.response.weights for fit in likely.values()):
         return columns
     # A probability of counts and a density of measurements are on different scales.

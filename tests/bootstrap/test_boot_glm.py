@@ -235,7 +235,7 @@ def test_the_stream_stops_where_boots_does():
 @pytest.mark.parametrize(
     "options, words",
     [
-        ({"method": "wild", "family": "poisson"}, '"pairs" or "parametric"'),
+        ({"method": "wild", "family": "poisson"}, '"pairs" or, for a glm, "parametric"'),
         ({"method": "residual", "cluster": "year"}, '"pairs" or "wild"'),
         ({"method": "wlid"}, "Did you mean 'wild'"),
         ({"wild": "webb"}, 'method="wild"'),

@@ -8,6 +8,7 @@ import patsy
 import pytest
 from recorded import assert_equals_r, recorded
 
+import formulacv
 from formulacv import (
     FormulaCVError,
     bs,
@@ -152,3 +153,18 @@ def test_bad_input_to_the_functions(call, message):
 def test_patsys_own_spellings_give_its_columns(term):
     theirs = patsy.dmatrix(term, Wage)
     np.testing.assert_allclose(model_matrix(f"~ {term}", Wage), theirs, atol=1e-12)
+
+
+def test_a_dotted_name_which_patsy_would_not_remember_is_refused():
+    with pytest.raises(patsy.PatsyError, match="from formulacv import ns"):
+        patsy.dmatrix("formulacv.ns(weight, 3)", formulacv.load_data("Auto"))
+
+
+def test_predict_refuses_a_function_that_looks_across_rows_only_to_fill_gaps():
+    def filled(x):
+        return x.fillna(x.mean())
+
+    fit = formulacv.lm("mpg ~ filled(weight)", formulacv.load_data("Auto"))
+    assert fit.predict({"weight": [2000, 5000]}).notna().all()
+    with pytest.raises(formulacv.FormulaError, match="looks across rows"):
+        fit.predict({"weight": [np.nan, 5000]})

@@ -83,3 +83,13 @@ def test_regressors_that_instrument_themselves_give_least_squares():
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(FormulaCVError, match=message):
         call()
+
+
+def test_an_offset_is_no_instrument():
+    data = load_data("Auto")
+    with pytest.raises(FormulaCVError, match="before the bar"):
+        ivreg("mpg ~ weight | cylinders + offset(year)", data)
+    dotted = ivreg("mpg ~ weight + offset(year) | . - weight + cylinders", data)
+    np.testing.assert_allclose(
+        coef(dotted), coef(ivreg("I(mpg - year) ~ weight | cylinders", data))
+    )

@@ -4,7 +4,19 @@ import numpy as np
 import pytest
 from recorded import assert_equals_r, recorded
 
-from formulacv import FormulaCVError, coef, compare, cv, lm, load_data, rq, summary, update
+from formulacv import (
+    AIC,
+    FormulaCVError,
+    boot_fit,
+    coef,
+    compare,
+    cv,
+    lm,
+    load_data,
+    rq,
+    summary,
+    update,
+)
 
 AUTO = load_data("Auto").assign(w=lambda d: 1 + d.year % 3)
 
@@ -55,3 +67,17 @@ def test_it_is_judged_by_its_own_loss():
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(FormulaCVError, match=message):
         call()
+
+
+def test_its_aic_is_quantregs():
+    assert AIC(rq("mpg ~ weight", AUTO, 0.3)) == pytest.approx(2231.9942137)
+    assert AIC(rq("mpg ~ weight", AUTO, 0.3, weights="acceleration / 10")) == pytest.approx(
+        2232.0732002
+    )
+
+
+@pytest.mark.filterwarnings("ignore:there is no")
+def test_with_no_density_for_standard_errors_the_bootstrap_still_gives_intervals():
+    b = boot_fit(rq("cylinders ~ factor(origin)", AUTO, 0.25), 80, seed=1)
+    assert list(summary(b).coefficients) == ["estimate", "bootstrap"]
+    assert b.confint().columns.name != "Studentized"

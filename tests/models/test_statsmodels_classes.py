@@ -11,6 +11,7 @@ import statsmodels.formula.api as smf
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from formulacv import (
+    AIC,
     FormulaCVError,
     anova,
     boot_array,
@@ -22,6 +23,8 @@ from formulacv import (
     lm,
     load_data,
     rq,
+    summary,
+    vcov,
 )
 
 Auto = load_data("Auto").assign(tons=lambda d: d.weight / 2000, good=lambda d: 1 * (d.mpg > 23))
@@ -124,3 +127,52 @@ def test_anova_lm_knows_the_terms():
     np.testing.assert_allclose(
         sorted(sm.stats.anova_lm(fit.to_statsmodels(), typ=2).sum_sq), sorted(theirs.sum_sq)
     )
+
+
+def test_each_drawn_copy_of_a_cluster_is_a_group_unless_groups_cross_clusters():
+    data = Auto.iloc[::4].assign(firm=np.arange(98) // 7, month=np.arange(98) % 7)
+    for groups, count in [("firm", 14), ("month", 7)]:
+        fit = estimator("mpg ~ tons", data, partial(sm.GEE, groups=groups))
+        b = boot_fit(fit, 5, cluster="firm", statistic=lambda f: f.model.model.num_group, seed=1)
+        assert (b.t == count).all()
+
+
+def test_refits_leave_the_fits_own_objects_alone():
+    model = partial(sm.GEE, groups="year", cov_struct=sm.cov_struct.Exchangeable())
+    fit = estimator("mpg ~ tons", Auto.iloc[::4], model)
+    before = fit.model.cov_struct.dep_params
+    boot_fit(fit, 2, seed=1)
+    assert fit.model.cov_struct.dep_params == before
+
+
+def test_statsmodels_printouts_name_the_classes():
+    fit = estimator("origin ~ mpg", Auto, sm.MNLogit)
+    assert "origin=3" in str(summary(fit)) and "origin=1" not in str(summary(fit))
+    assert set(vcov(fit).index.get_level_values(0)) == {"2", "3"}
+    assert list(coef(estimator("origin ~ mpg", Auto, OrderedModel)).index) == ["mpg", "1/2", "2/3"]
+
+
+def test_a_likelihood_gives_rs_criteria_and_tests():
+    assert AIC(estimator("mpg ~ tons", Auto, sm.OLS)) == pytest.approx(AIC(lm("mpg ~ tons", Auto)))
+    formulas = "good ~ tons", "good ~ tons + acceleration"
+    ours = anova(*(estimator(formula, Auto, sm.Logit) for formula in formulas))
+    as_glm = anova(*(glm(formula, Auto, "binomial") for formula in formulas))
+    np.testing.assert_allclose(ours["Pr(>Chi)"], as_glm["Pr(>Chi)"], rtol=1e-6)
+    with pytest.raises(FormulaCVError, match="chi-squared"):
+        anova(rq("mpg ~ 1", Auto), rq("mpg ~ tons", Auto))
+
+
+def test_a_class_that_predicts_no_response_still_has_a_bootstrap():
+    fit = estimator("mpg ~ tons", Auto, partial(sm.PHReg, status="good"))
+    want = sm.PHReg(Auto.mpg, Auto[["tons"]], status=Auto.good).fit().params
+    np.testing.assert_allclose(boot_fit(fit, 3, seed=1).t0, want)
+    with pytest.raises(FormulaCVError, match="boot_fit"):
+        cv(fit)
+
+
+def test_time_series_classes_and_gaps_in_groups_are_refused():
+    with pytest.raises(FormulaCVError, match="tsboot"):
+        estimator("mpg ~ tons", Auto, sm.RecursiveLS)
+    gappy = Auto.assign(year=Auto.year.where(Auto.mpg > 10))
+    with pytest.raises(FormulaCVError, match="groups has no value"):
+        estimator("mpg ~ tons", gappy, partial(sm.MixedLM, groups="year"))

@@ -29,6 +29,7 @@ from formulacv import (
     rolling_origin,
     sample,
     step,
+    tsboot,
     update,
     validation_set,
 )
@@ -266,3 +267,27 @@ def test_many_repeats_hold_little_more_than_their_positions_and_predictions():
         assert tracemalloc.get_traced_memory()[1] < 6 * 8 * held_out
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%Y/%m/%d", "%Ym%m"])
+def test_dates_held_as_text_show_the_order_whatever_their_name(spelling):
+    dates = pd.date_range("2000", periods=40, freq="MS").strftime(spelling)
+    data = pd.DataFrame({"y": np.arange(40.0) ** 2, "x": np.arange(40), "observed": dates})
+    assert cv(lm("y ~ x", data), folds=rolling_origin(30)).K == 10
+    for backwards in (data[::-1], data.set_index("observed")[::-1]):
+        with pytest.raises(FormulaCVError, match="not in the order of 'observed'"):
+            cv(lm("y ~ x", backwards), folds=rolling_origin(30))
+        with pytest.raises(FormulaCVError, match="not in the order"):
+            tsboot(backwards, lambda d: d.y.mean(), 9, l=5)
+
+
+def test_statas_dates_are_no_factor():
+    days = pd.date_range("2000", periods=40).strftime("%d%b%Y").str.lower()
+    with pytest.raises(FormulaCVError, match="dates as text"):
+        lm("y ~ day", {"y": np.arange(40.0), "day": days})
+
+
+def test_a_dict_cannot_mix_arrays_with_series_in_two_orders():
+    cars = load_data("Auto")
+    with pytest.raises(FormulaCVError, match="another order"):
+        lm("y ~ a + b", {"y": cars.mpg[::-1], "a": cars.weight, "b": cars.year.to_numpy()})

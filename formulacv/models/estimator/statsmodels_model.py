@@ -1,5 +1,6 @@
 """Any statsmodels model class as one of our models."""
 
+import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -10,9 +11,10 @@ import pandas as pd
 from formulacv.core.costs import Cost, CostFunction, check_loss
 from formulacv.core.model import Model
 from formulacv.core.response import class_response, response_for
-from formulacv.errors import ArgumentError, FitError
+from formulacv.errors import ArgumentError, ArgumentTypeError, FitError
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.source import RowVector
+from formulacv.formula.values import label
 from formulacv.keywords import signature_of
 from formulacv.linalg.families import GAUSSIAN, Family, family_of
 from formulacv.linalg.least_squares import solve
@@ -23,7 +25,9 @@ if TYPE_CHECKING:
     from statsmodels.iolib.summary import Summary
 
 # The arguments with a value for each row that only the fit needs, not its predictions.
-_PER_ROW = ("groups", "time", "weights", "var_weights", "freq_weights")
+_PER_ROW = ("groups", "time", "weights", "var_weights", "freq_weights", "status", "entry", "strata")
+# Thresholds, a baseline hazard or the groups' own effects stand for the intercept in these.
+_WITHOUT_INTERCEPT = ("OrderedModel", "PHReg", "ConditionalLogit", "ConditionalPoisson")
 
 
 def is_statsmodels_class(model: object) -> bool:
@@ -66,7 +70,13 @@ class Specification:
                 "cov_kwds cannot follow the rows into folds or resamples. Leave it out, and pass "
                 "cluster= to boot_fit or groups= to cv."
             )
-        return cls(kind, keywords, fit_options)
+        specification = cls(kind, keywords, fit_options)
+        if specification.is_a("TimeSeriesModel"):
+            raise ArgumentTypeError(
+                f"{kind.__name__} reads its rows as one series, so they cannot be folded or drawn "
+                "one by one. Fit it inside a statistic for tsboot."
+            )
+        return specification
 
     def is_a(self, *names: str) -> bool:
         return any(base.__name__ in names for base in self.kind.__mro__)
@@ -78,7 +88,7 @@ class Specification:
     def family(self) -> Family | None:
         if self.is_a("MultinomialModel", "OrderedModel"):
             return None
-        if self.is_a("BinaryModel"):
+        if self.is_a("BinaryModel", "ConditionalLogit"):
             return family_of("binomial", "probit" if self.is_a("Probit") else None)
         if self.is_a("CountModel"):
             return family_of("poisson")
@@ -86,15 +96,17 @@ class Specification:
 
     def arguments_for(self, frame: ModelFrame, weights: np.ndarray | None) -> dict[str, Any]:
         """The constructor's keywords, with the values of this frame's rows."""
-        arguments = dict(self.keywords)
-        for name in arguments.keys() & _PER_ROW:
-            given = arguments[name]
-            column = (
-                frame.source.series(given)
-                if isinstance(given, str)
-                else given.on(frame.source).values
-            )
-            arguments[name] = column.to_numpy()[frame.rows]
+        arguments: dict[str, Any] = {}
+        for name, given in self.keywords.items():
+            if name not in _PER_ROW:
+                # A fit may write to an object that it is given, as GEE does to its cov_struct.
+                arguments[name] = copy.deepcopy(given)
+                continue
+            column = given if isinstance(given, str) else given.on(frame.source).values
+            if name == "groups" and frame.drawn_clusters is not None:
+                arguments[name] = frame.cluster_codes(column)
+            else:
+                arguments[name] = frame.per_row(column, name).to_numpy()
         for values, names in ((weights, ["var_weights", "weights"]), (frame.offset, ["offset"])):
             # statsmodels would accept, and ignore, an argument that it does not know.
             if values is not None and not any(map(self.takes, names)):
@@ -140,9 +152,15 @@ class StatsmodelsEstimator(Model):
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
         offset = {} if rows.offset is None else {"offset": rows.offset}
-        predicted = np.asarray(
-            self.model.predict(rows.matrix[:, self._columns], transform=False, **offset)
-        )
+        try:
+            predicted = np.asarray(
+                self.model.predict(rows.matrix[:, self._columns], transform=False, **offset), float
+            )
+        except (TypeError, ValueError, NotImplementedError) as error:
+            raise ArgumentTypeError(
+                f"statsmodels' {self.description} does not predict a response from the formula's "
+                "columns alone, so it has no held-out error. Use coef, summary or boot_fit."
+            ) from error
         if self.family is not None:
             return predicted
         seen = np.unique(self.y).astype(np.intp)
@@ -153,17 +171,38 @@ class StatsmodelsEstimator(Model):
     def coef(self) -> pd.Series | pd.DataFrame:
         """statsmodels' parameters under R's names, with NaN for an aliased column."""
         params, names = self.model.params, self.frame.design.names
+        if isinstance(params, np.ndarray):
+            params = pd.Series(params, [names[column] for column in self._columns])
         if params.ndim == 2:  # a column for each class but the first
             params = params.set_axis(
                 np.array(self.classes)[np.unique(self.y).astype(int)][1:], axis=1
             )
-        if len(self._columns) < len(names) - self._specification.is_a("OrderedModel"):
+        if self._specification.is_a(*_WITHOUT_INTERCEPT):
+            names = [name for name in names if name != "(Intercept)"]
+        if len(self._columns) < len(names):
             return params.reindex(list(dict.fromkeys([*names, *params.index])))
         return params.copy()
 
     def vcov(self) -> pd.DataFrame:
         """statsmodels' covariance of the parameters."""
         return self.model.cov_params()
+
+    @property
+    def has_true_likelihood(self) -> bool:
+        return self._specification.is_a("WLS", "DiscreteModel", "GenericLikelihoodModel")
+
+    def logLik(self) -> float:
+        """statsmodels' log-likelihood, for least squares and for models of classes or counts."""
+        if not self.has_true_likelihood:
+            raise ArgumentTypeError(
+                f"{self.description} has no likelihood on R's scale. Judge it with cv(), or see "
+                "statsmodels' own result, fit.model."
+            )
+        return float(self.model.llf)
+
+    @property
+    def parameters(self) -> int:
+        return int(np.size(self.model.params)) + self._specification.is_a("WLS")  # and a variance
 
     def summary(self) -> "Summary":
         """statsmodels' own summary."""
@@ -175,11 +214,15 @@ def fit_statsmodels(frame: ModelFrame, specification: Specification) -> Statsmod
     response = class_response(frame) if family is None else response_for(frame, family)
     # As in R, the later of two collinear columns is left out; statsmodels would share the effect.
     columns = solve(frame.matrix, response.y, response.weights).kept
-    if specification.is_a("OrderedModel"):  # its thresholds stand for the intercept
+    if specification.is_a(*_WITHOUT_INTERCEPT):
         columns = columns[frame.design.assign[columns] > 0]
     narrowed = frame.with_columns(columns)
     x = pd.DataFrame(narrowed.matrix, columns=narrowed.design.names)
     y = pd.Series(response.y, name=frame.response_name, copy=True)
+    if family is None:  # so that statsmodels' printouts name the classes
+        names = [label(each) for each in response.classes or ()]
+        classes = pd.Categorical.from_codes(response.y.astype(int), names, ordered=True)
+        y = pd.Series(classes.remove_unused_categories(), name=frame.response_name)
     arguments = specification.arguments_for(frame, response.weights)
     try:
         model = kind(y, x, **arguments)

@@ -13,6 +13,7 @@ from formulacv.core.model import Model
 from formulacv.core.response import Response
 from formulacv.errors import warn
 from formulacv.formula.frame import ModelFrame, Rows
+from formulacv.keywords import explained
 from formulacv.linalg.families import Family
 from formulacv.models.glmnet.measures import measure_for
 from formulacv.models.glmnet.model import Glmnet
@@ -164,7 +165,7 @@ class CVGlmnet(Model):
         self, newdata: Data | None = None, s: Choice = None, *arguments: Any, **options: Any
     ) -> Any:
         """Predictions at `s`, which is as in `coef`; the rest is as for a `glmnet` fit."""
-        return self.glmnet_fit.predict(newdata, self._penalty(s), *arguments, **options)
+        return explained(self.glmnet_fit.predict)(newdata, self._penalty(s), *arguments, **options)
 
     def with_settings(self, **changes: Any) -> Self:
         return replace(self, glmnet_fit=self.glmnet_fit.with_settings(**changes))

@@ -1,11 +1,13 @@
 """Analysis of variance and of deviance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice
+from formulacv.core.model import Model
 from formulacv.errors import ArgumentError, ArgumentTypeError
 from formulacv.inference.summary import STAR_KEY, starred
 from formulacv.keywords import explained
@@ -40,13 +42,14 @@ class Anova(Result):
 
 
 @explained
-def anova(*fits: LinearModel, test: str | bool | None = None) -> Anova:
+def anova(*fits: Model, test: str | bool | None = None) -> Anova:
     """Test nested models against each other, or one model's terms in order, as R does.
 
     Parameters
     ----------
-    *fits : LinearModel
-        One or more results of `lm` or `glm`, fitted to the same rows.
+    *fits : fitted models
+        One or more results of `lm` or `glm`, fitted to the same rows; or several of any other one
+        kind that has a likelihood, for likelihood-ratio tests.
     test : {"F", "Chisq", "LRT", False}, optional
         By default F where the dispersion is estimated, and otherwise chi-squared. False gives the
         table without a test.
@@ -67,8 +70,38 @@ def anova(*fits: LinearModel, test: str | bool | None = None) -> Anova:
     2     389  4568.95   1    2752.28  234.329  <2e-16  ***
     Significance: *** 0.001, ** 0.01, * 0.05, . 0.1
     """
-    if not fits or not all(isinstance(fit, LinearModel) for fit in fits):
-        raise ArgumentTypeError("anova takes results of lm or glm, as in anova(small, large).")
+    linear = [fit for fit in fits if isinstance(fit, LinearModel)]
+    if len(fits) > 1 and not linear and all(isinstance(fit, Model) for fit in fits):
+        return _result(_likelihood_ratios(fits), test, ["Likelihood-ratio tests", *_listed(fits)])
+    if not fits or len(linear) < len(fits):
+        raise ArgumentTypeError(
+            "anova takes results of lm or glm, or several models of one kind, as in "
+            "anova(small, large)."
+        )
+    return _of_linear_models(linear, test)
+
+
+def _listed(fits: Sequence[Model]) -> list[str]:
+    return [f"Model {k + 1}: {fit.formula}" for k, fit in enumerate(fits)]
+
+
+def _likelihood_ratios(fits: Sequence[Model]) -> pd.DataFrame:
+    from scipy.special import chdtrc
+
+    _check_comparable(fits)
+    if not all(fit.has_true_likelihood for fit in fits):
+        raise ArgumentTypeError(
+            f"{fits[0].description} has no likelihood ratio with a chi-squared law. Use compare."
+        )
+    likelihood, count = np.array([(fit.logLik(), fit.parameters) for fit in fits]).T
+    gained, ratio = np.diff(count, prepend=np.nan), 2 * np.diff(likelihood, prepend=np.nan)
+    table = {"Parameters": count, "logLik": likelihood, "Df": gained, "Chisq": abs(ratio)}
+    with np.errstate(all="ignore"):
+        table["Pr(>Chi)"] = np.where(ratio / gained >= 0, chdtrc(abs(gained), abs(ratio)), np.nan)
+    return pd.DataFrame(table, range(1, len(fits) + 1))
+
+
+def _of_linear_models(fits: Sequence[LinearModel], test: str | bool | None) -> Anova:
     largest = min(fits, key=lambda fit: fit.df_residual)
     default = "F" if largest.family.estimates_dispersion else "Chisq"
     by_f = (
@@ -86,8 +119,7 @@ def anova(*fits: LinearModel, test: str | bool | None = None) -> Anova:
     if is_lm:
         renamed = {"Resid. Df": "Res.Df", "Resid. Dev": "RSS", "Deviance": "Sum of Sq"}
         table = table.rename(columns=renamed)
-    models = [f"Model {k + 1}: {fit.formula}" for k, fit in enumerate(fits)]
-    return _result(table, test, [title, *models])
+    return _result(table, test, [title, *_listed(fits)])
 
 
 def _result(table: pd.DataFrame, test: str | bool | None, heading: Report) -> Anova:
@@ -96,7 +128,7 @@ def _result(table: pd.DataFrame, test: str | bool | None, heading: Report) -> An
     return Anova(table, heading)
 
 
-def _check_comparable(fits: tuple[LinearModel, ...]) -> None:
+def _check_comparable(fits: Sequence[Model]) -> None:
     first = fits[0]
     for other in fits[1:]:
         if other.frame.n != first.frame.n:
@@ -104,11 +136,15 @@ def _check_comparable(fits: tuple[LinearModel, ...]) -> None:
                 f"the models use different rows ({first.frame.n} and {other.frame.n}), perhaps "
                 "because of missing values. Drop incomplete rows first, with data.dropna()."
             )
-        ones = np.ones(first.frame.n)
+        weights = [1 if (own := fit.response.weights) is None else own for fit in (first, other)]
+        kinds = [
+            fit.family.name if isinstance(fit, LinearModel) else fit.description
+            for fit in (first, other)
+        ]
         agreement = {
             "response": np.array_equal(other.y, first.y),
-            "family": other.family.name == first.family.name,
-            "weights": np.array_equal(other.problem.weighted(ones), first.problem.weighted(ones)),
+            "family": kinds[0] == kinds[1],
+            "weights": np.all(weights[0] == weights[1]),
         }
         for part, agrees in agreement.items():
             if not agrees:

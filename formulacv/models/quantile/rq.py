@@ -38,6 +38,7 @@ class QuantileModel(ParametricModel):
     params: np.ndarray
 
     settings = ("tau",)
+    has_true_likelihood = False
 
     @property
     def description(self) -> str:
@@ -83,6 +84,12 @@ class QuantileModel(ParametricModel):
     def own_covariance(self) -> np.ndarray:
         influence = self._weighted_rows[0] @ self.bread()
         return self.tau * (1 - self.tau) * influence.T @ influence
+
+    def logLik(self) -> float:
+        """That of asymmetric Laplace errors; as in quantreg, weights enter the fit only."""
+        errors, tau = self.residuals().to_numpy()[self.used], self.tau
+        loss = errors @ (tau - (errors < 0)) / self.nobs
+        return float(self.nobs * (np.log(tau * (1 - tau) / loss) - 1))
 
     def closing_lines(self) -> Report:
         return [

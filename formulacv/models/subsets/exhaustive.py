@@ -133,16 +133,16 @@ def _search(
                 inverses[d, j, j + 1] = length
                 j -= 1
 
-    def record_leading_runs(d: int, fixed: int, free: int, reach: int) -> None:
+    def record_leading_runs(d: int, fixed: int, free: int, largest: int) -> None:
         for j in range(free):
             path[fixed + j] = columns[d, j]
         loss = costs[d, 0, 0]
         for j in range(free - 1, -1, -1):
-            if fixed + j < reach and loss < records[fixed + j + 1, last]:
+            if fixed + j < largest and loss < records[fixed + j + 1, last]:
                 record(fixed + j + 1, loss)
             loss += inverses[d, j, 0] * inverses[d, j, 0]
 
-    def reach_of_child(d: int, fixed: int, free: int, reach: int, child: int) -> int:
+    def largest_of_child(d: int, fixed: int, free: int, largest: int, child: int) -> int:
         """The largest size whose record the child might beat, or 0."""
         left = free - child - 1
         k, square = left - 1, costs[d, 1, child + 2]
@@ -153,7 +153,7 @@ def _search(
         bound, found = costs[d, 0, 0] + costs[d, 1, child + 1], 0
         for k in range(left):
             size = fixed + free - 1 - k
-            if size <= reach:
+            if size <= largest:
                 loss = records[size, last]
                 if bound < loss and costs[d, 0, child + 1] < loss:
                     found = size
@@ -200,8 +200,8 @@ def _search(
                 grams[0, i, j] = total
         grams[0, 0, 0] += costs[d, 0, 0]
 
-    def list_subsets(d: int, fixed: int, free: int, reach: int) -> None:
-        """Try every way to add free columns up to size `reach`, by Gaussian elimination."""
+    def list_subsets(d: int, fixed: int, free: int, largest: int) -> None:
+        """Try every way to add free columns up to size `largest`, by Gaussian elimination."""
         level = 0
         picks[0] = free
         while level >= 0:
@@ -216,11 +216,11 @@ def _search(
             loss = grams[level, 0, 0] - slope * grams[level, pick, 0]
             if loss < records[size, last]:
                 record(size, loss)
-            if size == reach:
+            if size == largest:
                 continue
-            if size + 1 == reach:
+            if size + 1 == largest:
                 # The last column needs only the diagonal, and seldom sets a record.
-                needed, hopeful = loss - records[reach, last], False
+                needed, hopeful = loss - records[largest, last], False
                 for j in range(1, pick):
                     entry = grams[level, pick, j]
                     product = grams[level, j, 0] - slope * entry
@@ -237,25 +237,25 @@ def _search(
             picks[level] = pick - 1
 
     while depth >= 0:
-        fixed, free, reach = nodes[depth, 0], nodes[depth, 1], nodes[depth, 2]
+        fixed, free, largest = nodes[depth, 0], nodes[depth, 1], nodes[depth, 2]
         child = nodes[depth, 3]
         if child == free:
             if budget == 0:
                 break
             budget -= 1
-            if depth > 0 and reach - fixed < len(picks):
+            if depth > 0 and largest - fixed < len(picks):
                 cross_products(depth, free)
-                list_subsets(depth, fixed, free, reach)
+                list_subsets(depth, fixed, free, largest)
                 depth -= 1
                 continue
             price_columns(depth, free)
             sort_columns(depth, free)
-            record_leading_runs(depth, fixed, free, reach)
+            record_leading_runs(depth, fixed, free, largest)
             child = free - 2
         # A child fixes the columns before its own, drops that one, and leaves the rest free.
         while child >= 0:
-            child_reach = reach_of_child(depth, fixed, free, reach, child)
-            if child_reach:
+            child_largest = largest_of_child(depth, fixed, free, largest, child)
+            if child_largest:
                 break
             child -= 1
         if child < 0:
@@ -266,5 +266,5 @@ def _search(
         drop_column(depth, child, left)
         depth += 1
         nodes[depth, 0], nodes[depth, 1] = fixed + child, left
-        nodes[depth, 2], nodes[depth, 3] = child_reach, left
+        nodes[depth, 2], nodes[depth, 3] = child_largest, left
     return depth

@@ -40,7 +40,7 @@ class _Dual:
         self.system, self.diagonal = np.zeros((n + len(free),) * 2), np.diag_indices(n)
         self.system[:n, n:] = -self.free.T
 
-    def pulls(self, residual: np.ndarray) -> np.ndarray:
+    def entry_penalties(self, residual: np.ndarray) -> np.ndarray:
         """For each column, the lasso penalty below which it would not be zero."""
         every_row = np.zeros(len(self.kept))
         every_row[self.kept] = residual
@@ -116,17 +116,17 @@ def finish_in_the_dual(solver: Solver, begun: Walk, l1: np.ndarray, l2: np.ndarr
     beta, deviance = np.zeros((count, len(dual.x))), np.zeros(count)
     beta[:start, begun.columns], deviance[:start] = begun.beta, begun.deviance
     eta = guess = dual.offset + (current @ dual.x[begun.columns])[dual.kept]
-    pulls = dual.pulls(solver.rows.residual[dual.kept])
+    entry_penalties = dual.entry_penalties(solver.rows.residual[dual.kept])
     strides, outcome, reached = next_strides(l1 + l2), FINISHED, start
-    dual.choose(pulls > 0.8 * l1[start])
+    dual.choose(entry_penalties > 0.8 * l1[start])
     for at in range(start, count):
-        if ((pulls > 0.92 * l1[at]) & ~dual.chosen).any():
-            dual.choose(pulls > 0.8 * l1[at])
+        if ((entry_penalties > 0.92 * l1[at]) & ~dual.chosen).any():
+            dual.choose(entry_penalties > 0.8 * l1[at])
         while solution := dual.solve(guess, l1[at], l2[at]):
-            guess, pulls = solution[0].eta, dual.pulls(solution[0].residual)
-            if not ((pulls > l1[at]) & ~dual.chosen).any():
+            guess, entry_penalties = solution[0].eta, dual.entry_penalties(solution[0].residual)
+            if not ((entry_penalties > l1[at]) & ~dual.chosen).any():
                 break
-            dual.choose(dual.chosen | (pulls > 0.8 * l1[at]))
+            dual.choose(dual.chosen | (entry_penalties > 0.8 * l1[at]))
         if solution is None:
             outcome = STUCK
             break

@@ -43,7 +43,7 @@ _ROUNDING = 1e-14  # of a gradient, on standardised data
 _WORK_PER_CALL = 3e8  # multiplications, after which Python gets a chance to see Ctrl-C
 _WORK_WORTH_BLAS = 1e6
 _MOST_NEWTON_STEPS = 200
-_NEARLY_IN = 0.97  # a column that pulls this share of its penalty may enter at the next one
+_NEARLY_IN = 0.97  # a column whose gradient is this share of its penalty may enter next
 
 
 @_inner

@@ -257,10 +257,10 @@ class PathProblem:
             if self.settings.alpha > 0 or self._gaussian and self.x.shape[1] < 500:
                 gradient = solver.gradient()
         columns.due[penalised], state["tolerance"] = 0, tolerance
-        pulls = np.abs(gradient[penalised])
-        if not (pulls > _TIGHT).any():
+        slopes = np.abs(gradient[penalised])
+        if not (slopes > _TIGHT).any():
             return 0.0
-        return float(self._y_unit * np.max(pulls / columns.l1[penalised]))
+        return float(self._y_unit * np.max(slopes / columns.l1[penalised]))
 
     def _separated(self, solver: Solver) -> bool:
         if self._gaussian:

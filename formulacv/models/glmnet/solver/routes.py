@@ -37,11 +37,16 @@ def quickest_walk(solver: Solver, l1: np.ndarray, l2: np.ndarray) -> Walk:
 
 
 def _shrink(
-    solver: Solver, values: np.ndarray, pulls: np.ndarray, l2: np.ndarray, start: float, active: int
+    solver: Solver,
+    values: np.ndarray,
+    inner_products: np.ndarray,
+    l2: np.ndarray,
+    start: float,
+    active: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Ridge on uncorrelated columns of variance `values`: coefficients, and their deviances."""
-    shrunk = pulls / (np.maximum(values, 0) + l2[:, None])
-    deviance = start - (shrunk * (2 * pulls - values * shrunk)).sum(axis=1)
+    shrunk = inner_products / (np.maximum(values, 0) + l2[:, None])
+    deviance = start - (shrunk * (2 * inner_products - values * shrunk)).sum(axis=1)
     ends = path_ends(solver.state, np.arange(len(l2)), deviance, active)
     count = ends.argmax() + 1 if ends.any() else len(l2)
     return shrunk[:count], deviance[:count]
@@ -50,8 +55,8 @@ def _shrink(
 def _ridge_in_closed_form(solver: Solver, l2: np.ndarray) -> Walk:
     q, root = solver.quadratic, np.sqrt(solver.columns.l2[solver.used])
     values, vectors = np.linalg.eigh(q.hessian / np.outer(root, root))
-    pulls, null = (q.exact / root) @ vectors, solver.state["null_deviance"]
-    shrunk, deviance = _shrink(solver, values, pulls, l2, null, len(root))
+    inner_products, null = (q.exact / root) @ vectors, solver.state["null_deviance"]
+    shrunk, deviance = _shrink(solver, values, inner_products, l2, null, len(root))
     return Walk(solver.used, shrunk @ vectors.T / root, deviance)
 
 
@@ -89,9 +94,9 @@ def _least_squares_on_kernel(
     # With the unpenalised columns taken out, the rotated ones are uncorrelated.
     left = kernel - kernel @ fit @ unpenalised
     lengths, vectors = _spectrum(left - fit @ (unpenalised @ left))
-    pulls = residual @ vectors * lengths
+    inner_products = residual @ vectors * lengths
     active = int(np.count_nonzero(solver.columns.l2)) + len(free)
-    theta, deviance = _shrink(solver, lengths**2, pulls, l2, residual @ residual, active)
+    theta, deviance = _shrink(solver, lengths**2, inner_products, l2, residual @ residual, active)
     shares = theta / lengths @ vectors.T
     beta = solver.quadratic.beta[: len(free)] - shares @ (kernel @ fit)
     return shares * roots, Walk(free, beta, deviance)
