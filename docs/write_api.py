@@ -12,7 +12,9 @@ from formulacv.results import Result
 
 PAGE = Path(__file__).with_name("api.md")
 TOPICS = {
-    "Data and random numbers": "load_data set_seed sample runif rnorm",
+    "Data and random numbers": "load_data set_seed sample runif rnorm rexp rgamma rchisq rt rf "
+    "rbeta rlogis rcauchy rlnorm rweibull rbinom rpois rgeom rnbinom rmultinom mvrnorm rmvnorm "
+    "arima_sim",
     "Formulas": "model_matrix model_frame poly ns bs scale cut",
     "Models": "lm glm ivreg rq coef predict summary vcov confint fitted residuals hatvalues "
     "logLik AIC BIC anova update plot",

@@ -51,7 +51,12 @@ from formulacv.models.quantile.rq import rq
 from formulacv.models.screen.screen import screen
 from formulacv.models.step.step import step
 from formulacv.models.subsets.regsubsets import regsubsets
+from formulacv.rng.arima import arima_sim
+from formulacv.rng.counts import rbinom, rgeom, rmultinom, rnbinom, rpois
 from formulacv.rng.draws import rnorm, runif, sample
+from formulacv.rng.gamma_family import rbeta, rchisq, rexp, rf, rgamma, rt
+from formulacv.rng.inverted import rcauchy, rlnorm, rlogis, rweibull
+from formulacv.rng.multivariate import mvrnorm, rmvnorm
 from formulacv.rng.stream import set_seed
 from formulacv.validation.compare import compare
 from formulacv.validation.cv import cv
@@ -80,6 +85,7 @@ __all__ = [
     "R2",
     "RMSEP",
     "anova",
+    "arima_sim",
     "boot",
     "boot_array",
     "boot_ci",
@@ -108,18 +114,35 @@ __all__ = [
     "logLik",
     "model_frame",
     "model_matrix",
+    "mvrnorm",
     "ns",
     "pcr",
     "plot",
     "plsr",
     "poly",
     "predict",
+    "rbeta",
+    "rbinom",
+    "rcauchy",
+    "rchisq",
     "regsubsets",
     "residuals",
+    "rexp",
+    "rf",
+    "rgamma",
+    "rgeom",
+    "rlnorm",
+    "rlogis",
+    "rmultinom",
+    "rmvnorm",
+    "rnbinom",
     "rnorm",
     "rolling_origin",
+    "rpois",
     "rq",
+    "rt",
     "runif",
+    "rweibull",
     "sample",
     "scale",
     "screen",

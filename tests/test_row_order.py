@@ -134,7 +134,11 @@ CALLS = {
 # Here rows are numbered from 0, so a Series labelled 0, 1, 2, ... goes by position, as in R.
 NEED_NUMBERED_ROWS = {"boot outside", "boot arithmetic"}
 INSIDE_A_FUNCTION = {"lm function", *NEED_NUMBERED_ROWS}
-TAKE_NO_ROWS = {"load_data", "set_seed", "rnorm", "runif"}
+TAKE_NO_ROWS = {
+    *("load_data", "set_seed", "rnorm", "runif", "rexp", "rgamma", "rchisq", "rt", "rf", "rbeta"),
+    *("rlogis", "rcauchy", "rlnorm", "rweibull", "rbinom", "rpois", "rgeom", "rnbinom"),
+    *("rmultinom", "mvrnorm", "rmvnorm", "arima_sim"),
+}
 
 
 def disturbed(rng, shuffled, filtered, relabelled, gaps):

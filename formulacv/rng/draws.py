@@ -1,20 +1,30 @@
 """R's `sample`, `runif` and `rnorm`."""
 
+from collections.abc import Sized
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from formulacv.arguments import number, shown, whole_number
 from formulacv.errors import ArgumentError, ArgumentTypeError
 from formulacv.keywords import explained
 from formulacv.rng.indices import with_replacement, without_replacement
+from formulacv.rng.one_by_one import Floats
+from formulacv.rng.parameters import (
+    FINITE,
+    MOST_DRAWS,
+    NOT_NEGATIVE,
+    how_many,
+    numbers,
+    recycled,
+    spread,
+)
 from formulacv.rng.stream import seeded
 from formulacv.rng.weighted import weighted
 from formulacv.user_data import check_alignment
-
-MOST_DRAWS = 10**9
 
 
 @explained
@@ -61,7 +71,7 @@ def sample(
             raise ArgumentTypeError(f"x must be a count or a sequence, not {shown(x)}.")
         n = len(pool)
     size = int(number("size", n if size is None else size, 0, MOST_DRAWS))
-    weights = None if prob is None else _numbers("prob", prob, least=0)
+    weights = None if prob is None else numbers("prob", prob, NOT_NEGATIVE)
     if weights is not None and len(weights) != n:
         raise ArgumentError(f"prob needs one weight for each of {n} elements, not {len(weights)}.")
     if isinstance(pool, (pd.Series, pd.DataFrame)) and prob is not None:
@@ -83,13 +93,15 @@ def sample(
 
 
 @explained
-def runif(n: int, min: Any = 0.0, max: Any = 1.0, *, seed: int | None = None) -> np.ndarray:
+def runif(
+    n: float | Sized, min: ArrayLike = 0.0, max: ArrayLike = 1.0, *, seed: int | None = None
+) -> Floats:
     """Draw uniform numbers, as R's ``runif`` does.
 
     Parameters
     ----------
-    n : int
-        How many to draw.
+    n : int or sequence
+        How many to draw; a sequence stands for its length.
     min, max : float or sequence of float
         The limits; sequences are recycled.
     seed : int, optional
@@ -104,23 +116,25 @@ def runif(n: int, min: Any = 0.0, max: Any = 1.0, *, seed: int | None = None) ->
     >>> runif(3, 0, 10, seed=1).round(3)
     array([2.655, 3.721, 5.729])
     """
-    n = whole_number("n", n, 0, MOST_DRAWS)
-    low = _recycled(_numbers("min", min), n)
-    width = _recycled(_numbers("max", max), n) - low
+    n = how_many(n)
+    low = recycled(numbers("min", min, FINITE, n), n)
+    width = recycled(numbers("max", max, FINITE, n), n) - low
     if (width < 0).any():
         raise ArgumentError("max must not be less than min.")
     with seeded(seed) as stream:
-        return _spread(low, width, n, stream.uniforms)
+        return spread(low, width, n, stream.uniforms)
 
 
 @explained
-def rnorm(n: int, mean: Any = 0.0, sd: Any = 1.0, *, seed: int | None = None) -> np.ndarray:
+def rnorm(
+    n: float | Sized, mean: ArrayLike = 0.0, sd: ArrayLike = 1.0, *, seed: int | None = None
+) -> Floats:
     """Draw normal numbers, as R's ``rnorm`` does.
 
     Parameters
     ----------
-    n : int
-        How many to draw.
+    n : int or sequence
+        How many to draw; a sequence stands for its length.
     mean, sd : float or sequence of float
         The means and standard deviations; sequences are recycled.
     seed : int, optional
@@ -135,33 +149,7 @@ def rnorm(n: int, mean: Any = 0.0, sd: Any = 1.0, *, seed: int | None = None) ->
     >>> rnorm(3, seed=1).round(4)
     array([-0.6265,  0.1836, -0.8356])
     """
-    n = whole_number("n", n, 0, MOST_DRAWS)
-    centre = _recycled(_numbers("mean", mean), n)
-    scale = _recycled(_numbers("sd", sd, least=0), n)
+    n = how_many(n)
+    centre, scale = numbers("mean", mean, FINITE, n), numbers("sd", sd, NOT_NEGATIVE, n)
     with seeded(seed) as stream:
-        return _spread(centre, scale, n, stream.normals)
-
-
-def _spread(location: np.ndarray, scale: np.ndarray, n: int, draw: Any) -> np.ndarray:
-    if scale.all():
-        return location + scale * draw(n)
-    # R draws nothing for a value whose scale is zero.
-    varies = np.broadcast_to(scale != 0, n)
-    noise = np.zeros(n)
-    noise[varies] = draw(int(varies.sum()))
-    return location + scale * noise
-
-
-def _recycled(values: np.ndarray, n: int) -> np.ndarray:
-    return values if len(values) in (1, n) else np.resize(values, n)
-
-
-def _numbers(name: str, value: Any, least: float = -np.inf) -> np.ndarray:
-    try:
-        values = np.asarray(value, dtype=float).ravel()
-    except (TypeError, ValueError):
-        raise ArgumentTypeError(f"{name} must hold numbers, not {shown(value)}.") from None
-    if not (len(values) and np.isfinite(values).all() and values.min() >= least):
-        rule = "finite numbers" if least < 0 else "finite numbers, none of them negative"
-        raise ArgumentError(f"{name} must hold {rule}.")
-    return values
+        return spread(centre, scale, n, stream.normals)

@@ -14,6 +14,7 @@ from numpy.random.bit_generator import ISeedSequence
 from formulacv.arguments import choice, whole_number
 from formulacv.keywords import explained
 
+SMALLEST_UNIFORM = 0.5 / (2**32 - 1)  # stands in for a word of zero
 _KEY_LENGTH = 624
 _DISCARDED = 51
 _LARGEST_SEED = 2**31 - 1
@@ -100,7 +101,7 @@ class Stream:
 
     def uniforms(self, count: int) -> np.ndarray:
         """Uniform numbers strictly inside (0, 1)."""
-        return np.maximum(self.words(count) * 2.0**-32, 0.5 / (2**32 - 1))
+        return np.maximum(self.words(count) * 2.0**-32, SMALLEST_UNIFORM)
 
     def normals(self, count: int) -> np.ndarray:
         """Standard normal numbers, by inversion of two uniforms each."""

@@ -1,0 +1,118 @@
+"""Runs an algorithm that makes one draw at a time from a varying number of words.
+
+An algorithm is a plain function of a `Tape` and two parameters. Python runs it until that has cost
+about as much as loading numba would; from then on the same function runs compiled.
+"""
+
+from collections import Counter
+from collections.abc import Callable, MutableSequence, Sequence
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from formulacv.compiled import Function, compiled_with_helpers
+from formulacv.rng.stream import SMALLEST_UNIFORM, Stream
+
+Floats = NDArray[np.float64]
+
+WORTH_COMPILING = 100_000  # draws by one algorithm, over the life of the process
+_TAPE_LENGTH = 1 << 16  # a power of two, and small enough to stay in cache
+# Compiled code checks no index, so it starts a draw only with this many words in hand. The chance
+# that a draw needs more is below 1e-50.
+_RESERVE = 512
+_COUNTERS = ("at", "last_start", "used", "done")
+# Numba's form of a Tape. Unlike an array, a record goes to a helper with no reference counting.
+_RECORD = np.dtype(
+    [
+        *((name, np.int64) for name in _COUNTERS),
+        ("carry", float),
+        ("words", np.uint32, _TAPE_LENGTH),
+    ]
+)
+_draws_so_far: Counter[str] = Counter()
+
+
+class Tape:
+    """A stretch of the stream, and how far the work on it has come."""
+
+    __slots__ = (*_COUNTERS, "carry", "words")
+
+    def __init__(self) -> None:
+        self.words: list[int] = []
+        self.at = 0  # the next word to read
+        self.last_start = _TAPE_LENGTH  # no draw begins beyond this word
+        self.used = 0  # the words that went into finished draws
+        self.done = 0  # the draws finished, on this stretch and earlier ones
+        self.carry = 0.0  # whatever an algorithm leaves for its next draw
+
+
+Algorithm = Callable[[Tape, float, float], float]
+Loop = Callable[[Tape, MutableSequence[float], Sequence[float], Sequence[float]], None]
+
+
+def uniform(tape: Tape) -> float:
+    """The next uniform number, as `Stream.uniforms` gives it."""
+    word = tape.words[tape.at % _TAPE_LENGTH]
+    tape.at += 1
+    return word * 2.0**-32 if word else SMALLEST_UNIFORM
+
+
+def one_by_one(
+    algorithm: Algorithm, stream: Stream, n: int, first: ArrayLike, second: ArrayLike = 0.0
+) -> Floats:
+    """`n` draws by `algorithm`, whose parameters are recycled."""
+    # Fresh copies have one layout and are writable, so numba compiles for one signature.
+    a, b = (np.array(np.ravel(values)[:n], dtype=float) for values in (first, second))
+    if n and not (len(a) and len(b)):
+        raise ValueError("a parameter has no values to recycle")
+    _draws_so_far[algorithm.__name__] += n
+    run = _in_python if _draws_so_far[algorithm.__name__] < WORTH_COMPILING else _in_numba
+    return run(algorithm, stream, n, a, b)
+
+
+def _in_python(algorithm: Algorithm, stream: Stream, n: int, a: Floats, b: Floats) -> Floats:
+    loop, tape, drawn = _loop(algorithm), Tape(), [0.0] * n
+    first, second, spare = a.tolist(), b.tolist(), 16
+    while tape.done < n:
+        words = stream.words(min(3 * (n - tape.done) + spare, _TAPE_LENGTH - 1))
+        tape.words = words.tolist()
+        with suppress(IndexError):  # the draw that ran off the tape starts again on the next
+            loop(tape, drawn, first, second)
+        stream.give_back(words[tape.used :])
+        spare *= 2
+    return np.array(drawn)
+
+
+def _in_numba(algorithm: Algorithm, stream: Stream, n: int, a: Floats, b: Floats) -> Floats:
+    loop, tape, drawn = _compiled_loop(algorithm), np.empty(1, _RECORD)[0], np.empty(n)
+    tape["done"] = tape["carry"] = 0
+    while (left := n - int(tape["done"])) > 0:
+        words = stream.words(min(5 * left + _RESERVE, _TAPE_LENGTH))
+        tape["words"][: len(words)] = words
+        tape["last_start"] = len(words) - _RESERVE
+        loop(tape, drawn, a, b)
+        stream.give_back(words[tape["used"] :])
+    return drawn
+
+
+def _loop(algorithm: Algorithm) -> Loop:
+    def loop(
+        tape: Tape, drawn: MutableSequence[float], first: Sequence[float], second: Sequence[float]
+    ) -> None:
+        tape.at = tape.used = 0
+        i, j = tape.done % len(first), tape.done % len(second)
+        while tape.done < len(drawn) and tape.at <= tape.last_start:
+            drawn[tape.done] = algorithm(tape, first[i], second[j])
+            tape.done += 1
+            tape.used = tape.at
+            i = i + 1 if i + 1 < len(first) else 0
+            j = j + 1 if j + 1 < len(second) else 0
+
+    return loop
+
+
+@cache
+def _compiled_loop(algorithm: Algorithm) -> Function:
+    return compiled_with_helpers(_loop(algorithm), algorithm.__name__)
