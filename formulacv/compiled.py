@@ -59,4 +59,4 @@ def _called_by(function: Function) -> set[FunctionType]:
 def _let_numba_call(helper: Function) -> None:
     from numba.extending import register_jitable
 
-    register_jitable(error_model="numpy")(helper)
+    register_jitable(error_model="numpy", forceinline=True)(helper)

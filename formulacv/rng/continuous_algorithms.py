@@ -14,7 +14,7 @@ Wichura (1988), Applied Statistics 37, 477-484: algorithm AS 241.
 
 import sys
 from itertools import accumulate
-from math import copysign, exp, expm1, factorial, inf, log, nan, sqrt
+from math import copysign, exp, expm1, factorial, frexp, inf, log, nan, sqrt
 
 from formulacv.rng.one_by_one import Tape, uniform
 
@@ -55,7 +55,7 @@ _FAR_TAIL_BELOW = (
     7.868691311456132591e-4, 0.0148753612908506148525, 0.13692988092273580531,
     0.59983220655588793769, 1.0,
 )
-_GD_OFFSET = (2.424e-4, -2.4511e-4, -7.388e-5, 0.00144121, 0.00801191, 0.02083148, 0.04166669, 0.0)
+_GD_OFFSET = (2.424e-4, 2.4511e-4, -7.388e-5, 0.00144121, 0.00801191, 0.02083148, 0.04166669, 0.0)
 _GD_SERIES = (0.1233795, -0.1367177, 0.1423657, -0.1662921, 0.2000062, -0.250003, 0.3333333, 0.0)
 # fmt: on
 
@@ -82,11 +82,10 @@ def standard_normal(tape: Tape) -> float:
 
 def standard_exponential(tape: Tape) -> float:
     """SA: a uniform's leading zero bits count multiples of log 2, and the rest gives a fraction."""
-    whole, rest = 0.0, 2 * uniform(tape)
-    while rest <= 1:
-        whole += _LOG_2
-        rest *= 2
-    rest -= 1
+    mantissa, exponent = frexp(uniform(tape))
+    if mantissa == 0.5:  # the rest is to lie in (0, 1]
+        mantissa, exponent = 1.0, exponent - 1
+    whole, rest = -exponent * _LOG_2, 2 * mantissa - 1
     if rest <= _LOG_2:
         return whole + rest
     least, run = uniform(tape), 0

@@ -34,14 +34,21 @@ def poisson(tape: Tape, mean: float, _: float) -> float:
 
 def _poisson_by_search(tape: Tape, mean: float) -> float:
     """PD's case B: inversion, which starts again if it passes 35."""
+    so_far = tape.table  # the distribution function, extended only as far as a draw needs
+    if mean != tape.table_mean:
+        tape.table_mean, tape.tabled = mean, 1
+        so_far[0] = tape.carry = exp(-mean)
     while True:
         u = uniform(tape)
-        chance = so_far = exp(-mean)
-        for k in range(36):
-            if u <= so_far:
+        for k in range(tape.tabled):
+            if u <= so_far[k]:
                 return float(k)
-            chance *= mean / (k + 1)
-            so_far += chance
+        for k in range(tape.tabled, 36):
+            tape.carry *= mean / k
+            so_far[k] = so_far[k - 1] + tape.carry
+            tape.tabled = k + 1
+            if u <= so_far[k]:
+                return float(k)
 
 
 def _poisson_from_normal(tape: Tape, mean: float) -> float:
@@ -148,18 +155,15 @@ def _binomial_by_search(tape: Tape, n: float, p: float) -> float:
 
 def _binomial_by_hat(tape: Tape, n: float, p: float) -> float:
     """BTPE: rejection from a triangle, two parallelograms and two exponential tails."""
-    q, peak = 1 - p, n * p + p
-    mode = float(int(peak))
-    half_width = int(2.195 * sqrt(n * p * q) - 4.6 * q) + 0.5
+    hat = tape.table
+    if n * p != tape.table_mean or p != tape.table_prob:
+        tape.table_mean, tape.table_prob = n * p, p
+        hat[0], hat[1], hat[2], hat[3], hat[4], hat[5], hat[6] = _binomial_hat(n, p)
+    half_width, c, left_rate, right_rate = hat[0], hat[1], hat[2], hat[3]
+    body, with_left_tail, whole = hat[4], hat[5], hat[6]
+    mode = float(int(n * p + p))
     middle = mode + 0.5
     left, right = middle - half_width, middle + half_width
-    c = 0.134 + 20.5 / (15.3 + middle)
-    a, b = (peak - left) / (peak - left * p), (right - peak) / (right * q)
-    left_rate, right_rate = a * (1 + a / 2), b * (1 + b / 2)
-    # The hat's area up to the end of each piece; the triangle's is half_width.
-    body = half_width * (1 + c + c)
-    with_left_tail = body + c / left_rate
-    whole = with_left_tail + c / right_rate
     while True:
         u, v = uniform(tape) * whole, uniform(tape)
         if u <= half_width:
@@ -175,10 +179,25 @@ def _binomial_by_hat(tape: Tape, n: float, p: float) -> float:
         else:
             x = right - log(v) / right_rate
             v = v * (u - with_left_tail) * right_rate
-        # R rounds towards zero where the paper rounds down.
-        k = float(int(x))
+        k = float(floor(x))
         if 0 <= k <= n and _is_under_binomial(v, k, mode, n, p):
             return k
+
+
+def _binomial_hat(n: float, p: float) -> tuple[float, float, float, float, float, float, float]:
+    """The triangle's half-width, the parallelograms' height, the tails' rates and three areas."""
+    q, peak = 1 - p, n * p + p
+    mode = float(int(peak))
+    half_width = int(2.195 * sqrt(n * p * q) - 4.6 * q) + 0.5
+    left, right = mode + 0.5 - half_width, mode + 0.5 + half_width
+    c = 0.134 + 20.5 / (15.3 + mode)
+    a, b = (peak - left) / (peak - left * p), (right - peak) / (right * q)
+    left_rate, right_rate = a * (1 + a / 2), b * (1 + b / 2)
+    # The hat's area up to the end of each piece; the triangle's is half_width.
+    body = half_width * (1 + c + c)
+    with_left_tail = body + c / left_rate
+    whole = with_left_tail + c / right_rate
+    return half_width, c, left_rate, right_rate, body, with_left_tail, whole
 
 
 def _is_under_binomial(v: float, k: float, mode: float, n: float, p: float) -> bool:
@@ -190,6 +209,7 @@ def _is_under_binomial(v: float, k: float, mode: float, n: float, p: float) -> b
         for i in range(int(min(k, mode)) + 1, int(max(k, mode)) + 1):
             ratio *= odds * (n + 1) / i - odds
         return v <= ratio if k >= mode else v * ratio <= 1
+    # R squares the distance in 32 bits, and so accepts too much beyond 46,340. We do not follow it.
     height, normal = log(v), -distance * distance / (2 * variance)
     slack = distance / variance * ((distance * (distance / 3 + 0.625) + 1 / 6) / variance + 0.5)
     if abs(height - normal) > slack:

@@ -13,6 +13,7 @@ from formulacv.rng.count_algorithms import LARGEST_INTEGER
 from formulacv.rng.parameters import (
     MOST_DRAWS,
     NOT_NEGATIVE,
+    POISSON_MEAN,
     POSITIVE_OR_INFINITE,
     POSITIVE_PROBABILITY,
     PROBABILITY,
@@ -25,7 +26,6 @@ from formulacv.rng.stream import seeded
 from formulacv.rng.variates import Counts
 
 _TRIALS = Range(0, 2**53 - 1, "whole numbers from 0 to 2^53 - 1")
-_MEAN = Range(0, 1e18, "numbers from 0 to 1e18")
 # An infinite size stands for the Poisson limit, which this one reaches to the last digit.
 _LARGEST_SIZE = np.finfo(float).max / 2
 
@@ -87,7 +87,7 @@ def rpois(n: float | Sized, lambda_: ArrayLike, *, seed: int | None = None) -> C
     array([2, 2, 3, 5, 2])
     """
     n = how_many(n)
-    mean = numbers("lambda_", lambda_, _MEAN, n)
+    mean = numbers("lambda_", lambda_, POISSON_MEAN, n)
     with seeded(seed) as stream:
         return variates.poisson(stream, n, mean)
 
@@ -158,7 +158,7 @@ def rnbinom(
         scale = (1 - chance) / chance
     elif mu is not None and prob is None:
         with np.errstate(over="ignore"):
-            scale = recycled(numbers("mu", mu, _MEAN, n), n) / recycled(shape, n)
+            scale = recycled(numbers("mu", mu, POISSON_MEAN, n), n) / recycled(shape, n)
     else:
         raise ArgumentError("give exactly one of prob and mu.")
     with seeded(seed) as stream:

@@ -13,6 +13,7 @@ from formulacv.rng.parameters import (
     FINITE,
     NOT_NEGATIVE,
     NOT_NEGATIVE_OR_INFINITE,
+    POISSON_MEAN,
     POSITIVE,
     POSITIVE_OR_INFINITE,
     how_many,
@@ -120,7 +121,7 @@ def rchisq(
     array([1.6617, 7.1415, 6.9263])
     """
     n = how_many(n)
-    degrees, shift = numbers("df", df, NOT_NEGATIVE, n), numbers("ncp", ncp, NOT_NEGATIVE, n)
+    degrees, shift = numbers("df", df, NOT_NEGATIVE, n), numbers("ncp", ncp, POISSON_MEAN, n)
     with seeded(seed) as stream:
         return variates.chi_squared(stream, n, degrees, shift)
 
@@ -199,7 +200,7 @@ def rf(
     with seeded(seed) as stream:
         if ncp is None:
             return variates.fisher(stream, n, first, second)
-        above = variates.chi_squared(stream, n, first, numbers("ncp", ncp, NOT_NEGATIVE, n))
+        above = variates.chi_squared(stream, n, first, numbers("ncp", ncp, POISSON_MEAN, n))
         below = variates.chi_squared(stream, n, second)
         return _ratio(above / recycled(first, n), below / recycled(second, n))
 
@@ -241,7 +242,7 @@ def rbeta(
     with seeded(seed) as stream:
         if ncp is None:
             return variates.beta(stream, n, first, second)
-        part = variates.chi_squared(stream, n, 2 * first, numbers("ncp", ncp, NOT_NEGATIVE, n))
+        part = variates.chi_squared(stream, n, 2 * first, numbers("ncp", ncp, POISSON_MEAN, n))
         return _ratio(part, part + variates.chi_squared(stream, n, 2 * second))
 
 

@@ -10,6 +10,7 @@ from formulacv.rng.one_by_one import Floats
 from formulacv.rng.parameters import MOST_DRAWS, numbers
 from formulacv.rng.stream import seeded
 
+_BLOCK = 1 << 16  # multiplications
 _ROUNDING = float(np.sqrt(np.finfo(float).eps))
 
 
@@ -62,7 +63,7 @@ def mvrnorm(
         raise ArgumentError(f"with empirical=True, n must exceed the {p} variables, not be {n}.")
     with seeded(seed) as stream:
         noise = stream.normals(n * p).reshape(p, n).T
-    drawn = centre + (_whitened(noise) if empirical else noise) @ (vectors * np.sqrt(values)).T
+    drawn = _mixed(_whitened(noise) if empirical else noise, (vectors * np.sqrt(values)).T, centre)
     return drawn[0] if n == 1 else drawn
 
 
@@ -113,7 +114,19 @@ def rmvnorm(
     values, vectors = _axes("sigma", covariance, _ROUNDING)
     root = _cholesky(covariance) if method == "chol" else (vectors * np.sqrt(values)) @ vectors.T
     with seeded(seed) as stream:
-        return centre + stream.normals(n * p).reshape(n, p) @ root
+        return _mixed(stream.normals(n * p).reshape(n, p), root, centre)
+
+
+def _mixed(noise: Floats, root: Floats, centre: Floats) -> Floats:
+    """`centre + noise @ root`, in blocks too small for BLAS to spend time waking threads."""
+    rows = _BLOCK // root.size
+    if rows < 64:  # wide enough for the threads to pay
+        return centre + noise @ root
+    drawn = np.empty(noise.shape)
+    for start in range(0, len(noise), rows):
+        np.matmul(noise[start : start + rows], root, out=drawn[start : start + rows])
+    drawn += centre
+    return drawn
 
 
 def _covariance(name: str, value: ArrayLike, means: str, p: int) -> Floats:

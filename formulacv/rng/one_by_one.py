@@ -22,22 +22,18 @@ _TAPE_LENGTH = 1 << 16  # a power of two, and small enough to stay in cache
 # Compiled code checks no index, so it starts a draw only with this many words in hand. The chance
 # that a draw needs more is below 1e-50.
 _RESERVE = 512
-_COUNTERS = ("at", "last_start", "used", "done")
+_TABLE_LENGTH = 36
 # Numba's form of a Tape. Unlike an array, a record goes to a helper with no reference counting.
 _RECORD = np.dtype(
-    [
-        *((name, np.int64) for name in _COUNTERS),
-        ("carry", float),
-        ("words", np.uint32, _TAPE_LENGTH),
-    ]
+    [(name, np.int64) for name in ("at", "last_start", "used", "done", "tabled")]
+    + [(name, float) for name in ("carry", "table_mean", "table_prob")]
+    + [("table", float, _TABLE_LENGTH), ("words", np.uint32, _TAPE_LENGTH)]
 )
 _draws_so_far: Counter[str] = Counter()
 
 
 class Tape:
     """A stretch of the stream, and how far the work on it has come."""
-
-    __slots__ = (*_COUNTERS, "carry", "words")
 
     def __init__(self) -> None:
         self.words: list[int] = []
@@ -46,6 +42,10 @@ class Tape:
         self.used = 0  # the words that went into finished draws
         self.done = 0  # the draws finished, on this stretch and earlier ones
         self.carry = 0.0  # whatever an algorithm leaves for its next draw
+        # An algorithm's set-up, which serves for as long as the parameters stay the same.
+        self.table = [0.0] * _TABLE_LENGTH
+        self.tabled = 0  # the entries filled in
+        self.table_mean = self.table_prob = 0.0  # the parameters that it is for
 
 
 Algorithm = Callable[[Tape, float, float], float]
@@ -54,7 +54,7 @@ Loop = Callable[[Tape, MutableSequence[float], Sequence[float], Sequence[float]]
 
 def uniform(tape: Tape) -> float:
     """The next uniform number, as `Stream.uniforms` gives it."""
-    word = tape.words[tape.at % _TAPE_LENGTH]
+    word = tape.words[tape.at & (_TAPE_LENGTH - 1)]
     tape.at += 1
     return word * 2.0**-32 if word else SMALLEST_UNIFORM
 
@@ -87,7 +87,7 @@ def _in_python(algorithm: Algorithm, stream: Stream, n: int, a: Floats, b: Float
 
 def _in_numba(algorithm: Algorithm, stream: Stream, n: int, a: Floats, b: Floats) -> Floats:
     loop, tape, drawn = _compiled_loop(algorithm), np.empty(1, _RECORD)[0], np.empty(n)
-    tape["done"] = tape["carry"] = 0
+    tape["done"] = tape["table_mean"] = tape["table_prob"] = 0
     while (left := n - int(tape["done"])) > 0:
         words = stream.words(min(5 * left + _RESERVE, _TAPE_LENGTH))
         tape["words"][: len(words)] = words

@@ -29,6 +29,7 @@ NOT_NEGATIVE = Range(0, _LARGEST, "finite numbers, none of them negative")
 NOT_NEGATIVE_OR_INFINITE = Range(0, inf, "numbers, none of them negative")
 POSITIVE = Range(_SMALLEST, _LARGEST, "finite numbers above 0")
 POSITIVE_OR_INFINITE = Range(_SMALLEST, inf, "numbers above 0")
+POISSON_MEAN = Range(0, 1e18, "numbers from 0 to 1e18")
 PROBABILITY = Range(0, 1, "probabilities from 0 to 1")
 POSITIVE_PROBABILITY = Range(_SMALLEST, 1, "probabilities above 0 and at most 1")
 
