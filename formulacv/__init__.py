@@ -7,6 +7,7 @@ from formulacv.bootstrap.influence import empinf, jack_after_boot
 from formulacv.bootstrap.intervals import boot_ci
 from formulacv.bootstrap.jackknife import jackknife
 from formulacv.bootstrap.record import boot_array
+from formulacv.bootstrap.replicate import replicate
 from formulacv.bootstrap.result import Bootstrap
 from formulacv.bootstrap.tsboot import tsboot
 from formulacv.core.model import Model
@@ -35,6 +36,7 @@ from formulacv.generics import (
     plot,
     predict,
     residuals,
+    simulate,
     summary,
     update,
     vcov,
@@ -126,6 +128,7 @@ __all__ = [
     "rcauchy",
     "rchisq",
     "regsubsets",
+    "replicate",
     "residuals",
     "rexp",
     "rf",
@@ -147,6 +150,7 @@ __all__ = [
     "scale",
     "screen",
     "set_seed",
+    "simulate",
     "step",
     "summary",
     "tsboot",

@@ -352,3 +352,31 @@ def update(fit: Model, formula: str | None = None, **changes: Any) -> Model:
     'log(medv) ~ lstat + age'
     """
     return _call("update", fit, formula, **changes)
+
+
+@explained
+def simulate(fit: Model, nsim: int = 1, seed: int | None = None) -> pd.DataFrame:
+    """Draw responses from a fitted `lm` or `glm`, as R's ``simulate`` does.
+
+    Parameters
+    ----------
+    fit : fitted model
+    nsim : int
+        How many responses; with the rows, at most 100,000,000 values.
+    seed : int, optional
+        Draw from a private stream with this seed.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A column for each, on the rows used. Classes keep their labels, and
+        ``cbind(successes, failures)`` gives the successes.
+
+    Examples
+    --------
+    >>> simulate(lm("mpg ~ weight", load_data("Auto")), 2, seed=1).head(2).round(2)
+       sim_1  sim_2
+    0  16.71  24.15
+    1  18.77  19.30
+    """
+    return _call("simulate", fit, nsim, seed)

@@ -71,6 +71,7 @@ CALLS = {
         vcov(lm(F, d), cluster=outside.team).iloc[:, :2],
         confint(lm(F, d)),
     ],
+    "simulate": lambda d, outside: simulate(lm(F, d, weights=outside.c), seed=1),
     "anova": lambda d, outside: anova(lm("y ~ a", d), lm(F, d))["F"],
     "model_matrix model_frame": lambda d, outside: [model_matrix(F, d), model_frame(F, d).matrix],
     "update": lambda d, outside: coef(update(lm(F, outside, weights=outside.c), data=d)),
@@ -135,7 +136,19 @@ CALLS = {
 NEED_NUMBERED_ROWS = {"boot outside", "boot arithmetic"}
 INSIDE_A_FUNCTION = {"lm function", *NEED_NUMBERED_ROWS}
 TAKE_NO_ROWS = {
-    *("load_data", "set_seed", "rnorm", "runif", "rexp", "rgamma", "rchisq", "rt", "rf", "rbeta"),
+    *(
+        "load_data",
+        "replicate",
+        "set_seed",
+        "rnorm",
+        "runif",
+        "rexp",
+        "rgamma",
+        "rchisq",
+        "rt",
+        "rf",
+        "rbeta",
+    ),
     *("rlogis", "rcauchy", "rlnorm", "rweibull", "rbinom", "rpois", "rgeom", "rnbinom"),
     *("rmultinom", "mvrnorm", "rmvnorm", "arima_sim"),
 }

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from recorded import assert_equals_r, recorded
 
 import formulacv
 
@@ -308,3 +309,15 @@ def test_chapter6_conclusions():
     assert (ranking[0], ranking[-1]) == ("ridge", "least squares")
     close = v.contest["diff"] <= v.contest["diff_se"]
     assert list(close.index[~close]) == ["PCR", "PLS"]
+
+
+def test_the_monte_carlo_study_gives_rs_numbers_and_its_conclusions():
+    v = variables("monte_carlo")
+    assert_equals_r(v.sizes, recorded("simulation")["sizes"])
+    assert_equals_r(v.repaired, recorded("simulation")["repaired"])
+    assert abs(v.sizes["size"]["normal"] - 5) < 0.5 and (v.sizes["size"][1:] > 7).all()
+    assert (v.sizes["too low"][1:] > 5 * v.sizes["too high"][1:]).all()
+    size = v.repaired["size"].unstack()
+    assert (size["percentile"] > size["t table"]).all()
+    assert abs(size["bootstrap t"]["exponential"] - 5) < 1
+    assert 6 < size["bootstrap t"]["lognormal"] < size["t table"]["lognormal"]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from formulacv.arguments import choice
+from formulacv.arguments import choice, flag
 from formulacv.bootstrap.model_result import ModelBootstrap
 from formulacv.bootstrap.record import Resampled
 from formulacv.bootstrap.refits import Derived, Refits, StandardErrors
@@ -35,6 +35,7 @@ def boot_fit(
     wild: str = "rademacher",
     statistic: Callable[[Any], Any] | None = None,
     se_type: str | None = None,
+    simple: bool = False,
     seed: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -64,6 +65,9 @@ def boot_fit(
     se_type : {"const", "HC0", "HC1"}, optional
         The standard errors behind percentile-t intervals. The default is "HC1" for "pairs" and
         "wild", clustered if there are clusters, and "const" for the others.
+    simple : bool
+        Draw one resample after another, as a loop over `sample` and sandwich's ``vcovBS`` do,
+        rather than all at once as `boot` does.
     seed, n_jobs, progress
         As in `boot`.
 
@@ -80,8 +84,15 @@ def boot_fit(
     R, kind = replicate_count(R), SCHEMES[choice("method", method, SCHEMES, _OTHER_METHODS)]
     default_type = "HC1" if kind.is_robust else "const"
     se_type = choice("se_type", se_type or default_type, ("const", "HC0", "HC1"))
+    wild = choice("wild", str(wild).lower(), MULTIPLIERS)
     scheme = _scheme(
-        as_model(fit), kind, R, strata, cluster, choice("wild", str(wild).lower(), MULTIPLIERS)
+        as_model(fit),
+        kind,
+        R,
+        strata=strata,
+        cluster=cluster,
+        wild=wild,
+        simple=flag("simple", simple),
     )
     refits = Refits(scheme) if statistic is None else Derived(scheme, statistic)
     with seeded(seed) as stream:
@@ -115,9 +126,11 @@ def _scheme(
     model: Model,
     kind: type[Scheme],
     R: int,
+    *,
     strata: PerRow | None,
     cluster: PerRow | None,
     wild: str,
+    simple: bool,
 ) -> Scheme:
     if cluster is not None and not kind.is_robust:
         raise ArgumentError(
@@ -144,7 +157,7 @@ def _scheme(
         None if value is None else sorted_codes(frame.per_row(value, name).take(used), name)
         for name, value in (("strata", strata), ("cluster", cluster))
     )
-    scheme = kind(model, Units(len(used), layers, clusters), R)
+    scheme = kind(model, Units(len(used), layers, clusters), R, simple)
     if isinstance(scheme, Wild):
         scheme.kind = wild
     return scheme

@@ -37,6 +37,7 @@ def boot_glm(
     wild: str = "rademacher",
     statistic: Callable[[Any], Any] | None = None,
     se_type: str | None = None,
+    simple: bool = False,
     seed: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -53,7 +54,7 @@ def boot_glm(
         The data, if a formula is given.
     family, link, weights, offset, subset
         As in `glm`, if a formula is given.
-    R, method, cluster, strata, wild, statistic, se_type, seed, n_jobs, progress
+    R, method, cluster, strata, wild, statistic, se_type, simple, seed, n_jobs, progress
         As in `boot_fit`.
 
     Returns
@@ -95,6 +96,7 @@ def boot_glm(
             wild=wild,
             statistic=statistic,
             se_type=se_type,
+            simple=simple,
             seed=seed,
             n_jobs=n_jobs,
             progress=progress,

@@ -36,7 +36,11 @@ class Generators:
         kinds = {*np.random.BitGenerator.__subclasses__(), np.random.Generator, random.Random}
         found = (each for each in gc.get_objects() if type(each) in kinds)
         shared = _numpys_own(), getattr(random.seed, "__self__", None)
-        return [g for g in found if not (is_our_generator(g) or any(g is s for s in shared))]
+        return [
+            g
+            for g in found
+            if not (is_our_generator(getattr(g, "bit_generator", g)) or any(g is s for s in shared))
+        ]
 
     @classmethod
     def of_this_process(cls) -> "Generators":

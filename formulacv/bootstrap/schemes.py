@@ -44,8 +44,8 @@ class Scheme(ABC):
     keeps_rows: ClassVar[bool] = True
     adds_errors: ClassVar[bool] = False
 
-    def __init__(self, model: Model, units: Units, R: int) -> None:
-        self.model, self.units, self.resamples = model, units, Resamples(units, R)
+    def __init__(self, model: Model, units: Units, R: int, simple: bool = False) -> None:
+        self.model, self.units, self.resamples = model, units, Resamples(units, R, simple=simple)
 
     def draw(self, stream: Stream) -> Draws:
         return self.resamples.draw(stream)

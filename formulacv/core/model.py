@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from formulacv.arguments import choice, number, share, shown
+from formulacv.arguments import choice, number, share, shown, whole_number
 from formulacv.core import prediction
 from formulacv.core.costs import Cost, CostFunction, named_cost
 from formulacv.core.plans import Plan
@@ -23,9 +23,10 @@ from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.keywords import explained
 from formulacv.linalg.families import GAUSSIAN, Binomial, Family, family_of
 from formulacv.results import Report, Result
-from formulacv.rng.stream import Stream
+from formulacv.rng.stream import Stream, seeded
 from formulacv.user_data import Data, widened
 
+_MOST_SIMULATED = 10**8
 _ROW_ARGUMENTS = ("data", "subset", "weights", "offset")
 
 
@@ -146,7 +147,7 @@ class Model(Result):
 
     def simulator(self, stream: Stream) -> Callable[[int], np.ndarray]:
         """A function that draws so many responses from the fitted model, one a row."""
-        raise ArgumentError(f'{self.description} cannot simulate its response. Use method="pairs".')
+        raise ArgumentError(f"{self.description} has no law to simulate from. Resample its pairs.")
 
     def shortcut(self, plan: Plan) -> Shortcut | None:
         """A batched equal of `refit_candidates` on each of the plan's splits, if there is one."""
@@ -323,6 +324,20 @@ class Model(Result):
         if self.family is None:
             raise ArgumentTypeError("a classifier has no residuals. Use predict or cv.")
         return self.fitted(*candidate, **named).rsub(self.y, axis=0)
+
+    def simulate(self, nsim: int = 1, seed: int | None = None) -> pd.DataFrame:
+        """Responses drawn from the fitted model, a column for each; see the function `simulate`."""
+        count = whole_number("nsim", nsim, 1, _MOST_SIMULATED // self.frame.n)
+        response, names = self.response, [f"sim_{k + 1}" for k in range(count)]
+        if response.weights is not None and not response.weights.all():
+            raise ArgumentError("a row of weight zero has no law. Leave it out with subset=.")
+        with seeded(seed) as stream:
+            drawn = self.simulator(stream)(count).T
+        if response.trials is not None:
+            drawn = drawn * response.trials[:, None]
+        if response.classes is not None and np.isin(drawn, (0, 1)).all():
+            drawn = np.array(response.classes)[drawn.astype(np.intp)]
+        return pd.DataFrame(drawn, self.frame.index, names)
 
     def update(self, formula: str | None = None, **changes: Any) -> "Model":
         """Run the recipe again with a changed formula or other arguments."""

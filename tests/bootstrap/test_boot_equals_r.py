@@ -133,9 +133,9 @@ def test_studentized_and_transformed_intervals(case, scale):
         assert_equals_r(getattr(intervals, kind), limits)
 
 
-def test_stationary_blocks_have_r_s_distribution():
+def test_stationary_blocks_of_a_long_series():
     b = tsboot(load_data("Weekly").Volume, np.mean, 20000, l=12.5, sim="geom", seed=1)
-    assert b.se[0] == pytest.approx(R["stationary_se"], rel=0.025)
+    assert b.se[0] == pytest.approx(R["stationary_se"], rel=1e-9)
 
 
 def test_weights_sum_to_one_in_each_stratum():
