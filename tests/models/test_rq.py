@@ -3,6 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from recorded import assert_equals_r, recorded
+from scipy.optimize import linprog
 
 from formulacv import (
     AIC,
@@ -17,6 +18,7 @@ from formulacv import (
     summary,
     update,
 )
+from formulacv.models.quantile.simplex import minimised
 
 AUTO = load_data("Auto").assign(w=lambda d: 1 + d.year % 3)
 
@@ -81,3 +83,39 @@ def test_with_no_density_for_standard_errors_the_bootstrap_still_gives_intervals
     b = boot_fit(rq("cylinders ~ factor(origin)", AUTO, 0.25), 80, seed=1)
     assert list(summary(b).coefficients) == ["estimate", "bootstrap"]
     assert b.confint().columns.name != "Studentized"
+
+
+def awkward_problem(rng):
+    """Ties, copies, dummies, outliers, perfect fits and weightless rows, at random."""
+    n, p = rng.choice([6, 15, 60, 700]), rng.integers(1, 6)
+    kinds = [
+        rng.normal(size=n),
+        rng.integers(0, 2, n),
+        rng.integers(0, 4, n),
+        rng.standard_cauchy(n),
+    ]
+    x = np.column_stack([np.ones(n), *(rng.permutation(kinds[rng.integers(4)]) for _ in range(p))])
+    x = x[:, rng.integers(2) :]
+    y = x @ rng.integers(-2, 3, x.shape[1]) + rng.permutation(
+        [*kinds, np.zeros(n)][rng.integers(5)]
+    )
+    rows = rng.integers(n, size=n) if rng.random() < 0.5 else np.arange(n)
+    weights = rng.integers(0, 3, n) if rng.random() < 0.3 else np.ones(n)
+    return x[rows] * weights[:, None], y[rows] * weights, rng.choice([0.01, 0.25, 0.5, 0.9])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_its_loss_is_that_of_a_general_solver_of_linear_programmes(seed):
+    rng = np.random.default_rng(seed)
+    for x, y, tau in (awkward_problem(rng) for _ in range(25)):
+        if np.linalg.matrix_rank(x) == x.shape[1]:
+            dual = linprog(-y, A_eq=x.T, b_eq=np.zeros(x.shape[1]), bounds=(tau - 1, tau))
+            ours = loss(y - x @ minimised(x, y, tau), tau)
+            assert ours == pytest.approx(-dual.fun / len(y), rel=1e-8, abs=1e-10)
+
+
+def test_how_far_an_outlier_lies_does_not_matter():
+    def with_outlier(size):
+        return coef(rq("mpg ~ weight", AUTO.assign(mpg=AUTO.mpg.mask(AUTO.index == 5, size)), 0.4))
+
+    np.testing.assert_allclose(with_outlier(1e12), with_outlier(100), rtol=1e-9)

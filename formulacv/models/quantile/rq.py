@@ -1,4 +1,4 @@
-"""`rq`: quantile regression (Koenker 2005, Quantile Regression, sections 3.4 and 6.2)."""
+"""`rq`: quantile regression (Koenker 2005, Quantile Regression, section 3.4)."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,17 +9,17 @@ import numpy as np
 from formulacv.arguments import share
 from formulacv.core.costs import Cost, check_loss
 from formulacv.core.response import response_for
-from formulacv.errors import DataError, FitError
+from formulacv.errors import DataError
 from formulacv.formula.building import model_frame
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.inference.parametric import ParametricModel
 from formulacv.keywords import explained
 from formulacv.linalg.families import GAUSSIAN
 from formulacv.linalg.least_squares import solve
+from formulacv.models.quantile.simplex import minimised
 from formulacv.results import Report
 from formulacv.user_data import Data, PerRow
 
-_MOST_ROWS_FOR_SIMPLEX = 2000  # beyond this, the interior-point method is quicker
 _LEAST_SPREAD = np.finfo(float).eps ** 0.5
 
 
@@ -69,7 +69,7 @@ class QuantileModel(ParametricModel):
     def _densities(self) -> np.ndarray:
         """Each row's density at its quantile, from the gap between two neighbouring quantiles."""
         (x, y), width = self._weighted_rows, _bandwidth(self.tau, self.frame.n)
-        spread = x @ (_minimised(x, y, self.tau + width) - _minimised(x, y, self.tau - width))
+        spread = x @ (minimised(x, y, self.tau + width) - minimised(x, y, self.tau - width))
         return np.maximum(2 * width / (spread - _LEAST_SPREAD), 0)
 
     def bread(self) -> np.ndarray:
@@ -115,31 +115,10 @@ def _weighted(frame: ModelFrame, columns: np.ndarray) -> tuple[np.ndarray, np.nd
     return (x, y) if frame.weights is None else (x * frame.weights[:, None], y * frame.weights)
 
 
-def _minimised(x: np.ndarray, y: np.ndarray, tau: float) -> np.ndarray:
-    """The coefficients with the least check loss: the prices in the dual linear programme."""
-    from scipy.optimize import linprog
-
-    # The solver's tolerances are absolute, so it gets orthogonal columns and residuals of size 1.
-    start = solve(x, y, tolerance=0)
-    whitener, residuals = start.whitener * np.sqrt(len(y)), y - x @ start.coefficients
-    basis, size = x @ whitener, np.median(np.abs(residuals)) or np.abs(residuals).max() or 1.0
-    found = linprog(
-        -residuals / size,
-        A_eq=basis.T,
-        b_eq=(1 - tau) * basis.sum(axis=0),
-        bounds=(0, 1),
-        method="highs-ds" if len(y) <= _MOST_ROWS_FOR_SIMPLEX else "highs-ipm",
-        options={"presolve": False, "dual_feasibility_tolerance": 1e-10},
-    )
-    if not found.success:
-        raise FitError(f"the quantile regression failed ({found.message}). Rescale extreme values.")
-    return start.coefficients - size * whitener @ found.eqlin.marginals
-
-
 def _fitted(frame: ModelFrame, tau: float) -> QuantileModel:
     tau, params = share("tau", tau), np.full(frame.matrix.shape[1], np.nan)
     if len(kept := solve(frame.matrix, response_for(frame, GAUSSIAN).y, frame.weights).kept):
-        params[kept] = _minimised(*_weighted(frame, kept), tau)
+        params[kept] = minimised(*_weighted(frame, kept), tau)
     return QuantileModel(frame, tau, params)
 
 
