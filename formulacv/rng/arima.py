@@ -19,7 +19,7 @@ from formulacv.rng.stream import seeded
 def arima_sim(
     model: Mapping[str, ArrayLike | None],
     n: int,
-    rand_gen: Callable[..., ArrayLike] = rnorm,
+    rand_gen: Callable[..., ArrayLike] | None = None,
     innov: ArrayLike | None = None,
     n_start: int | None = None,
     start_innov: ArrayLike | None = None,
@@ -36,8 +36,8 @@ def arima_sim(
         gives white noise. The AR part must be stationary.
     n : int
         The length of the series before it is summed d times.
-    rand_gen : callable
-        Takes a count, and `arguments`, and gives that many innovations.
+    rand_gen : callable, optional
+        Takes a count, and `arguments`, and gives that many innovations; `rnorm` by default.
     innov : sequence of float, optional
         The series' innovations, in place of those from `rand_gen`.
     n_start : int, optional
@@ -65,6 +65,7 @@ def arima_sim(
     burn_in = whole_number(
         "n_start", lags + fading if n_start is None else n_start, lags, MOST_DRAWS
     )
+    rand_gen = rnorm if rand_gen is None else rand_gen
     if not callable(rand_gen):
         raise ArgumentTypeError(f"rand_gen must be a function, not {shown(rand_gen)}.")
     if rand_gen is rnorm and (unknown := sorted(arguments.keys() - {"mean", "sd"})):

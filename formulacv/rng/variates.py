@@ -92,19 +92,25 @@ def _counts(drawn: Floats, remedy: str) -> Counts:
 
 def _binomial_quantile(tail: Floats, size: Floats, prob: Floats) -> Floats:
     """The least count that is exceeded with a probability of at most `tail`."""
-    from scipy.special import betainc, ndtri
+    from scipy.special import betaincc, ndtri
 
     def is_enough(k: Floats, at: NDArray[np.intp]) -> NDArray[np.bool_]:
         inside = np.clip(k, 0, size[at] - 1)
-        exceeded = betainc(inside + 1, size[at] - inside, prob[at])
-        return (k >= size[at]) | ((k >= 0) & (exceeded <= tail[at]))
+        at_most = betaincc(inside + 1, size[at] - inside, prob[at])
+        return (k >= size[at]) | ((k >= 0) & (at_most >= 1 - tail[at]))
 
-    # The Cornish-Fisher expansion, whose error in counts is of the order of z^3 / sd.
-    z, sd = -ndtri(tail), np.sqrt(size * prob * (1 - prob))
-    guess = size * prob + sd * z + (1 - 2 * prob) * (z * z - 1) / 6
-    count = np.clip(np.floor(guess + 0.5), 0, size)
-    error = (1 + np.abs(z)) ** 3 / sd + 4 * np.spacing(guess.clip(1))
-    in_doubt = np.flatnonzero(0.5 - np.abs(guess - count) <= error)
+    # The Cornish-Fisher expansion with Sheppard's correction, in counts. Its error is of the order
+    # of z^4 / variance, so it settles nearly every count unless the variance is small.
+    z, variance, skew = -ndtri(tail), size * prob * (1 - prob), 1 - 2 * prob
+    sd, kurtosis = np.sqrt(variance), 1 - 6 * prob * (1 - prob)
+    last_term = z * ((kurtosis * (z * z - 3) - 1) / 24 - skew * skew * (2 * z * z - 5) / 36)
+    # The mean's fraction is kept apart, since its last digits decide the rounding.
+    whole = np.floor(size * prob)
+    rest = (size.astype(np.longdouble) * prob - whole).astype(float)
+    rest += sd * z + skew * (z * z - 1) / 6 + last_term / np.maximum(sd, 1)
+    count: Floats = np.clip(whole + np.round(rest), 0, size)
+    margin = 0.5 - np.abs(rest - np.round(rest))
+    in_doubt = np.flatnonzero(margin * variance <= np.square(4 + z * z))
     at = in_doubt
     while len(at := at[~is_enough(count[at], at)]):
         count[at] += 1

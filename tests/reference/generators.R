@@ -21,7 +21,7 @@ calls <- c(
   each("rweibull(n, %s)", 1.5, "0.2, 3", "c(1, 4), c(2, 0, 1)"),
   each("rbinom(n, %s)", "0, 0.5", "5, 0", "5, 1", "1, 0.5", "1, 0.8", "10, 0.3", "59, 0.5",
        "60, 0.5", "100, 0.31", "100, 0.69", "500, 0.4", "10000, 0.0031", "10000, 0.5", "1e6, 0.9",
-       "1e9, 2.9e-8", "1e9, 3.1e-8", "5e7, 0.5", "2147483646, 0.001", "2147483647, 0.5", "1e10, 1e-10",
+       "1e9, 2.9e-8", "1e9, 3.1e-8", "5e7, 0.5", "2147483646, 0.001", "2147483647, 0.5", "1e10, 1e-10", "3e9, 1e-7", "3e9, 0.99999",
        "3e9, 0.7", "c(0, 1, 20, 300, 5e9), c(0, 0.2, 0.9, 1)", "seq(0, 400), seq(0, 1, 0.0625)"),
   each("rpois(n, %s)", 0, 0.001, 0.7, 1, 3, 9, 9.999, 10, 10.5, 14, 80, 1e4, 3e9, 1e15,
        "c(0, 2, 2, 50, 2, 50, 11)", "seq(0, 30, 0.01)"),
@@ -33,6 +33,7 @@ calls <- c(
        "0, c(1, 2)", "7, 2", "9, c(0.4, 0.3, 0.3)"),
   each("mvrnorm(%s)", "n, c(1, 2, 3), general", "n, c(1, 2, 3), exchangeable", "n, 5, 4",
        "n, c(0, 0, 0), identity", "1, c(1, 2, 3), general", "n, c(0, 1), pair",
+       "n, c(0, 1), pair, empirical=TRUE",
        "n, c(1, 2, 3), general, empirical=TRUE", "4, c(1, 2, 3), general, empirical=TRUE"),
   each("rmvnorm(n, %s)", "c(1, 2, 3), general", "c(1, 2)", "sigma=exchangeable",
        "sigma=general, method='svd'", "sigma=general, method='chol'",
@@ -62,4 +63,7 @@ answer <- function(call, n) {
   ends[!is.finite(ends)] <- NA
   c(length(drawn), ends, sum(bounded * (seq_along(drawn) %% 97 + 1)), runif(1))
 }
-record("generators", sapply(calls, function(call) list(answer(call, 2000L), answer(call, 400000L)), simplify = FALSE))
+answers <- sapply(calls, function(call) list(answer(call, 2000L), answer(call, 400000L)), simplify = FALSE)
+# What mvrnorm builds on, and what varies with the build of LAPACK.
+eigenvectors <- list(general = eigen(general)$vectors, exchangeable = eigen(exchangeable)$vectors)
+record("generators", c(answers, list(eigenvectors = eigenvectors)))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from recorded import assert_equals_r, recorded
+from scipy.linalg import eigh
 
 import formulacv
 from formulacv import (
@@ -28,7 +29,7 @@ from formulacv import (
 from formulacv.rng import one_by_one, variates
 from formulacv.rng.stream import Stream
 
-CALLS = [call for call in recorded("generators") if call != "r_version"]
+CALLS = [call for call in recorded("generators") if "(" in call]
 COUNTS = ("rbinom", "rpois", "rgeom", "rnbinom", "rmultinom")
 # With these, the calls that R recorded are Python.
 NAMES = vars(formulacv) | {
@@ -62,6 +63,10 @@ def compiling(monkeypatch):
 @pytest.mark.parametrize("large", [False, True], ids=["python", "compiled"])
 @pytest.mark.parametrize("call", CALLS)
 def test_values_and_stream_equal_r(call, large, compiling):
+    for name, vectors in recorded("generators")["eigenvectors"].items():
+        uses_them = call.startswith("mvrnorm") and name in call
+        if uses_them and not np.allclose(eigh(NAMES[name], driver="evr")[1][:, ::-1], vectors):
+            pytest.skip("this LAPACK picks other eigenvectors than the one that R had")
     compiling(large)
     drawn, after = run(call, 400_000 if large else 2000)
     length, *ends, checksum, next_uniform = recorded("generators")[call][large]
@@ -96,7 +101,8 @@ def test_compiling_changes_no_bit_even_at_the_extremes(name, compiling):
     for parameters in product(
         EXTREMES, repeat=1 if name in ["rexp", "rt", "rpois", "rgeom"] else 2
     ):
-        np.testing.assert_equal(outcome(True, parameters), outcome(False, parameters), parameters)
+        compiled, plain = outcome(True, parameters), outcome(False, parameters)
+        np.testing.assert_equal(compiled, plain, err_msg=str(parameters))
 
 
 @pytest.mark.parametrize("compiled", [False, True])
