@@ -65,16 +65,16 @@ def arima_sim(
     burn_in = whole_number(
         "n_start", lags + fading if n_start is None else n_start, lags, MOST_DRAWS
     )
-    rand_gen = rnorm if rand_gen is None else rand_gen
-    if not callable(rand_gen):
+    draw: Callable[..., ArrayLike] = rnorm if rand_gen is None else rand_gen
+    if not callable(draw):
         raise ArgumentTypeError(f"rand_gen must be a function, not {shown(rand_gen)}.")
-    if rand_gen is rnorm and (unknown := sorted(arguments.keys() - {"mean", "sd"})):
+    if draw is rnorm and (unknown := sorted(arguments.keys() - {"mean", "sd"})):
         names = [name for name in signature_of(arima_sim).parameters if name != "arguments"]
         raise unknown_argument("arima_sim", unknown[0], [*names, "mean", "sd"])
 
     def innovations(name: str, given: ArrayLike | None, count: int) -> Floats:
         if given is None:
-            name, given = "the result of rand_gen", rand_gen(count, **arguments) if count else []
+            name, given = "the result of rand_gen", draw(count, **arguments) if count else []
         values = numbers(name, given, needed=count)
         if len(values) < count:
             raise ArgumentError(f"{name} needs {count} values, but has {len(values)}.")
