@@ -55,6 +55,8 @@ def sample(
     Returns
     -------
     numpy.ndarray, or the pandas type of `x`
+        A Series as long as `x` has the labels of `x` in their order, so that
+        ``d["y"] = sample(d.y)`` shuffles, as in R. Other pandas results keep each row's label.
 
     Examples
     --------
@@ -89,6 +91,9 @@ def sample(
             drawn = (with_replacement if replace else without_replacement)(stream, n, size)
     if pool is None:
         return drawn
+    if isinstance(pool, pd.Series) and size == n:
+        # Under their own labels, pandas would send the values back to their rows.
+        return pool.take(drawn).set_axis(pool.index)
     return pool[drawn] if isinstance(pool, np.ndarray) else pool.take(drawn)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from formulacv import ArgumentError, boot, boot_array, boot_glm, lm, load_data
+from formulacv import ArgumentError, boot, boot_array, boot_glm, lm, load_data, sample
 
 AUTO = load_data("Auto")
 FIT = lm("mpg ~ weight", AUTO)
@@ -50,3 +50,11 @@ def test_a_fits_data_is_wide_enough_to_square():
     fit = lm("mpg ~ year", AUTO.astype({"year": "int8"}))
     b = boot_glm(fit, R=2, statistic=lambda f: (f.data.year**2).mean())
     assert b.t0[0] == pytest.approx((AUTO.year**2).mean())
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_a_sampled_series_goes_by_position(replace):
+    assigned = AMERICAN.assign(mpg=sample(AMERICAN.mpg, replace=replace, seed=1)).mpg
+    np.testing.assert_array_equal(
+        assigned, sample(AMERICAN.mpg.to_numpy(), replace=replace, seed=1)
+    )
