@@ -13,6 +13,8 @@ Returned = TypeVar("Returned")
 
 # What R, statsmodels and scikit-learn call our arguments.
 _OTHER_NAMES = {
+    "b": ("boot_out",),
+    "def_": ("defensive",),
     "R": ("B", "reps", "n_resamples"),
     "K": ("cv", "nfolds", "n_splits"),
     "nfolds": ("K", "cv"),

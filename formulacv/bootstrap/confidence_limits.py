@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from formulacv.arguments import shown
+from formulacv.bootstrap.reweighting import weighted_moments, weighted_ranks
 from formulacv.errors import ArgumentTypeError
 
 _NORMAL = NormalDist()
@@ -43,6 +44,56 @@ def bca_shares(below: float, acceleration: float, shares: np.ndarray) -> np.ndar
     return np.reshape([_NORMAL.cdf(value) for value in adjusted.flat], z.shape)
 
 
+def tail_shares(levels: np.ndarray) -> np.ndarray:
+    """The shares below the lower and the upper limit, in a row for each level."""
+    return np.column_stack([1 - levels, 1 + levels]) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Ordered:
+    """Sorted replicates, with their importance weights if they have any."""
+
+    t: np.ndarray
+    weights: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, t: np.ndarray, weights: np.ndarray | None, kept: np.ndarray) -> "Ordered":
+        if weights is None:
+            return cls(np.sort(t[kept]))
+        order = np.argsort(t[kept], kind="stable")
+        return cls(t[kept][order], weights[kept][order])
+
+    def part(self, kept: np.ndarray) -> "Ordered":
+        return Ordered(self.t[kept], None if self.weights is None else self.weights[kept])
+
+    def _ratio_weights(self) -> np.ndarray:
+        assert self.weights is not None
+        return self.weights / self.weights.mean()
+
+    def mean(self) -> float:
+        return float(np.average(self.t, weights=self.weights))
+
+    def sd(self) -> float:
+        if self.weights is None:
+            return float(self.t.std(ddof=1))
+        return weighted_moments(self.t, self._ratio_weights())[1] ** 0.5
+
+    def share_below(self, value: float) -> float:
+        return float(np.average(self.t < value, weights=self.weights))
+
+    def quantiles(self, shares: np.ndarray) -> np.ndarray:
+        if self.weights is None:
+            return quantiles(self.t, shares)
+        return self.t[np.maximum(weighted_ranks(self._ratio_weights(), shares), 1) - 1]
+
+    def depth(self, shares: np.ndarray) -> float:
+        """The rank, from the nearer end, of the most extreme of those quantiles."""
+        if self.weights is None:
+            return (len(self.t) + 1) * np.minimum(shares, 1 - shares).min()
+        ranks = weighted_ranks(self._ratio_weights(), shares)
+        return np.minimum(ranks, len(self.t) + 1 - ranks).min()
+
+
 class Unavailable(Exception):
     """An interval cannot be computed; the message says why."""
 
@@ -53,54 +104,57 @@ class Limits:
     `ranks` records, by kind, the most extreme order statistic that was used.
     """
 
-    def __init__(self, t0: float, t: np.ndarray, levels: np.ndarray) -> None:
-        self.t0, self._all, self._finite = t0, t, np.isfinite(t)
-        self._shares = np.column_stack([1 - levels, 1 + levels]) / 2
+    def __init__(
+        self, t0: float, t: np.ndarray, levels: np.ndarray, weights: np.ndarray | None = None
+    ) -> None:
+        self.t0, self._all, self._weights, self._shares = t0, t, weights, tail_shares(levels)
         self.ranks: dict[str, float] = {}
 
     @cached_property
-    def _t(self) -> np.ndarray:
-        t = np.sort(self._all[self._finite])
+    def _ordered(self) -> Ordered:
+        ordered = Ordered.of(self._all, self._weights, np.isfinite(self._all))
+        t = ordered.t
         if not np.isfinite(self.t0):
             raise Unavailable(f"the original value is {self.t0}")
         if len(t) < 2:
             raise Unavailable(f"too few replicates have a value ({len(t)}); raise R")
         if t[-1] - t[0] <= 1e-14 * abs(t[0]):
             raise Unavailable(f"the statistic is constant: every replicate equals {t[0]:.7g}")
-        return t
+        return ordered
 
-    def _read(self, kind: str, ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        self.ranks[kind] = (len(ordered) + 1) * np.minimum(shares, 1 - shares).min()
-        return quantiles(ordered, shares)
+    def _read(self, kind: str, ordered: Ordered, shares: np.ndarray) -> np.ndarray:
+        self.ranks[kind] = ordered.depth(shares)
+        return ordered.quantiles(shares)
 
-    def norm(self) -> np.ndarray:
-        return 2 * self.t0 - self._t.mean() + self._t.std(ddof=1) * normal_quantiles(self._shares)
+    def norm(self, se: float | None = None) -> np.ndarray:
+        spread = self._ordered.sd() if se is None else se
+        return 2 * self.t0 - self._ordered.mean() + spread * normal_quantiles(self._shares)
 
     def basic(self) -> np.ndarray:
-        return 2 * self.t0 - self._read("basic", self._t, self._shares)[:, ::-1]
+        return 2 * self.t0 - self._read("basic", self._ordered, self._shares)[:, ::-1]
 
     def perc(self) -> np.ndarray:
-        return self._read("perc", self._t, self._shares)
+        return self._read("perc", self._ordered, self._shares)
 
     def stud(self, errors: Callable[[], tuple[float, np.ndarray]]) -> np.ndarray:
-        usable, (se0, se) = len(self._t), errors()
+        usable, (se0, se) = len(self._ordered.t), errors()
         with np.errstate(all="ignore"):
             pivots = (self._all - self.t0) / se
-        pivots = np.sort(pivots[np.isfinite(pivots) & np.isfinite(se)])
-        if not 0 < se0 < np.inf or len(pivots) < max(2, usable / 2):
+        ordered = Ordered.of(pivots, self._weights, np.isfinite(pivots) & np.isfinite(se))
+        if not 0 < se0 < np.inf or len(ordered.t) < max(2, usable / 2):
             raise Unavailable("the variances are not positive numbers")
-        return self.t0 - se0 * self._read("stud", pivots, self._shares)[:, ::-1]
+        return self.t0 - se0 * self._read("stud", ordered, self._shares)[:, ::-1]
 
     def bca(self, acceleration: Callable[[], float]) -> np.ndarray:
         # A replicate that only reorders the original's sum is a tie, however it rounds.
-        slack = 1e-14 * max(abs(self.t0), np.median(np.abs(self._t)))
-        below = float(np.mean(self._t < self.t0 - slack))
+        slack = 1e-14 * max(abs(self.t0), np.median(np.abs(self._ordered.t)))
+        below = self._ordered.share_below(self.t0 - slack)
         if below in (0, 1):
             side = "no replicate is" if below == 0 else "every replicate is"
             raise Unavailable(f"{side} below the original value, so the bias term is infinite")
         if not np.isfinite(a := acceleration()):
             raise Unavailable("no row has any influence, so the acceleration is undefined")
-        return self._read("bca", self._t, bca_shares(below, a, self._shares))
+        return self._read("bca", self._ordered, bca_shares(below, a, self._shares))
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,25 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from formulacv.arguments import choice, share
-from formulacv.bootstrap.confidence_limits import IntervalScale, Limits, Unavailable, applied
-from formulacv.bootstrap.influence import accelerations, why_no_influence
-from formulacv.bootstrap.record import Record, checked, position_of
+from formulacv.bootstrap.chosen import Chosen, chosen
+from formulacv.bootstrap.confidence_limits import IntervalScale, Limits
+from formulacv.bootstrap.influence_values import (
+    acceleration_from,
+    accelerations,
+    influence_of,
+    why_no_influence,
+)
+from formulacv.bootstrap.interval_inputs import IntervalInputs
+from formulacv.bootstrap.record import Record, checked, position_of, weighted_resamples
+from formulacv.bootstrap.vectors import one_variance, per_replicate, shares_of
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, listing, warn
 from formulacv.inference.covariance import Parm
 from formulacv.keywords import explained
@@ -130,9 +139,14 @@ def boot_ci(
     b: Record,
     conf: float | Sequence[float] = 0.95,
     type: str | Sequence[str] = "all",
-    index: int | str = 0,
+    index: int | str | Sequence[int | str] = 0,
     var_index: int | str | None = None,
     *,
+    var_t0: ArrayLike | None = None,
+    var_t: ArrayLike | None = None,
+    t0: ArrayLike | None = None,
+    t: ArrayLike | None = None,
+    L: ArrayLike | None = None,
     h: Callable[[Any], Any] | None = None,
     hinv: Callable[[Any], Any] | None = None,
     hdot: Callable[[Any], Any] | None = None,
@@ -148,10 +162,17 @@ def boot_ci(
     type : str or sequence of str
         From "norm", "basic", "stud", "perc" and "bca". "all" gives those that can be computed and
         says why the others cannot; asking for such a one by name is an error.
-    index : int or str
-        The statistic, by position or name.
+    index : int or str, or a pair
+        The statistic, by position or name. A pair is (index, var_index), as in R.
     var_index : int or str, optional
         The statistic that estimates its variance, for "stud". `boot_glm` keeps its own.
+    var_t0, var_t : float and sequence of float, optional
+        The variance of the original value, for "norm" and "stud", and of each replicate, for
+        "stud". Both are on the original scale.
+    t0, t : float and sequence of float, optional
+        The original value and the replicates of a derived statistic, in place of those at `index`.
+    L : sequence of float, optional
+        Each row's influence, for "bca". By default, that which `empinf` finds.
     h : callable, optional
         A monotone transformation, such as ``np.log``, on whose scale intervals are computed.
     hinv : callable, optional
@@ -176,14 +197,21 @@ def boot_ci(
     Calculations and Intervals on Original Scale
     No Studentized interval: it needs each replicate's variance, named by boot_ci's var_index=
     """
-    place = position_of(_estimating(b).t0, index)
-    levels = np.array([share("conf", level) for level in np.ravel(np.array(conf, dtype=object))])
+    first, second = _index_pair(estimating(b), index, var_index)
+    one, levels = chosen(b, first, t0, t), shares_of("conf", conf)
     asked = [_kind(kind, "all") for kind in np.ravel(np.array(type, dtype=object))]
-    if not (len(levels) and asked):
-        raise ArgumentError("conf and type must not be empty.")
-    variance = None if var_index is None else position_of(b.t0, var_index, "var_index")
+    if not asked:
+        raise ArgumentError("type must not be empty.")
     scale = IntervalScale(h, hinv, hdot)
-    found, reasons, limits = _computed(b, place, levels, asked, scale, variance)
+    inputs = IntervalInputs(
+        one,
+        scale,
+        None if second is None else position_of(b.t0, second, "var_index"),
+        None if var_t0 is None else one_variance("var_t0", var_t0),
+        None if var_t is None else per_replicate("var_t", var_t, b.R),
+        None if L is None else partial(float, acceleration_from(influence_of(one, L))),
+    )
+    found, reasons, limits = inputs.computed(levels, NAMES if "all" in asked else asked)
     if "all" not in asked and reasons:
         kind, reason = next(iter(reasons.items()))
         raise DataError(f"there is no {NAMES[kind]} interval: {reason}.")
@@ -192,11 +220,11 @@ def boot_ci(
     _warn_of_extremes([kind for kind in found if limits.ranks.get(kind, np.inf) <= 1])
 
     def field(kind: str) -> Interval | pd.DataFrame | None:
-        if kind not in found or np.ndim(conf) == 0:
-            return Interval(*found[kind][0].tolist()) if kind in found else None
-        return pd.DataFrame(found[kind], pd.Index(levels, name="conf"), list(Interval._fields))
+        return as_interval(found[kind], conf) if kind in found else None
 
     notes = [scale.note]
+    if weighted_resamples(b):
+        notes.append("Replicates are reweighted to equal chances")
     for kind, rank in limits.ranks.items():
         if rank <= _FEWEST_IN_A_TAIL:
             extreme = "used extreme quantiles and " if rank <= 1 else ""
@@ -207,76 +235,49 @@ def boot_ci(
         student=field("stud"),
         percent=field("perc"),
         bca=field("bca"),
-        t0=float(b.t0.iloc[place] if hinv else limits.t0),
-        R=int(np.isfinite(b.t[:, place]).sum()),
+        t0=float(one.t0 if hinv else limits.t0),
+        R=int(np.isfinite(one.t).sum()),
         conf=tuple(levels.tolist()) if np.ndim(conf) else float(levels[0]),
-        name=b.names()[place],
+        name=one.name,
         unavailable=reasons,
         notes=tuple(notes),
     )
 
 
-def _computed(
-    b: Record,
-    place: int,
-    levels: np.ndarray,
-    kinds: Sequence[str],
-    scale: IntervalScale,
-    variance: int | None = None,
-    acceleration: Callable[[], float] | None = None,
-) -> tuple[dict[str, np.ndarray], dict[str, str], Limits]:
-    """The limits of each kind that has any, and why the others have none."""
-    values = np.append(b.t0.iloc[place], b.t[:, place])
-    transformed = applied(scale.h, values)
-    if lost := (np.isfinite(values) & ~np.isfinite(transformed))[1:].sum():
-        warn(f"h is undefined for {lost} of {b.R} replicates, which are left out.")
-    limits = Limits(transformed[0], transformed[1:], levels)
+def as_interval(limits: np.ndarray, conf: float | Sequence[float]) -> Interval | pd.DataFrame:
+    """(lower, upper) for one level, or a frame with a row for each of several."""
+    if np.ndim(conf) == 0:
+        return Interval(*limits[0].tolist())
+    levels = pd.Index(np.ravel(conf).astype(float), name="conf")
+    return pd.DataFrame(limits, levels, list(Interval._fields))
 
-    def errors() -> tuple[float, np.ndarray]:
-        if variance is not None:
-            se = applied(np.sqrt, np.append(b.t0.iloc[variance], b.t[:, variance]))
-        elif (kept := b.standard_errors()) is not None:
-            se = np.append(kept[0][place], kept[1][:, place])
-        else:
-            raise Unavailable("it needs each replicate's variance, named by boot_ci's var_index=")
-        se = se * scale.slope(values)
-        return se[0], se[1:]
 
-    def accelerated() -> float:
-        return acceleration() if acceleration else accelerations(b, [place])[0]
-
-    needs: dict[str, list[Any]] = {"stud": [errors], "bca": [accelerated]}
-    found, reasons = {}, {}
-    for kind in NAMES if "all" in kinds else kinds:
-        try:
-            if kind == "bca" and (why := why_no_influence(b)):
-                raise Unavailable(f'{why}; use type="perc" or "basic"')
-            if kind == "bca" and scale.h is not None:
-                # BCa respects any monotone scale, and R reads it on the original one.
-                untransformed = Limits(values[0], values[1:], levels)
-                pairs = applied(scale.h, untransformed.bca(accelerated))
-                limits.ranks.update(untransformed.ranks)
-            else:
-                pairs = getattr(limits, kind)(*needs.get(kind, []))
-            found[kind] = np.sort(applied(scale.hinv, pairs), axis=1)
-        except Unavailable as reason:
-            reasons[kind] = str(reason)
-    return found, reasons, limits
+def _index_pair(
+    b: Record, index: int | str | Sequence[int | str], var_index: int | str | None
+) -> tuple[int | str, int | str | None]:
+    is_label = isinstance(index, tuple) and index in b.t0.index.tolist()
+    if is_label or not isinstance(index, (list, tuple, range, np.ndarray)):
+        return index, var_index  # type: ignore[return-value]
+    if not 1 <= len(index) <= (2 if var_index is None else 1):
+        raise ArgumentError(
+            "index names one statistic and, unless var_index does, its variance. For every "
+            "statistic at once, use the result's confint()."
+        )
+    return index[0], index[1] if len(index) == 2 else var_index
 
 
 def all_limits(b: Record, kind: str | None, level: float, parm: Parm) -> pd.DataFrame:
     """One kind of interval for each statistic; NaN, with a warning, where there is none."""
     if isinstance(kind, float):
         raise ArgumentTypeError(f"type comes first: write confint(level={kind}).")
-    levels, k = np.array([share("level", level)]), len(_estimating(b).t0)
+    levels, k = np.array([share("level", level)]), len(estimating(b).t0)
     wanted = range(k) if parm is None else parm if isinstance(parm, list) else [parm]
     places = [position_of(b.t0, each, "parm") for each in wanted]
     accelerated = cache(lambda: accelerations(b, list(range(k))))
 
     def computed(kind: str, place: int) -> tuple[dict[str, np.ndarray], dict[str, str], Limits]:
-        return _computed(
-            b, place, levels, [kind], IntervalScale(), None, lambda: accelerated()[place]
-        )
+        shared = None if why_no_influence(b) else lambda: accelerated()[place]
+        return IntervalInputs(chosen(b, place), acceleration=shared).computed(levels, [kind])
 
     if kind is None and b.has_standard_errors:
         kind = "stud"
@@ -304,13 +305,12 @@ def all_limits(b: Record, kind: str | None, level: float, parm: Parm) -> pd.Data
 
 
 def available_limits(
-    b: Record, place: int, conf: float, var_index: int | str | None
+    one: Chosen, conf: float, var_index: int | str | None
 ) -> dict[str, np.ndarray]:
     """(lower, upper) for each kind of interval that one statistic has, by printed name."""
-    variance = None if var_index is None else position_of(b.t0, var_index, "var_index")
-    found, _, _ = _computed(
-        b, place, np.array([share("conf", conf)]), ["all"], IntervalScale(), variance
-    )
+    variance = None if var_index is None else position_of(one.b.t0, var_index, "var_index")
+    inputs = IntervalInputs(one, variance=variance)
+    found, _, _ = inputs.computed(np.array([share("conf", conf)]), NAMES)
     return {NAMES[kind]: pairs[0] for kind, pairs in found.items()}
 
 
@@ -318,7 +318,7 @@ def _kind(kind: object, *others: str) -> str:
     return choice("type", _SYNONYMS.get(str(kind), kind), [*others, *NAMES])
 
 
-def _estimating(b: Record) -> Record:
+def estimating(b: Record) -> Record:
     if checked(b).sim == "permutation":
         raise ArgumentError(
             "permutation replicates are a null distribution: they give a p-value (the result's "

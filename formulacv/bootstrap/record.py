@@ -7,11 +7,15 @@ from typing import Any
 import cloudpickle
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from formulacv.arguments import shown, whole_number
 from formulacv.bootstrap.replicates import Statistic
 from formulacv.bootstrap.resamples import MOST_INDICES, Resamples, block_size
-from formulacv.errors import ArgumentError, ArgumentTypeError, did_you_mean, listing
+from formulacv.bootstrap.units import Units
+from formulacv.bootstrap.vectors import real_array
+from formulacv.bootstrap.weighted_resamples import WeightedResamples
+from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, did_you_mean, listing
 from formulacv.keywords import explained
 from formulacv.results import Result
 
@@ -70,6 +74,21 @@ class Record(Result):
     def standard_errors(self) -> tuple[np.ndarray, np.ndarray] | None:
         """The original's and the replicates' own standard errors, where they were kept."""
         return None
+
+
+def weighted_resamples(b: Record) -> WeightedResamples | None:
+    """The resamples of `b`, if they were drawn with importance weights."""
+    resamples = b.source and b.source.resamples
+    return resamples if isinstance(resamples, WeightedResamples) else None
+
+
+def uniform_weights(b: Record) -> np.ndarray | None:
+    """The replicates' importance weights; None if they were drawn with equal chances."""
+    if (resamples := weighted_resamples(b)) is None:
+        return None
+    if resamples.obstacle:
+        raise DataError(f"{resamples.obstacle}.")
+    return resamples.to_uniform
 
 
 def position_of(t0: pd.Series, index: int | str, argument: str = "index") -> int:
@@ -169,3 +188,38 @@ def boot_array(b: Record, indices: bool = False) -> np.ndarray:
         )
     blocks = resamples.again().arrays(block_size(units.count))
     return np.vstack([block if indices else units.counts(block) for _, block in blocks])
+
+
+@explained
+def freq_array(i_array: ArrayLike) -> np.ndarray:
+    """Count how often each resample holds each row, as R's ``freq.array`` does.
+
+    Parameters
+    ----------
+    i_array : array of int
+        A row of n positions, from 0 to n - 1, for each resample.
+
+    Returns
+    -------
+    numpy.ndarray
+        Of the same shape: the count of each position.
+
+    Examples
+    --------
+    >>> from formulacv.bootstrap import freq_array
+    >>> freq_array([[0, 0, 2], [1, 2, 1]])
+    array([[2, 0, 1],
+           [0, 2, 1]])
+    """
+    given = np.asarray(i_array)
+    if given.dtype.kind not in "iu":
+        given = real_array("i_array", i_array)
+    if given.ndim not in (1, 2) or not given.size:
+        raise ArgumentError(f"i_array needs a row for each resample, not shape {given.shape}.")
+    n = given.shape[-1]
+    if given.min() < 0 or given.max() >= n or given.dtype.kind == "f" and (given % 1).any():
+        raise ArgumentError(
+            f"i_array must hold whole numbers from 0 to {n - 1}, since it has {n} columns. "
+            "Positions start at 0, so subtract 1 from R's."
+        )
+    return Units(n).counts(given.astype(np.intp, copy=False))

@@ -46,6 +46,12 @@ class Replicates:
     # Whether the tracer computed them.
     traced: bool = False
 
+    @classmethod
+    def joined(cls, parts: list["Replicates"]) -> "Replicates":
+        first = next((part for part in parts if part.reason), parts[0])
+        t, traced = np.vstack([part.t for part in parts]), all(part.traced for part in parts)
+        return cls(t, first.reason, first.suspect, traced)
+
 
 class Statistic(ABC):
     """Something computed on each draw from `n` rows. `layout` holds its original value."""
@@ -177,9 +183,7 @@ def run_replicates(
     outcomes = list(
         run_blocks(work, shared, blocks, R, unit=unit, n_jobs=workers, progress=progress)
     )
-    first = next((outcome for outcome in outcomes if outcome.reason), outcomes[0])
-    t, traced = np.vstack([each.t for each in outcomes]), all(each.traced for each in outcomes)
-    return Replicates(t, first.reason, first.suspect, traced)
+    return Replicates.joined(outcomes)
 
 
 def _block_size(statistic: Statistic, R: int, workers: int) -> int:

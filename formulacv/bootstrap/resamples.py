@@ -23,6 +23,15 @@ def replicate_count(R: Any) -> int:
     return whole_number("R", R, 1, MOST_REPLICATES)
 
 
+def replicate_counts(R: object) -> list[int]:
+    """One number of replicates, or several of which some may be zero."""
+    if not isinstance(R, (list, tuple, range)) and np.ndim(R) == 0:  # type: ignore[arg-type]
+        return [replicate_count(R)]
+    counts = [whole_number("R", each, 0) for each in np.ravel(np.array(R, dtype=object))]
+    replicate_count(sum(counts))
+    return counts
+
+
 class Resamples:
     """`R` resamples of `units`. Only the stream's state is kept, from which they can be redrawn.
 
@@ -38,6 +47,7 @@ class Resamples:
             )
         self.units, self.R, self.sim, self.width = units, R, sim, units.count
         self.influence: np.ndarray | None = None
+        self.predictions: np.ndarray | None = None
         self.too_many = indices > MOST_INDICES and not simple
         self.simple = simple or self.too_many
         # The stream before replicate 0, and before any other that follows a statistic's own draws.
@@ -76,12 +86,12 @@ class Resamples:
                 stream = copy.copy(self._restarts[replicate])
             elif not replaying and stream.drawn != left_at:
                 self._restarts[replicate] = copy.copy(stream)
-            table = self._table(stream, min(step, self.R - replicate))
+            table = self._table(stream, min(step, self.R - replicate), replicate)
             left_at = stream.drawn
             yield from table.astype(np.intp)
 
-    def _table(self, stream: Stream, R: int) -> np.ndarray:
-        """One resample a row, in the smallest integer type that will do."""
+    def _table(self, stream: Stream, R: int, first: int = 0) -> np.ndarray:
+        """`R` resamples from number `first`, one a row, in the smallest type that will do."""
         dtype = np.min_scalar_type(self.units.count)
         if not self.units.stratified:
             return self._within(stream, np.arange(self.units.count), R, dtype)

@@ -2,14 +2,15 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from formulacv.arguments import shown
-from formulacv.errors import ArgumentTypeError, did_you_mean
+from formulacv.errors import ArgumentError, ArgumentTypeError, did_you_mean
 from formulacv.keywords import signature_of
 
 _OWN_ARGUMENTS = (
-    *("sim", "stype", "strata", "cluster", "relabel"),
+    *("sim", "stype", "strata", "cluster", "relabel", "weights"),
     *("vectorized", "seed", "n_jobs", "progress"),
 )
 
@@ -30,8 +31,28 @@ def lacks_axis(function: Callable[..., object], kwargs: Mapping[str, Any]) -> bo
     return "axis" in (parameters_of(function) or {}) and "axis" not in kwargs
 
 
-def takes_index(function: Callable[..., object], kwargs: Mapping[str, Any]) -> bool:
-    """Whether the statistic wants (data, index) rather than the resample alone."""
+def refuse_shared_name(function: Callable[..., object], name: str, stype: str) -> None:
+    """Refuse an option of the call that could as well be meant for the statistic."""
+    parameters = list(parameters_of(function) or {})
+    # These two are filled by position: the data, and its frequencies or weights.
+    open_to_keywords = parameters[1 if stype == "i" else 2 :]
+    if name in open_to_keywords and not (
+        isinstance(function, partial) and name in function.keywords
+    ):
+        raise ArgumentError(
+            f"{name}= is an option of boot, and the statistic has a parameter of that name too. "
+            f"To give it to the statistic, pass functools.partial(statistic, {name}=...). To give "
+            "it to boot, rename the parameter or wrap the statistic in a lambda."
+        )
+
+
+def takes_index(
+    function: Callable[..., object], kwargs: Mapping[str, Any], further: int = 0
+) -> bool:
+    """Whether the statistic wants (data, index) rather than the resample alone.
+
+    `further` more arguments will follow the index.
+    """
     if not callable(function):
         raise ArgumentTypeError(
             f"statistic must be a function, such as lambda d, i: d.x[i].mean(), not "
@@ -53,8 +74,18 @@ def takes_index(function: Callable[..., object], kwargs: Mapping[str, Any]) -> b
         for name, p in parameters.items()
         if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD and name not in kwargs
     ]
+    if further and len(required) <= 2 + further:
+        if (
+            positional_room(function) < 2 + further
+            and inspect.Parameter.VAR_POSITIONAL not in kinds
+        ):
+            raise ArgumentTypeError(
+                "with m, the statistic needs three parameters: the data, the index, and the "
+                "indices for prediction, as in lambda d, i, j: d[i].mean() - d[j]."
+            )
+        return True
     if len(required) > 2 or required[1:] == ["q"]:  # np.quantile would take the index for q
-        needed = required[-1] if len(required) == 2 else required[2]
+        needed = required[-1] if len(required) == 2 else required[2 + further]
         raise ArgumentTypeError(
             f"the statistic needs {needed!r} as well as the resample. Pass it by "
             f"name, as {needed}=..."

@@ -38,6 +38,8 @@ from formulacv.user_data import PANDAS, PerRow, check_alignment
 class UserStatistic(Statistic):
     """A user's function, with its own copy of their data and its extra arguments."""
 
+    further_arguments = 0  # how many it is handed after the index
+
     def __init__(
         self,
         function: Callable[..., Any],
@@ -45,9 +47,9 @@ class UserStatistic(Statistic):
         kwargs: Mapping[str, Any],
         name: str = "data",
     ) -> None:
-        self.takes_index = takes_index(function, kwargs)
+        self.takes_index = takes_index(function, kwargs, self.further_arguments)
         self.data, labels = own_data(data, name), row_labels(data)
-        self.n = row_count(self.data)
+        self.n, self.given_labels = row_count(self.data), labels
         self.labels = None if labels is None or is_numbered(labels) else labels
         self._plain_function, self._keywords = function, own_keywords(kwargs, labels, self.n)
         self._per_row = [key for key in kwargs if self._keywords[key] is not kwargs[key]]
@@ -125,7 +127,7 @@ class RowStatistic(UserStatistic):
             if lacks_axis(function, kwargs):
                 self._keywords["axis"] = 1
         self._traceable, self._tracer_checked = None, False
-        if stype == "i" and clusters is None and not vectorized:
+        if stype == "i" and clusters is None and not (vectorized or self.further_arguments):
             columns = set(self.data) if isinstance(self.data, (pd.DataFrame, dict)) else set()
             self._traceable = without_side_effects(partial(function, **self._keywords), columns)
 

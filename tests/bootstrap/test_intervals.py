@@ -19,7 +19,7 @@ from formulacv import (
     rnorm,
     tsboot,
 )
-from formulacv.bootstrap import influence
+from formulacv.bootstrap import influence_values
 
 BOSTON = load_data("Boston")
 CRIME = BOSTON.crim.to_numpy()
@@ -73,7 +73,7 @@ def test_confint_blanks_only_the_constant_statistic():
         ({"type": "bac"}, "one of"),
         ({"index": 2}, "start at 0"),
         ({"index": "sdd"}, "Did you mean 'sd'"),
-        ({"index": [0, 1]}, "var_index"),
+        ({"index": [0, 1, 0]}, "var_index"),
         ({"type": "stud"}, "var_index"),
         ({"h": 2}, "function"),
     ],
@@ -98,9 +98,9 @@ def test_bca_of_clusters_is_that_of_their_totals(R):
 
 def test_a_grouped_jackknife_gives_nearly_the_same_acceleration(monkeypatch):
     b = boot(np.exp(rnorm(5001)), np.mean, 10)
-    exact = influence.accelerations(b, [0])
+    exact = influence_values.accelerations(b, [0])
     monkeypatch.setattr(b.source.statistic, "most_omissions", 100)
-    np.testing.assert_allclose(influence.accelerations(b, [0]), exact, atol=0.002)
+    np.testing.assert_allclose(influence_values.accelerations(b, [0]), exact, atol=0.002)
 
 
 def test_influence_is_refused_once_the_statistic_has_changed():

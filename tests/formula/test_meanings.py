@@ -199,7 +199,7 @@ def periods(style):
         ),
         (lambda: lm("mpg ~ s(weight, 5)", Auto), r"ns\(x, df\)"),
         (lambda: lm("mpg ~ lo(weight)", Auto), "Smooths"),
-        (lambda: empinf(boot(Auto.mpg, np.mean, 3), t=1), "It takes"),
+        (lambda: empinf(boot(Auto.mpg, np.mean, 3), size=1), "It takes"),
         (lambda: vcov(FIT, cluster="added"), "own copy"),
         (
             lambda: predict(lm("mpg ~ g", Auto.assign(g=[" " + g for g in ORIGIN])), {"g": ["US"]}),
