@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 import formulacv
+from formulacv import bootstrap
 from formulacv.results import Result
 
 PAGE = Path(__file__).with_name("api.md")
@@ -21,6 +22,12 @@ TOPICS = {
     "jack_after_boot",
     "Selection and shrinkage": "regsubsets step glmnet cv_glmnet pcr plsr RMSEP MSEP R2 explvar "
     "validationplot",
+}
+# These are imported from a subpackage.
+SPECIALISED = {
+    "From formulacv.bootstrap": "abc_ci norm_ci envelope linear_approx var_linear k3_linear "
+    "control freq_array exp_tilt smooth_f tilt_boot imp_weights imp_moments imp_prob imp_quantile "
+    "glm_diag",
 }
 # What resampling and printouts ask of a result. architecture.md describes the models' contract.
 INTERNAL_MEMBERS = [
@@ -130,19 +137,22 @@ def inheritance(result):
 
 
 def page():
+    topics = TOPICS | SPECIALISED
     parts = [
         "# API reference",
-        "Every function is importable from `formulacv`. Positions count from 0. Every result "
-        "prints as text or as a notebook table, and has `to_frame()`.",
+        "Every function is importable from `formulacv`, unless its heading names a subpackage. "
+        "Positions count from 0. Every result prints as text or as a notebook table, and has "
+        "`to_frame()`.",
         "\n".join(
             f"- {topic}: " + ", ".join(f"[{name}](#{name.lower()})" for name in names.split())
-            for topic, names in TOPICS.items()
+            for topic, names in topics.items()
         )
         + "\n- [Results](#results), [errors and warnings](#errors-and-warnings)",
     ]
-    for topic, names in TOPICS.items():
+    for topic, names in topics.items():
+        home = bootstrap if topic in SPECIALISED else formulacv
         parts.append(f"## {topic}")
-        for function in (getattr(formulacv, name) for name in names.split()):
+        for function in (getattr(home, name) for name in names.split()):
             heading = f"### {function.__name__}\n\n`{signature(function)}`"
             parts += [heading, markdown(function.__doc__)]
     parts += ["## Results"]

@@ -1,10 +1,10 @@
 """Intervals that need no resampling: the normal approximation, and ABC.
 
-ABC follows DiCiccio and Efron (1996), Bootstrap confidence intervals, Statistical Science 11.
+ABC follows DiCiccio and Efron (1996), Bootstrap confidence intervals, Statistical Science 11, with
+the bias term to first order, as in section 5.4 of Davison and Hinkley.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -142,7 +142,7 @@ def abc_ci(
     --------
     >>> from formulacv.bootstrap import abc_ci
     >>> np.round(abc_ci(load_data("Boston").crim, lambda x, w: x @ w), 3)
-    array([2.971, 4.514])
+    array([2.977, 4.51 ])
     """
     shares = tail_shares(shares_of("conf", conf))
     of_rows = begun(statistic, data, kwargs, strata, "w")
@@ -177,9 +177,8 @@ def abc_ci(
     bias = np.sum(up - 2 * t0 + down) / (2 * (n * step) ** 2)
     direction = influence / (n * n * se)  # a unit along it adds one standard error
     bend = (shifted([step * direction, -step * direction], 2) - t0).sum() / (2 * se * step**2)
-    below = 2 * NormalDist().cdf(a) * NormalDist().cdf(bend - bias / se)
-    z = normal_quantiles(np.array(below)) + normal_quantiles(shares)
-    if not 0 < below < 1 or (np.abs(a * z) >= 1).any():
+    z = a + bend - bias / se + normal_quantiles(shares)
+    if (np.abs(a * z) >= 1).any():
         raise DataError("the statistic is too skewed or curved for ABC. Lower conf or use boot_ci.")
     distances = (z / (1 - a * z) ** 2).ravel()
     limits = shifted((distance * direction for distance in distances), len(distances))

@@ -234,7 +234,7 @@ def _weighted(
         weights = Source(of_rows.data).per_row(weights, "weights").to_numpy()
     given = per_unit("weights", weights, units, labels)
     if given.ndim == 1:
-        batches = [sum(batches)]
+        given = np.tile(given, (len(batches), 1))
     elif len(given) != len(batches):
         raise ArgumentError(
             f"weights has {counted(len(given), 'row')} and R has {counted(len(batches), 'value')}. "

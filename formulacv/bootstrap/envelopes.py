@@ -119,7 +119,7 @@ def envelope(
     >>> b = boot(load_data("Auto").mpg, lambda x: x.mean() + x.std() * np.arange(3), 999, seed=1)
     >>> band = envelope(b)
     >>> band.k_pt, band.k_ov
-    ((25, 975), (17, 983))
+    ((25, 975), (15, 985))
     """
     levels = shares_of("level", level)
     if len(levels) > 2:

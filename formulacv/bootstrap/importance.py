@@ -17,7 +17,7 @@ from formulacv.errors import ArgumentError, DataError, warn
 from formulacv.keywords import explained
 from formulacv.results import Report, Result, Table
 
-_SHARES = (0.01, 0.025, 0.05, 0.1, 0.9, 0.95, 0.975, 0.99)
+_SHARES = (0.01, 0.025, 0.05, 0.95, 0.975, 0.99)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -241,7 +241,7 @@ def imp_quantile(
     b, index, t, w, def_, q
         As in `imp_moments`.
     alpha : float or sequence of float, optional
-        The shares; by default 1%, 2.5%, 5% and 10% from each end.
+        The shares; by default 1%, 2.5% and 5% from each end.
 
     Returns
     -------

@@ -194,7 +194,7 @@ def control(
     >>> from formulacv.bootstrap import control
     >>> b = boot(load_data("Boston").crim[:50], lambda x: np.log(x.mean()), R=199, seed=1)
     >>> round(control(b).bias, 4), round(control(b, bias_adj=True), 4)
-    (-0.0078, -0.0078)
+    (-0.0094, -0.0088)
     """
     resamples = own_resamples(b, "control")
     if weighted_resamples(b) or b.sim in ("permutation", "fixed", "geom"):

@@ -91,7 +91,7 @@ def tilt_boot(
     >>> from formulacv.bootstrap import imp_quantile, tilt_boot
     >>> b = tilt_boot(load_data("Auto").mpg[:40], np.mean, R=[299, 100, 100], seed=1)
     >>> imp_quantile(b, [0.025, 0.975]).raw
-    array([16.8, 20.1])
+    array([16.45 , 19.675])
     """
     (first, *batches), sim = replicate_counts(R), choice("sim", sim, ("ordinary", "balanced"))
     if not first and (theta is None or not flag("tilt", tilt)):

@@ -32,7 +32,7 @@ class Tilt(Result):
 
     Attributes
     ----------
-    p : numpy.ndarray
+    p : numpy.ndarray, or pandas' kind if `L` was a Series
         Each row's chance, ready for `boot`'s `weights`; with several tilts, a row for each.
     theta : numpy.ndarray
         Where each centres the statistic's linear approximation.
@@ -40,22 +40,29 @@ class Tilt(Result):
         The multiplier of each.
     """
 
-    p: np.ndarray
+    _chances: np.ndarray
     theta: np.ndarray
     lambda_: np.ndarray
+    _labels: pd.Index | None
 
     def __post_init__(self) -> None:
-        for values in vars(self).values():
-            values.flags.writeable = False
+        self.theta.flags.writeable = self.lambda_.flags.writeable = False
+
+    @property
+    def p(self) -> np.ndarray | pd.Series | pd.DataFrame:
+        table = self._chances.copy()
+        if self._labels is None:
+            return table[0] if len(table) == 1 else table
+        return pd.Series(table[0], self._labels, name="p") if len(table) == 1 else self.to_frame().T
 
     def to_frame(self) -> pd.DataFrame:
         """The chances: a row for each row of the data, and a column for each `theta`."""
         return pd.DataFrame(
-            np.atleast_2d(self.p).T.copy(), columns=pd.Index(self.theta, name="theta")
+            self._chances.T.copy(), self._labels, pd.Index(self.theta, name="theta")
         )
 
     def _report(self) -> Report:
-        p = np.atleast_2d(self.p)
+        p = self._chances
         columns = {"theta": self.theta, "lambda": self.lambda_}
         table = pd.DataFrame({**columns, "least p": p.min(axis=1), "greatest p": p.max(axis=1)})
         return [f"EXPONENTIAL TILTING OF {p.shape[1]} ROWS", "", Table(table, index=False)]
@@ -108,7 +115,7 @@ def exp_tilt(
     p = np.array([tilting.chances(multiplier) for multiplier in multipliers])
     if theta is None:
         centres = tilting.t0 + p @ tilting.L
-    return Tilt(p[0] if len(p) == 1 else p, centres, multipliers)
+    return Tilt(p, centres, multipliers, L.index if isinstance(L, pd.Series) else None)
 
 
 class Tilting:
@@ -183,7 +190,7 @@ def smooth_f(
     --------
     >>> from formulacv.bootstrap import smooth_f
     >>> smooth_f(7, boot([2.0, 4.0, 9.0], np.mean, R=500, seed=1)).round(2)
-    array([0.17, 0.19, 0.64])
+    array([0.17, 0.22, 0.61])
     """
     resamples, centres = own_resamples(b, "smooth_f"), real_vector("theta", theta)
     values, units = chosen(b, index, t=t, needs_t0=False).t, resamples.units

@@ -75,8 +75,9 @@ def per_unit(name: str, value: object, units: Units, labels: pd.Index | None) ->
             f"{name} needs {units.count:,} numbers, one for each of the {noun}, not shape "
             f"{values.shape}."
         )
-    if isinstance(value, PANDAS):
-        along = value.T if isinstance(value, pd.DataFrame) else value
+    rows = value if isinstance(value, (list, tuple)) and values.ndim == 2 else [value]
+    for labelled in (row for row in rows if isinstance(row, PANDAS)):
+        along = labelled.T if isinstance(labelled, pd.DataFrame) else labelled
         if width == units.n and labels is not None:
             check_alignment(along, labels, name)
         elif width != units.n and not along.index.is_monotonic_increasing:
