@@ -41,6 +41,10 @@ _ELSEWHERE = {
         ("cv_glm", name): f"cv_glm draws R's own folds; use cv(fit, {name}=...)."
         for name in ("folds", "strata", "groups", "repeats", "unseen")
     },
+    **{
+        ("control", name): "Its quantiles need saddlepoints; use imp_quantile after tilt_boot."
+        for name in ("alpha", "distn")
+    },
     ("anova", "type"): "For a robust joint test, see fit.to_statsmodels().",
 }
 

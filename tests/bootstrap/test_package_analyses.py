@@ -15,6 +15,7 @@ from formulacv import (
     boot_array,
     boot_ci,
     coef,
+    cv_glm,
     empinf,
     glm,
     jack_after_boot,
@@ -40,7 +41,10 @@ from formulacv.bootstrap import (
 )
 
 R = recorded("boot_analyses")
-CITY, BIGCITY, GRAVITY, AIRCONDIT, FRETS, ACME, NUCLEAR = map(pd.DataFrame, R["data"].values())
+CITY, BIGCITY, GRAVITY, AIRCONDIT, FRETS, ACME, NUCLEAR, NODAL = map(
+    pd.DataFrame, R["data"].values()
+)
+COSTS = "log(cost) ~ date + log(cap) + ne + ct + log(cum.n) + pt"
 
 
 def check(analysis, *parts, rtol=1e-8):
@@ -108,10 +112,9 @@ def test_two_samples_and_their_intervals():
 
 
 def test_the_error_of_a_prediction():
-    formula = "log(cost) ~ date + log(cap) + ne + ct + log(cum.n) + pt"
-    fit = glm(formula, NUCLEAR)
+    fit = glm(COSTS, NUCLEAR)
     found, fitted = glm_diag(fit), fit.fitted().to_numpy()
-    x, errors = np.asarray(model_matrix(formula, NUCLEAR)), found.res * found.sd
+    x, errors = np.asarray(model_matrix(COSTS, NUCLEAR)), found.res * found.sd
 
     def miss(e, i, j):
         return x[-1] @ np.linalg.lstsq(x, fitted + e[i], rcond=None)[0] - fitted[-1] - e[j]
@@ -205,6 +208,16 @@ def test_the_influence_of_each_family_on_a_partial_correlation():
     found = jack_after_boot(b, useJ=False, stinf=False)
     np.testing.assert_array_equal(found.influence, empinf(b))
     assert len(plot(b, jack=True, useJ=False, stinf=False).figure.axes) == 3
+
+
+def test_cross_validation_and_its_shortcut_by_leverage():
+    def wrong(y, p):
+        return np.mean((p > 0.5) != y)
+
+    nodes, costs = glm("r ~ stage + xray + acid", NODAL, family="binomial"), glm(COSTS, NUCLEAR)
+    by_leverage = np.mean((costs.residuals() / (1 - glm_diag(costs).h)) ** 2)
+    folds = cv_glm(NODAL, nodes, cost=wrong), cv_glm(NODAL, nodes, cost=wrong, K=11, seed=33)
+    check("cv.glm", *(each.delta for each in folds), by_leverage)
 
 
 def test_diagnostics_of_a_gamma_model():

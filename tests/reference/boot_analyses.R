@@ -6,6 +6,7 @@
 #   city, bigcity  Cochran (1977)            gravity  Cressie (1982)
 #   aircondit      Cox and Snell (1981)      nuclear  Cox and Snell (1981)
 #   frets          Frets (1921)              acme     Simonoff and Tsai (1994)
+#   nodal          Brown (1980)
 source("tests/reference/record.R")
 library(boot)
 options(warn = -1)
@@ -73,6 +74,10 @@ slope <- function(d, i, centre) {
 returns <- acme[c("market", "acme")]
 aimed <- under(30, tilt.boot(returns, slope, c(119, 20, 20), alpha = c(0.05, 0.95), tilt = FALSE, centre = 1.1))
 
+# Cancer in the lymph nodes: how often a logistic model is wrong.
+nodes <- glm(r ~ stage + xray + acid, binomial, nodal)
+wrong <- function(y, p) mean((p > 0.5) != y)
+
 normal_plot <- under(31, boot(two$g, function(g) sort(c(scale(g))), 999, "parametric",
                               ran.gen = function(g, mle) rnorm(26)))
 answers <- list(
@@ -106,11 +111,14 @@ answers <- list(
   "smooth.f" = c(first(smoothed), imp.prob(smoothed, 3, observed[3])$raw),
   "tilt.boot" = c(tilted$theta, colMeans(tilted$t), aimed$theta, aimed$t),
   "jack.after.boot and plot" = c(first(heads), empinf(heads)),
+  "cv.glm" = c(cv.glm(nodal, nodes, wrong)$delta, under(33, cv.glm(nodal, nodes, wrong, 11))$delta,
+               cv.glm(nuclear, costs)$delta[1]),
   "glm.diag" = unlist(glm.diag(glm(cost ~ date + log(cap), Gamma("log"), nuclear)))
 )
 record("boot_analyses", list(
   data = list(city = as.list(city), bigcity = as.list(bigcity), gravity = as.list(two),
               aircondit = as.list(aircondit), frets = as.list(frets), acme = as.list(returns),
-              nuclear = as.list(nuclear[c("cost", "date", "cap", "ne", "ct", "cum.n", "pt")])),
+              nuclear = as.list(nuclear[c("cost", "date", "cap", "ne", "ct", "cum.n", "pt")]),
+              nodal = as.list(nodal[c("r", "stage", "xray", "acid")])),
   answers = lapply(answers, function(values) unname(c(values)))
 ))
