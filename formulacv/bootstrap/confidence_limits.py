@@ -91,7 +91,7 @@ class Ordered:
         if self.weights is None:
             return (len(self.t) + 1) * np.minimum(shares, 1 - shares).min()
         ranks = weighted_ranks(self._ratio_weights(), shares)
-        return np.minimum(ranks, len(self.t) + 1 - ranks).min()
+        return np.minimum(ranks, len(self.t) - ranks).min()
 
 
 class Unavailable(Exception):
@@ -123,7 +123,10 @@ class Limits:
         return ordered
 
     def _read(self, kind: str, ordered: Ordered, shares: np.ndarray) -> np.ndarray:
-        self.ranks[kind] = ordered.depth(shares)
+        depth = ordered.depth(shares)
+        if depth <= 1 and ordered.weights is not None:
+            raise Unavailable("the weighted replicates miss a tail; tilt to both, or raise R")
+        self.ranks[kind] = depth
         return ordered.quantiles(shares)
 
     def norm(self, se: float | None = None) -> np.ndarray:

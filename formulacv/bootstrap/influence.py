@@ -90,6 +90,8 @@ def empinf(
     >>> empinf(data=[2.0, 4.0, 9.0], statistic=lambda x, w: x @ w).round(6)
     array([-3., -1.,  4.])
     """
+    if callable(index):
+        raise ArgumentTypeError("without a bootstrap, name both: empinf(data=..., statistic=...).")
     if b is not None:
         one = chosen(b, index, t=t, needs_t0=False)
         if kwargs:
@@ -128,13 +130,14 @@ def begun(
     of_rows = RowStatistic(statistic, data, kwargs, strata=strata, stype=kind)
     try:
         of_rows.begin(of_rows.original)
-    except (IndexError, KeyError) as error:
+    except (IndexError, KeyError, TypeError) as error:
         # Weights that are used as positions fail as floats in numpy, and as labels in pandas.
-        if kind != "w" or not any(sign in str(error) for sign in ("integer", "float64")):
+        signs = ("must be of integer", "dtype='float64'", "to dtype('int64')")
+        if kind != "w" or not any(sign in str(error) for sign in signs):
             raise
         raise ArgumentTypeError(
-            "the statistic uses its second argument as positions, but it is given weights. Write "
-            'it in weights, as in lambda d, w: d.x @ w; or, in empinf, pass stype="i".'
+            "the statistic uses its second argument as whole numbers, but it is given weights. "
+            'Write it in weights, as in lambda d, w: d.x @ w; or pass empinf stype="i" or "f".'
         ) from error
     if kind == "w":
         _refuse_rounded_weights(of_rows)

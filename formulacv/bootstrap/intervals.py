@@ -281,6 +281,8 @@ def all_limits(b: Record, kind: str | None, level: float, parm: Parm) -> pd.Data
 
     if kind is None and b.has_standard_errors:
         kind = "stud"
+    elif kind is None and b.source is not None and b.source.resamples.predictions is not None:
+        kind = "perc"  # the other kinds lean on t0, which for a prediction is arbitrary
     elif kind is None:
         # One kind for the whole table, whichever rows of it are asked for.
         needs_percentile = (computed("bca", p)[1] and computed("perc", p)[0] for p in range(k))

@@ -64,7 +64,9 @@ def takes_index(
     kinds = {parameter.kind for parameter in parameters.values()}
     for name in kwargs:
         if name not in parameters and inspect.Parameter.VAR_KEYWORD not in kinds:
-            hint = did_you_mean(name, [*parameters, *_OWN_ARGUMENTS])
+            hint = did_you_mean(
+                name, [*parameters, *(own for own in _OWN_ARGUMENTS if own != name)]
+            )
             raise ArgumentTypeError(
                 f"{name}= is neither an option of this call nor a parameter of the statistic."
                 + (" For workers, pass n_jobs=." if name in ("parallel", "ncpus", "cl") else hint)

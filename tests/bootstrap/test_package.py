@@ -110,6 +110,12 @@ def test_weights_that_cannot_be_undone_give_no_number(weights, words):
             call()
 
 
+@pytest.mark.parametrize("theta", [-2.8, 2.8])
+def test_an_interval_is_refused_if_the_replicates_miss_a_tail(theta):
+    b = boot(X, np.mean, 499, weights=exp_tilt(L, theta).p, seed=1)
+    assert "miss a tail" in boot_ci(b).unavailable["perc"]
+
+
 def test_failed_replicates_are_left_out_of_every_estimate():
     def sometimes(x, i):
         return np.nan if (i == 0).sum() > 2 else x[i].mean()
@@ -157,6 +163,7 @@ def test_indices_for_prediction_are_kept_and_reach_workers():
         boot(X, miss, 40, m=2, weights=P, scale=2, seed=1, n_jobs=2).t, b.t
     )
     assert np.isfinite(empinf(b, type="jack")).all()
+    assert boot(X, miss, 99, m=1, scale=1, seed=1).confint().columns.name == "Percentile"
 
 
 @pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
@@ -256,6 +263,8 @@ MISTAKES = [
     (lambda: boot_ci(B, var_t0=-1), "at least 0"),
     (lambda: boot_ci(B, index=[0, 0], var_index=0), "unless var_index"),
     (lambda: empinf(data=X), "both data= and statistic="),
+    (lambda: empinf(X, mean), "name both"),
+    (lambda: empinf(data=X, statistic=lambda x, f: np.repeat(x, f).mean()), '"f"'),
     (lambda: empinf(B, data=X), "its own data"),
     (lambda: empinf(B, type="jack", t=B.t), 'type="reg"'),
     (lambda: empinf(data=X, statistic=mean, type="reg"), "need replicates"),
