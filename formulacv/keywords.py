@@ -13,6 +13,8 @@ Returned = TypeVar("Returned")
 
 # What R, statsmodels and scikit-learn call our arguments.
 _OTHER_NAMES = {
+    "b": ("boot_out",),
+    "def_": ("defensive",),
     "R": ("B", "reps", "n_resamples"),
     "K": ("cv", "nfolds", "n_splits"),
     "nfolds": ("K", "cv"),
@@ -38,6 +40,10 @@ _ELSEWHERE = {
     **{
         ("cv_glm", name): f"cv_glm draws R's own folds; use cv(fit, {name}=...)."
         for name in ("folds", "strata", "groups", "repeats", "unseen")
+    },
+    **{
+        ("control", name): "Its quantiles need saddlepoints; use imp_quantile after tilt_boot."
+        for name in ("alpha", "distn")
     },
     ("anova", "type"): "For a robust joint test, see fit.to_statsmodels().",
 }
