@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from formulacv.bootstrap.units import Units
 from formulacv.errors import ArgumentError
 from formulacv.rng.indices import without_replacement
 from formulacv.rng.stream import Stream
-from formulacv.rng.weighted import weighted
+from formulacv.rng.weighted import Urn, weighted
 
 _FEWEST_EFFECTIVE = 5
 
@@ -41,14 +42,20 @@ class WeightedResamples(Resamples):
         super().__init__(units, sum(batches), sim, simple)
         self.batches, self.chances = tuple(batches), chances
 
+    @cached_property
+    def _urns(self) -> list[list[Urn]]:
+        return [[Urn(row[members]) for members in self.units.members] for row in self.chances]
+
     def _table(self, stream: Stream, R: int, first: int = 0) -> np.ndarray:
         dtype = np.min_scalar_type(self.units.count)
         table = np.empty((self.units.count, R), dtype=dtype)
         edges = np.clip(np.cumsum([0, *self.batches]) - first, 0, R).tolist()
-        draw = _balanced if self.sim == "balanced" else _ordinary
-        for chances, start, stop in zip(self.chances, edges, edges[1:]):
-            for members in self.units.members if stop > start else ():
-                drawn = draw(stream, chances[members], stop - start)
+        for batch, (start, stop) in enumerate(pairwise(edges)):
+            for stratum, members in enumerate(self.units.members if stop > start else ()):
+                if self.sim == "balanced":
+                    drawn = _balanced(stream, self.chances[batch, members], stop - start)
+                else:
+                    drawn = self._urns[batch][stratum].draw(stream, len(members) * (stop - start))
                 table[members, start:stop] = members.astype(dtype)[drawn].reshape(len(members), -1)
         return table.T
 
@@ -118,10 +125,6 @@ def log_likelihoods(resamples: Resamples, chances: np.ndarray) -> np.ndarray:
     units = resamples.units
     with np.errstate(divide="ignore"):
         return summed_over_draws(resamples, np.log(chances * units.stratum_sizes[units.strata]))
-
-
-def _ordinary(stream: Stream, chances: np.ndarray, R: int) -> np.ndarray:
-    return weighted(stream, chances, len(chances) * R, replace=True)
 
 
 def _balanced(stream: Stream, chances: np.ndarray, R: int) -> np.ndarray:
