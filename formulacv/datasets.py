@@ -1,5 +1,7 @@
 """The data sets of *An Introduction to Statistical Learning*."""
 
+from __future__ import annotations
+
 from pathlib import Path
 
 import pandas as pd

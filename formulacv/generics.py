@@ -1,5 +1,7 @@
 """R's generic functions. Each calls the method of the same name."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

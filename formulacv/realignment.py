@@ -13,6 +13,7 @@ threads' calls are ignored.
 
 import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -233,6 +234,24 @@ def watching(labels: pd.Index | None) -> Iterator[Watch]:
         _watch.reset(token)
     if watch.refusal:  # the function caught it
         raise watch.refusal
+
+
+REPEATED_LABELS = (
+    "A row drawn twice has one label twice, which pandas cannot match. Give the resample labels of "
+    "its own, as in d.iloc[i].reset_index(drop=True), or drop them with .to_numpy()."
+)
+
+
+@contextmanager
+def explaining_repeated_labels() -> Iterator[None]:
+    """Add the remedy to what pandas raises when it meets them."""
+    try:
+        yield
+    except (IndexError, ValueError) as error:
+        *_, (raiser, _) = traceback.walk_tb(error.__traceback__)
+        if "duplicate labels" in str(error) or isinstance(error, IndexError) and _in_pandas(raiser):
+            error.add_note(REPEATED_LABELS)
+        raise
 
 
 def drawing(draw: np.ndarray | None) -> None:

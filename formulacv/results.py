@@ -117,7 +117,9 @@ class Result(ABC):
 
     def __init_subclass__(cls) -> None:
         for name, kind in inspect.get_annotations(cls).items():
-            if kind in (pd.Series, pd.DataFrame) and not name.startswith("_"):
+            # A module may leave its annotations as text, to keep help() readable.
+            is_table = kind in (pd.Series, pd.DataFrame, "pd.Series", "pd.DataFrame")
+            if is_table and not name.startswith("_"):
                 setattr(cls, name, _HandsOutCopies(name))
 
     @abstractmethod

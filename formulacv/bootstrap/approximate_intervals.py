@@ -4,6 +4,8 @@ ABC follows DiCiccio and Efron (1996), Bootstrap confidence intervals, Statistic
 the bias term to first order, as in section 5.4 of Davison and Hinkley.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The bootstrap of any statistic."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from formulacv.arguments import choice, shown
-from formulacv.bootstrap.data import copy_of
+from formulacv.bootstrap.data import copy_of, same_data
 from formulacv.bootstrap.influence_values import by_derivative, by_omission
 from formulacv.bootstrap.predictions import (
     PredictingStatistic,
@@ -27,7 +29,6 @@ from formulacv.bootstrap.weighted_resamples import WeightedResamples, as_chances
 from formulacv.errors import ArgumentError, counted, warn
 from formulacv.formula.source import Source
 from formulacv.keywords import explained
-from formulacv.realignment import watching
 from formulacv.rng.stream import seeded
 from formulacv.user_data import PerRow, check_alignment
 
@@ -251,44 +252,35 @@ def _parametric(
     running: Mapping[str, Any],
 ) -> Bootstrap:
     needs = 'sim="parametric" needs ran_gen, a function of (data, mle) that simulates a data set'
-    if ran_gen is None and mle is None:
-        # R's default hands over the data as it is, for a statistic that simulates by itself.
-        b = simulated(whole, lambda d: d, R, "parametric", _TITLES["parametric"], running)
-        if R > 1 and np.array_equal(b.t, np.broadcast_to(b.t0, b.t.shape), equal_nan=True):
-            raise ArgumentError(f"{needs}, since the statistic simulates nothing by itself.")
-        return b
-    if not callable(ran_gen):
+    # R's default hands over the data as it is, for a statistic that simulates by itself.
+    generate = (lambda data: data) if ran_gen is None and mle is None else ran_gen
+    if not callable(generate):
         raise ArgumentError(f"{needs}, not {shown(ran_gen)}.")
-    extra = [] if positional_room(ran_gen) == 1 else [mle]
+    extra = [] if positional_room(generate) == 1 else [mle]
     if mle is not None and not extra:
         raise ArgumentError("ran_gen has no parameter for mle. Write it as ran_gen(data, mle).")
-    title = _TITLES["parametric"]
-    return simulated(whole, lambda d: ran_gen(d, *extra), R, "parametric", title, running)
-
-
-def simulated(
-    statistic: UserStatistic,
-    generate: Callable[[Any], Any],
-    R: int,
-    sim: str,
-    title: str,
-    running: Mapping[str, Any],
-) -> Bootstrap:
-    """Replicates on data sets that `generate` makes, each from its own copy of the data."""
-
-    def data_set() -> Any:
-        with watching(statistic.labels):
-            made = generate(copy_of(statistic.data))
-        if made is None:
-            raise ArgumentError("ran_gen returned None. It must return the simulated data.")
-        return made
-
-    statistic.begin(lambda: statistic(copy_of(statistic.data)), running["n_jobs"])
-    draws = Draws(R, one_by_one=(data_set() for _ in range(R)))
-    replicates = run_replicates(statistic, draws, **running)
-    failed = count_failures(replicates, statistic.layout.t0)
-    t0 = statistic.layout.series()
-    return Bootstrap(t0=t0, t=replicates.t, failed=failed, n=statistic.n, sim=sim, title=title)
+    whole.begin(lambda: whole(copy_of(whole.data)), running["n_jobs"])
+    made = (whole.simulated_by(generate, copy_of(whole.data), *extra) for _ in range(R))
+    replicates = run_replicates(whole, Draws(R, one_by_one=made), **running)
+    t0 = np.broadcast_to(whole.layout.t0, replicates.t.shape)
+    if R > 1 and np.array_equal(replicates.t, t0, equal_nan=True):
+        if ran_gen is None:
+            raise ArgumentError(f"{needs}, since the statistic simulates nothing by itself.")
+        with seeded(0):
+            again = [whole.simulated_by(ran_gen, copy_of(whole.data), *extra) for _ in range(2)]
+        if all(type(each) is type(whole.data) and same_data(each, whole.data) for each in again):
+            raise ArgumentError(
+                "ran_gen returns the data unchanged. If it shuffles a Series, pandas puts each "
+                "value back by its label: use sample(d.e), or d.e.sample(frac=1).to_numpy()."
+            )
+    return Bootstrap(
+        t0=whole.layout.series(),
+        t=replicates.t,
+        failed=count_failures(replicates, whole.layout.t0),
+        n=whole.n,
+        sim="parametric",
+        title=_TITLES["parametric"],
+    )
 
 
 def _influence(statistic: RowStatistic, given: Any) -> np.ndarray:

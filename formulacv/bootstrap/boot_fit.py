@@ -1,5 +1,7 @@
 """The bootstrap of any fitted model."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

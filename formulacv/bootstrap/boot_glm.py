@@ -1,5 +1,7 @@
 """The bootstrap of a linear or generalized linear model, from its formula."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 
@@ -27,7 +29,7 @@ def boot_glm(
     R: int = 999,
     method: str = "pairs",
     *,
-    family: "FamilyLike | None" = None,
+    family: FamilyLike | None = None,
     link: str | None = None,
     weights: PerRow | None = None,
     offset: PerRow | None = None,

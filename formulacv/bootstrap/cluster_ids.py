@@ -5,6 +5,7 @@ have different ids. But a statistic such as ``d.mpg.corr(d.year)``, clustered by
 values as they are. Renaming the clusters shows which kind a statistic is.
 """
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,21 @@ import pandas as pd
 
 from formulacv.bootstrap.data import Sample, copy_of, take_rows
 from formulacv.bootstrap.units import Units
+from formulacv.user_data import PerRow
+
+
+def column_of_ids(data: Any, cluster: PerRow | None) -> str | None:
+    """The column that `cluster` names, or whose values it holds."""
+    if cluster is None or not isinstance(data, (pd.DataFrame, dict)):
+        return None
+    if isinstance(cluster, str):
+        return cluster if cluster in data else None
+    name, ids = getattr(cluster, "name", None), np.asarray(cluster)
+    for column in [name, *data] if name in data else data:
+        with suppress(TypeError):  # pd.NA is neither equal nor unequal
+            if np.array_equal(data[column], ids):
+                return column
+    return None
 
 
 class ClusterIds:

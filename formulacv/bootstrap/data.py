@@ -128,6 +128,11 @@ def copy_of(data: Sample) -> Sample:
     return data.copy(deep=not COPIES_ON_WRITE) if isinstance(data, PANDAS) else data.copy()
 
 
+def relabelled(data: Any, labels: pd.Index | None) -> Any:
+    """pandas data under `labels`, if there are any; other data as it is."""
+    return data.set_axis(labels) if labels is not None and isinstance(data, PANDAS) else data
+
+
 def own_keywords(given: Mapping[str, Any], labels: pd.Index | None, n: int) -> dict[str, Any]:
     """A statistic's other arguments, with those that belong to the rows numbered like them."""
     own = dict(given)

@@ -3,6 +3,8 @@
 The method is that of Davison and Hinkley, Bootstrap Methods and their Application, section 4.2.4.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -59,7 +61,7 @@ class Envelope(Result):
             columns |= {f"{name}_{end}": band.loc[end].to_numpy() for end in ("lower", "upper")}
         return pd.DataFrame(columns, index=self.point.columns)
 
-    def plot(self, ax: "Axes | None" = None, x: ArrayLike | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, x: ArrayLike | None = None) -> Axes:
         """Draw the bands and the original curve against `x`, and return the axes."""
         from formulacv.plots.bootstrap import envelope_plot
 

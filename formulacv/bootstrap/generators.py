@@ -22,7 +22,7 @@ class Generators:
 
     ADVICE = (
         "the statistic draws from a generator of numpy's or Python's, which workers cannot share. "
-        "Draw with formulacv's rnorm, runif or sample, or make the generator inside the statistic: "
+        "Draw with formulacv's own, such as rnorm, or make the generator inside the statistic: "
         "np.random.default_rng(sample(10**9, 1))."
     )
 

@@ -1,5 +1,7 @@
 """The residuals and leverages with which a generalized linear model is checked and resampled."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -51,7 +53,7 @@ class GLMDiagnostics(Result):
         }
         return pd.DataFrame(columns, index=self.h.index)
 
-    def plot(self, ax: np.ndarray | None = None) -> "list[Axes]":
+    def plot(self, ax: np.ndarray | None = None) -> list[Axes]:
         """Draw the four panels of R's ``glm.diag.plots``, and return their axes."""
         from formulacv.plots.bootstrap import glm_diagnostics_plot
 

@@ -1,5 +1,7 @@
 """Estimates for resampling with equal chances, from replicates that were drawn with others."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,5 +1,7 @@
 """Empirical influence values, and the jackknife-after-bootstrap."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -182,8 +184,8 @@ class JackknifeAfterBootstrap(Result):
         return pd.concat([self.influence, columns], axis=1)
 
     def plot(
-        self, ax: "Axes | None" = None, main: str | None = None, ylab: str | None = None
-    ) -> "Axes":
+        self, ax: Axes | None = None, main: str | None = None, ylab: str | None = None
+    ) -> Axes:
         """Draw the quantiles against the influence values, and return the axes."""
         from formulacv.plots.bootstrap import jackknife_after_plot
 
@@ -217,7 +219,7 @@ def jack_after_boot(
     main: str | None = None,
     ylab: str | None = None,
     plot: bool = True,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
 ) -> JackknifeAfterBootstrap:
     """Show how much a bootstrap depends on each row, as R's ``jack.after.boot`` does.
 

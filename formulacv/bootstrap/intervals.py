@@ -1,5 +1,7 @@
 """Bootstrap confidence intervals."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -96,7 +98,7 @@ class BootstrapIntervals(Result):
         ]
         return pd.DataFrame(rows, columns=["type", "conf", "lower", "upper"])
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the intervals, one under another, and return the axes."""
         from formulacv.plots.bootstrap import intervals_plot
 
@@ -290,6 +292,8 @@ def all_limits(b: Record, kind: str | None, level: float, parm: Parm) -> pd.Data
     kind = _kind(kind)
     table, lacking, extreme = np.full((len(places), 2), np.nan), {}, False
     for row, place in zip(table, places):
+        if not b.failed and np.isfinite(b.t0.iloc[place]) and np.isnan(b.t[:, place]).all():
+            continue  # by design, as for a cluster's own dummy
         found, reasons, limits = computed(kind, place)
         if reasons:
             lacking[b.names()[place]] = reasons[kind]

@@ -1,5 +1,7 @@
 """The jackknife: a statistic with each row or cluster left out in turn."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -68,7 +70,7 @@ class Jackknife(Result):
         columns = {"original": self.t0.values, "bias": self.bias.values, "se": self.se.values}
         return pd.DataFrame(columns, index=self.t0.index)
 
-    def plot(self, ax: "Axes | None" = None, index: int | str = 0) -> "Axes":
+    def plot(self, ax: Axes | None = None, index: int | str = 0) -> Axes:
         """Draw one statistic's value without each row or cluster, and return the axes."""
         from formulacv.plots.bootstrap import omissions_plot
 

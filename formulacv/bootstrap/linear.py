@@ -4,6 +4,8 @@ The formulas are those of Davison and Hinkley, Bootstrap Methods and their Appli
 2.7, 9.2 and 9.3.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,5 +1,7 @@
 """What a bootstrap records, from which intervals and influence values are computed."""
 
+from __future__ import annotations
+
 import pickle
 from dataclasses import dataclass
 from typing import Any

@@ -1,5 +1,7 @@
 """Monte Carlo: one function, called many times on the shared stream."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from itertools import repeat
 

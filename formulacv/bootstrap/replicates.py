@@ -25,6 +25,7 @@ from formulacv.errors import (
     warn,
 )
 from formulacv.formula.scope import Reads, lending, recording
+from formulacv.realignment import REPEATED_LABELS
 from formulacv.rng.stream import Stream, current_stream, seeded
 
 MOST_VALUES = 10**8
@@ -253,7 +254,9 @@ def count_failures(replicates: Replicates, t0: np.ndarray, unit: str = "replicat
     reason = (replicates.reason or "the statistic was NaN").rstrip(".")
     if replicates.suspect is not None and R > 1 and np.isnan(replicates.t).all():
         hint = "Check how the statistic uses its index."
-        if isinstance(replicates.suspect, Mismatch):
+        if "duplicate labels" in reason:
+            hint = REPEATED_LABELS
+        elif isinstance(replicates.suspect, Mismatch):
             hint = "Values are matched by label: to match by position, return np.asarray(values)."
         raise FitError(
             f"the statistic works on the data, but failed in all {R} {unit}. In the first, "

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import flag
-from formulacv.bootstrap.cluster_ids import ClusterIds
+from formulacv.bootstrap.cluster_ids import ClusterIds, column_of_ids
 from formulacv.bootstrap.data import (
     Sample,
     copy_of,
     group_codes,
     own_data,
     own_keywords,
+    relabelled,
     row_count,
     row_labels,
     same_data,
@@ -27,10 +28,10 @@ from formulacv.bootstrap.resamples import as_block
 from formulacv.bootstrap.signatures import lacks_axis, takes_index
 from formulacv.bootstrap.tracer import of_block, without_side_effects
 from formulacv.bootstrap.units import Units
-from formulacv.bootstrap.values import Mismatch, block_values
+from formulacv.bootstrap.values import Mismatch, ValueLayout, block_values
 from formulacv.core.diverted_warnings import gathering_all_warnings
 from formulacv.errors import ArgumentError, ArgumentTypeError, FormulaCVError, warn
-from formulacv.realignment import drawing, is_numbered, watching
+from formulacv.realignment import drawing, explaining_repeated_labels, is_numbered, watching
 from formulacv.rng.stream import seeded
 from formulacv.user_data import PANDAS, PerRow, check_alignment
 
@@ -65,14 +66,69 @@ class UserStatistic(Statistic):
         try:
             with watching(self.labels):
                 super().begin(original, n_jobs)
-        except (TypeError, ValueError) as error:
-            if not isinstance(error, FormulaCVError) and (doubt := text_complaint(self.data)):
-                error.add_note(f"Perhaps because {doubt}")
+        except (TypeError, ValueError, KeyError, AttributeError) as error:
+            if not isinstance(error, FormulaCVError):
+                self._explain(error)
             raise
+        if self._may_read_labels():
+            self._refuse_reading_labels(original)
+
+    def _explain(self, error: Exception) -> None:
+        if isinstance(error, (TypeError, ValueError)) and (doubt := text_complaint(self.data)):
+            error.add_note(f"Perhaps because {doubt}")
+        elif self.labels is not None and (any(self.labels.names) or self.labels.dtype.kind != "i"):
+            error.add_note(
+                "Rows are numbered from 0 here. To use the index, pass data.reset_index()."
+            )
+
+    def _may_read_labels(self) -> bool:
+        if self.labels is None or not isinstance(self.data, PANDAS) or self.batched:
+            return False
+        # If every position is also a label, d.x[i] means another thing on the data as it was given.
+        first_level = self.labels.get_level_values(0)
+        return not (self.takes_index and pd.RangeIndex(self.n).isin(first_level).all())
+
+    def _refuse_reading_labels(self, original: Callable[[], Any]) -> None:
+        """Refuse a statistic that has another value on the data under its own row labels."""
+
+        def values_under(labels: pd.Index | None) -> np.ndarray | None:
+            data, keywords = self.data, self._keywords
+            self.data = relabelled(data, labels)
+            self._keywords = keywords | {k: relabelled(keywords[k], labels) for k in self._per_row}
+            try:
+                with seeded(0), gathering_all_warnings():
+                    return ValueLayout(original()).t0
+            except Exception:  # it needs rows that are numbered, as it gets them
+                return None
+            finally:
+                self.data, self._keywords = data, keywords
+
+        if (as_given := values_under(self.labels)) is None or _same(as_given, self.layout.t0):
+            return
+        once, twice = values_under(None), values_under(None)  # it may just be random
+        if (
+            once is not None
+            and twice is not None
+            and _same(once, twice)
+            and not _same(once, as_given)
+        ):
+            raise ArgumentError(
+                "the statistic depends on the data's row labels, but sees rows numbered from 0. If "
+                "it reads the index, pass data.reset_index(); if it uses a Series from outside, "
+                "make that a column; if it means positions, pass data.reset_index(drop=True)."
+            )
 
     def values(self, draws: Iterable[Any], count: int) -> Replicates:
-        with watching(self.labels):
+        with watching(self.labels), explaining_repeated_labels():
             return super().values(draws, count)
+
+    def simulated_by(self, ran_gen: Callable[..., Any], data: Sample, *arguments: object) -> Any:
+        """The data set that a user's `ran_gen` makes."""
+        with watching(self.labels), explaining_repeated_labels():
+            made = ran_gen(data, *arguments)
+        if made is None:
+            raise ArgumentError("ran_gen returned None. It must return the simulated data.")
+        return made
 
     def __call__(self, draw: Any) -> Any:
         """The statistic of a whole data set."""
@@ -138,12 +194,11 @@ class RowStatistic(UserStatistic):
 
     def _cluster_ids(self, cluster: PerRow | None) -> ClusterIds | None:
         """The column of ids, if there is one and it may be relabelled."""
-        column = cluster if isinstance(cluster, str) else getattr(cluster, "name", None)
-        named = isinstance(self.data, (pd.DataFrame, dict)) and column in self.data
-        # A Series counts as the data's column only if it is that column.
-        is_column = named and (column is cluster or np.array_equal(self.data[column], cluster))  # type: ignore[arg-type]
-        if is_column and self.stype == "i" and self._relabel is not False:
-            return ClusterIds(self.data, column, self.units)  # type: ignore[arg-type]
+        column = column_of_ids(self.data, cluster)
+        # A bare array that equals a column is no request to change that column's values.
+        self._ids_were_named = isinstance(cluster, str) or getattr(cluster, "name", None) == column
+        if column is not None and self.stype == "i" and self._relabel is not False:
+            return ClusterIds(self.data, column, self.units)
         if self._relabel:
             raise ArgumentError(
                 'relabel=True rewrites a column of ids, so it needs cluster="name" and stype="i".'
@@ -153,6 +208,9 @@ class RowStatistic(UserStatistic):
     def original(self) -> Any:
         """The statistic of the data as it is."""
         everything = np.arange(self.units.count)
+        if self.stype == "i" and self.takes_index and self._ids is None and not self.batched:
+            drawing(rows := np.arange(self.units.n))
+            return self.function(copy_of(self.data), rows)
         if self.stype == "i" and not self.batched:
             # Clusters keep their rows where they were.
             return UserStatistic.__call__(self, copy_of(self.data))
@@ -245,6 +303,9 @@ class RowStatistic(UserStatistic):
         if _same(self._trial(whole, ids.data_without_ids()), as_it_is) and self.takes_index:
             self._ids = None  # it never reads them, so its index can mean the original rows
         elif not (self._relabel or _same(self._trial(whole, ids.data_renamed()), as_it_is)):
+            if not self._ids_were_named:
+                self._ids = None
+                return
             raise ArgumentError(
                 f"the statistic depends on the values of {ids.column!r}, which also names the "
                 "clusters. Pass relabel=False to keep those values in each resample, as for a "
@@ -294,7 +355,8 @@ class RowStatistic(UserStatistic):
 
 def _same(first: np.ndarray, second: np.ndarray) -> bool:
     # Another order of the rows or columns changes a fit's last digits, and the size of a zero.
-    return np.allclose(first, second, rtol=1e-8, atol=1e-13, equal_nan=True)
+    same_shape = first.shape == second.shape
+    return same_shape and np.allclose(first, second, rtol=1e-8, atol=1e-13, equal_nan=True)
 
 
 def _took_rows_for_columns(error: Exception) -> bool:

@@ -1,5 +1,7 @@
 """The tilted bootstrap: a uniform run, then runs that are aimed at the tails which it shows."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 

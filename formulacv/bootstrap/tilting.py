@@ -4,6 +4,8 @@ The methods are those of Davison and Hinkley, Bootstrap Methods and their Applic
 3.9.2 and 9.4.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

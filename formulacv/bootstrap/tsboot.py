@@ -1,5 +1,7 @@
 """The bootstrap of a time series: in blocks, or from a model."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -20,7 +22,6 @@ from formulacv.bootstrap.signatures import positional_room
 from formulacv.bootstrap.statistic import RowStatistic, UserStatistic
 from formulacv.errors import ArgumentError
 from formulacv.keywords import explained
-from formulacv.realignment import watching
 from formulacv.results import Report, Table
 from formulacv.rng.stream import seeded
 from formulacv.times import refuse_dates_out_of_order
@@ -114,7 +115,7 @@ def tsboot(
     data, n = whole.data, whole.n
     refuse_dates_out_of_order(data, whole.labels)
     rows = n if n_sim is None else whole_number("n_sim", n_sim, 1, max(n, MOST_INDICES // 10))
-    generate = _generator(ran_gen, ran_args, rows, whole.labels, needed=sim == "model")
+    generate = _generator(ran_gen, ran_args, rows, whole, needed=sim == "model")
     blocks = _blocks(sim, n, R, l, rows, bool(endcorr)) if sim in ("fixed", "geom") else None
     if sim == "scramble" and rows != n and ran_gen is None:
         raise ArgumentError('sim="scramble" keeps the length of the series. Leave out n_sim.')
@@ -129,7 +130,7 @@ def tsboot(
         if isinstance(running, RowStatistic):
             running.begin(running.original, n_jobs)
         elif orig_t:
-            whole.begin(lambda: whole(copy_of(data)), n_jobs)
+            whole.begin(lambda: whole(copy_of(whole.data)), n_jobs)
         series: Iterator[Sample]
         if blocks is not None:
             draws = blocks.draw(stream)
@@ -178,7 +179,7 @@ def _generator(
     ran_gen: Callable[..., Any] | None,
     ran_args: object,
     n_sim: int,
-    labels: pd.Index | None,
+    statistic: UserStatistic,
     needed: bool,
 ) -> Callable[[Sample], Sample]:
     """What becomes of a series before the statistic sees it."""
@@ -192,12 +193,4 @@ def _generator(
     if (room := positional_room(ran_gen)) == 1:
         raise ArgumentError("ran_gen must take the series and its length: ran_gen(tseries, n_sim).")
     extra = [ran_args] if ran_args is not None or room > 2 else []
-
-    def generate(series: Sample) -> Sample:
-        with watching(labels):
-            made = ran_gen(series, n_sim, *extra)
-        if made is None:
-            raise ArgumentError("ran_gen returned None. It must return the simulated series.")
-        return made
-
-    return generate
+    return lambda series: statistic.simulated_by(ran_gen, series, n_sim, *extra)

@@ -1,5 +1,7 @@
 """Makes model frames: from a user's call, or from an earlier frame with something changed."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np

@@ -4,6 +4,8 @@ Called on data, each is a plain function. In anyone's Patsy formula it is a stat
 which learns from the data of the design and applies the same knots or means to new rows.
 """
 
+from __future__ import annotations
+
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Sequence

@@ -1,5 +1,7 @@
 """R's `arima.sim`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from math import ceil, log
 

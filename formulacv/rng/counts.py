@@ -1,5 +1,7 @@
 """The generators of counts."""
 
+from __future__ import annotations
+
 from collections.abc import Sized
 
 import numpy as np

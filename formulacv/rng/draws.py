@@ -1,5 +1,7 @@
 """R's `sample`, `runif` and `rnorm`."""
 
+from __future__ import annotations
+
 from collections.abc import Sized
 from numbers import Real
 from typing import Any

@@ -1,5 +1,7 @@
 """The gamma generator, its special cases, and the ratios of them."""
 
+from __future__ import annotations
+
 from collections.abc import Sized
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The generators that apply a quantile function to a uniform or normal number."""
 
+from __future__ import annotations
+
 from collections.abc import Sized
 
 import numpy as np

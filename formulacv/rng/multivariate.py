@@ -1,5 +1,7 @@
 """Multivariate normal numbers, in the two orders in which R's packages draw them."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,5 +1,7 @@
 """R's Mersenne Twister, and the stream that is current."""
 
+from __future__ import annotations
+
 import os
 import secrets
 from collections.abc import Callable, Iterator
@@ -72,7 +74,7 @@ class Stream:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._twister.state, self.rounding, self._returned, self.drawn = state
 
-    def skip(self, draw: Callable[["Stream"], object]) -> None:
+    def skip(self, draw: Callable[[Stream], object]) -> None:
         """Move past a draw whose values are not needed. It is made only if another follows."""
         self._postponed.append(draw)
         self.drawn += 1

@@ -1,5 +1,7 @@
 """Compares models on the same rows and folds."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Iterable
 from itertools import pairwise
 from typing import Any
@@ -38,7 +40,7 @@ def compare(
     strata: PerRow | None = None,
     groups: PerRow | None = None,
     test: Data | None = None,
-    family: "FamilyLike | None" = None,
+    family: FamilyLike | None = None,
     link: str | None = None,
     weights: PerRow | None = None,
     unseen: str = "error",

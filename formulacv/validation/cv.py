@@ -1,5 +1,7 @@
 """Cross-validation of any fitted model."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 from typing import Any

@@ -1,5 +1,7 @@
 """R's `cv.glm`."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from formulacv.core.costs import CostFunction
@@ -27,7 +29,7 @@ def cv_glm(
     fit: Model | None = None,
     K: int | str | None = None,
     cost: str | CostFunction | None = None,
-    family: "FamilyLike | None" = None,
+    family: FamilyLike | None = None,
     link: str | None = None,
     weights: PerRow | None = None,
     offset: PerRow | None = None,

@@ -1,5 +1,7 @@
 """Time-series splits, which train on the past only."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 

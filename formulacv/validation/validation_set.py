@@ -1,5 +1,7 @@
 """The validation-set approach: one split into training and test rows, perhaps repeated."""
 
+from __future__ import annotations
+
 from numbers import Real
 from typing import Any
 
@@ -36,7 +38,7 @@ def validation_set(
     repeats: int = 1,
     *,
     cost: str | CostFunction | None = None,
-    family: "FamilyLike | None" = None,
+    family: FamilyLike | None = None,
     link: str | None = None,
     weights: PerRow | None = None,
     unseen: str = "error",

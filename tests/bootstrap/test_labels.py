@@ -3,7 +3,20 @@
 import numpy as np
 import pytest
 
-from formulacv import ArgumentError, boot, boot_array, boot_glm, lm, load_data, sample
+from formulacv import (
+    ArgumentError,
+    FormulaCVError,
+    boot,
+    boot_array,
+    boot_glm,
+    coef,
+    fitted,
+    jackknife,
+    lm,
+    load_data,
+    sample,
+    tsboot,
+)
 
 AUTO = load_data("Auto")
 FIT = lm("mpg ~ weight", AUTO)
@@ -58,3 +71,108 @@ def test_a_sampled_series_goes_by_position(replace):
     np.testing.assert_array_equal(
         assigned, sample(AMERICAN.mpg.to_numpy(), replace=replace, seed=1)
     )
+
+
+BY_YEAR = AUTO.set_index("year")
+
+
+@pytest.mark.parametrize(
+    "data, statistic",
+    [
+        (AMERICAN, lambda d: (d.mpg - FIT.fitted()).std()),
+        (AUTO.sort_values("mpg"), lambda d: d.mpg.corr(AUTO.weight.sort_values())),
+        (AMERICAN, lambda d, i: d.iloc[i].mpg.mean() + d.mpg.corr(AUTO.weight)),
+        (BY_YEAR, lambda d: np.polyfit(d.index, d.mpg, 1)[0]),
+        (BY_YEAR, lambda d, i: d.iloc[i].groupby(level=0).mpg.mean().std()),
+        (BY_YEAR, lambda d: d.groupby(level=0).mpg.mean()),
+        (BY_YEAR, lambda d: d.loc[76:].mpg.mean()),
+    ],
+)
+@pytest.mark.parametrize(
+    "call", [lambda d, f: boot(d, f, 5), jackknife, lambda d, f: tsboot(d.sort_index(), f, 5, l=3)]
+)
+def test_a_statistic_that_would_miss_its_labels_is_refused(call, data, statistic):
+    if call is not jackknife and data.index.sort_values().equals(AUTO.index):
+        data = data[1:]  # so that sorting does not number it
+    with pytest.raises(ArgumentError, match="row labels"):
+        call(data, statistic)
+
+
+def test_a_random_statistic_is_not_taken_for_one_that_reads_labels():
+    generator = np.random.default_rng(0)
+    assert boot(AMERICAN, lambda d: d.mpg.mean() + generator.normal(), 5).failed == 0
+
+
+def test_an_index_level_used_as_a_column_gets_the_remedy():
+    with pytest.raises(KeyError, match="reset_index"):
+        boot(BY_YEAR, lambda d: d.groupby("year").mpg.mean(), 5)
+
+
+def test_an_outside_series_taken_by_the_draw_pairs_with_the_resample():
+    def slope(d, i, weights=None):
+        weights = AMERICAN.weight.iloc[i] if weights is None else weights
+        return coef(lm("mpg ~ year", d.iloc[i], weights=weights))
+
+    want = boot(AMERICAN, lambda d, i: slope(d, i, "weight"), 5, seed=1).t
+    np.testing.assert_allclose(boot(AMERICAN, lambda d, i: slope(d, i), 5, seed=1).t, want)
+
+
+def test_clusters_given_as_an_array_get_fresh_ids_unless_their_values_are_used():
+    def draws(statistic, **options):
+        return boot(AUTO, statistic, 9, seed=1, **options).t
+
+    def spread(d):
+        return d.groupby("year").mpg.mean().std()
+
+    def trend(d):
+        return d.mpg.corr(d.year)
+
+    years = AUTO.year.to_numpy()
+    np.testing.assert_allclose(draws(spread, cluster=years), draws(spread, cluster="year"))
+    np.testing.assert_allclose(
+        draws(trend, cluster=years), draws(trend, cluster="year", relabel=False)
+    )
+
+
+def test_a_ran_gen_whose_shuffle_pandas_undoes_is_refused():
+    def simulated(shuffle):
+        return boot(
+            DATA,
+            lambda d: d.mpg.corr(d.weight),
+            9,
+            "parametric",
+            ran_gen=lambda d: d.assign(mpg=d.fit + shuffle(d.e)),
+        )
+
+    assert simulated(sample).se[0] > 0
+    with pytest.raises(ValueError, match="to_numpy"):
+        simulated(lambda e: e.sample(frac=1, replace=True, random_state=1))
+    with pytest.raises(ArgumentError, match="to_numpy"):
+        simulated(lambda e: e.sample(frac=1))
+
+
+def masked_twice(d, i):
+    x = d.iloc[i]
+    return x[x.origin == 1][x.year > 75].mpg.mean()
+
+
+def grouped_by_more_rows(d, i):
+    x = d.iloc[i]
+    return x[x.origin == 1].groupby(x.year).mpg.mean().std()
+
+
+def reweighted(d, i):
+    first = lm("mpg ~ weight", d, subset=i)
+    return coef(lm("mpg ~ year", d, subset=i, weights=1 / fitted(first)))
+
+
+@pytest.mark.filterwarnings("ignore:Boolean Series")
+@pytest.mark.parametrize("statistic", [masked_twice, grouped_by_more_rows, reweighted])
+def test_errors_about_repeated_labels_give_the_line_to_write(statistic):
+    with pytest.raises((FormulaCVError, IndexError), match=r"d\.iloc\[i\]"):
+        boot(AUTO, statistic, 5, seed=1)
+
+
+def test_a_dummy_for_each_cluster_has_no_interval_and_needs_no_warning():
+    b = boot_glm("mpg ~ weight + factor(year)", AUTO[::3], R=200, cluster="year", seed=1)
+    assert b.confint().dropna().index.tolist() == ["weight"]

@@ -1,5 +1,7 @@
 """`pcr` and `plsr`, and the functions of R's pls package that read them."""
 
+from __future__ import annotations
+
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -303,8 +305,8 @@ def validationplot(
     val_type: str = "RMSEP",
     estimate: str | list[str] | None = None,
     newdata: Data | None = None,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Draw the error of a `pcr` or `plsr` fit against its number of components.
 
     Parameters

@@ -1,5 +1,7 @@
 """`estimator`: a model of scikit-learn or statsmodels behind a formula."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,5 +1,7 @@
 """`cv_glmnet`: a penalty chosen by cross-validation."""
 
+from __future__ import annotations
+
 import inspect
 from typing import Any
 

@@ -1,5 +1,7 @@
 """`glmnet`: ridge, the lasso and the elastic net."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 
 from numpy.typing import ArrayLike

@@ -1,5 +1,7 @@
 """`ivreg`: two-stage least squares."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,7 +39,7 @@ class InstrumentalModel(ParametricModel):
     def description(self) -> str:
         return "two-stage least squares"
 
-    def refit(self, frame: ModelFrame) -> "InstrumentalModel":
+    def refit(self, frame: ModelFrame) -> InstrumentalModel:
         return _two_stages(frame)
 
     def predict_at(self, params: np.ndarray, rows: Rows) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Analysis of variance and of deviance."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 

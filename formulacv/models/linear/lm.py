@@ -1,5 +1,7 @@
 """`lm`, `glm` and `model_matrix`."""
 
+from __future__ import annotations
+
 import pandas as pd
 
 from formulacv.core.model import Model

@@ -1,5 +1,7 @@
 """`rq`: quantile regression (Koenker 2005, Quantile Regression, section 3.4)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -48,7 +50,7 @@ class QuantileModel(ParametricModel):
     def default_cost(self) -> Cost:
         return check_loss(self.tau)
 
-    def refit(self, frame: ModelFrame) -> "QuantileModel":
+    def refit(self, frame: ModelFrame) -> QuantileModel:
         return _fitted(frame, self.tau)
 
     def predict_at(self, params: np.ndarray, rows: Rows) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Screening by correlation, as a recipe that cross-validation can repeat."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -86,7 +88,7 @@ class Screened(Model):
         """Predictions, as for `lm` and `glm`."""
         return self.fit.predict(newdata, type, **options)
 
-    def refit(self, frame: ModelFrame) -> "Screened":
+    def refit(self, frame: ModelFrame) -> Screened:
         return _screened(frame, self.family, whole_number("keep", self.keep))
 
     def predict_rows(self, rows: Rows) -> np.ndarray:

@@ -1,5 +1,7 @@
 """`step`: choose a linear or generalized linear model's terms by AIC or BIC."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
@@ -39,7 +41,7 @@ class StepModel(LinearModel):
     _stops: tuple[Stop, ...]
     # The first search and its widest formula; then each later search or edit of the result.
     _first: tuple[StepOptions, str]
-    _later: tuple["partial[StepModel]", ...] = ()
+    _later: tuple[partial[StepModel], ...] = ()
 
     selects_columns = True
 
@@ -78,7 +80,7 @@ class StepModel(LinearModel):
     def description(self) -> str:
         return f"stepwise by {self._criterion}, {self.family}"
 
-    def refit(self, frame: ModelFrame) -> "StepModel":
+    def refit(self, frame: ModelFrame) -> StepModel:
         # The result has a formula of its own: its frame, not `frame`, must build held-out rows.
         options = replace(self._first[0], family=self.family, is_lm=self.is_lm)
         fit = _stepped(with_formula(frame, self.recipe_formula), options)
@@ -90,7 +92,7 @@ class StepModel(LinearModel):
         offered, chosen = self.recipe_frame.design.names, self.coef()
         return chosen.reindex(list(dict.fromkeys([*offered, *chosen.index])), fill_value=0.0)
 
-    def update(self, formula: str | None = None, **changes: Any) -> "StepModel":
+    def update(self, formula: str | None = None, **changes: Any) -> StepModel:
         """Search again with other arguments. A change of formula applies to the chosen terms."""
         fit = super().update(**changes) if changes or formula is None else self
         assert isinstance(fit, StepModel)
@@ -104,7 +106,7 @@ class StepModel(LinearModel):
         notes = [f"Then changed by {change}" for change in edits]
         return [*super()._report(), "", heading, Table(path, missing=""), *notes]
 
-    def plot_path(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_path(self, ax: Axes | None = None) -> Axes:
         """Draw the criterion after each move of the search."""
         from formulacv.plots.selection import step_path
 

@@ -1,5 +1,7 @@
 """`regsubsets`: the best linear models of each size."""
 
+from __future__ import annotations
+
 from itertools import compress
 
 from numpy.typing import ArrayLike
