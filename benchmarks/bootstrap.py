@@ -7,9 +7,20 @@ import pandas as pd
 from harness import R, heading, race
 from scipy import stats
 
-from formulacv import boot, boot_ci, boot_glm, load_data, rnorm, tsboot
+from formulacv import (
+    boot,
+    boot_ci,
+    boot_glm,
+    glm,
+    load_data,
+    replicate,
+    rexp,
+    rnorm,
+    simulate,
+    tsboot,
+)
 
-Auto, Boston, Default, Wage = map(load_data, ["Auto", "Boston", "Default", "Wage"])
+Bikeshare, Boston, Default, Wage = map(load_data, ["Bikeshare", "Boston", "Default", "Wage"])
 x = rnorm(500, seed=1)
 series = pd.Series(x)
 VALUES = "x <- rnorm(500)"
@@ -109,6 +120,46 @@ def statistics() -> None:
     )
 
 
+def simulation() -> None:
+    heading("Simulation")
+    for name, values, in_r, length in (
+        ("500", series, VALUES, 20),
+        ("20,000", rnorm(20_000, seed=1), "x <- rnorm(20000)", 5),
+    ):
+        race(
+            f"mean of {name} in stationary blocks of {length}, R=500",
+            partial(tsboot, values, np.mean, 500, l=length, sim="geom"),
+            {"R: tsboot": R(f'tsboot(x, mean, 500, l = {length}, sim = "geom")', in_r)},
+        )
+    race(
+        "maximum of 500 with scrambled phases, R=500",
+        lambda: tsboot(x, np.max, 500, sim="scramble"),
+        {"R: tsboot": R('tsboot(x, max, 500, sim = "scramble")', VALUES)},
+    )
+    counts, in_r = "bikers ~ temp + hum", "glm(bikers ~ temp + hum, poisson, Bikeshare)"
+    race(
+        "`simulate` with its fit, Bikeshare, Poisson, 20 responses",
+        lambda: simulate(glm(counts, Bikeshare, "poisson"), 20),
+        {"R": R(f"simulate({in_r}, 20)")},
+    )
+    refit = "glm.fit(X, y, start = coef(f), family = poisson())$coefficients"
+    race(
+        "parametric bootstrap of the same, R=100",
+        lambda: boot_glm(counts, Bikeshare, 100, "parametric", family="poisson"),
+        {
+            "R: simulate, warm glm.fit": R(
+                f"f <- {in_r}; X <- model.matrix(f); sapply(simulate(f, 100), function(y) {refit})"
+            )
+        },
+    )
+    race(
+        "`replicate` of the mean of 20 exponentials, 10,000 times",
+        lambda: replicate(10_000, lambda: rexp(20).mean()),
+        {"R": R("replicate(10000, mean(rexp(20)))")},
+    )
+
+
 if __name__ == "__main__":
     models()
     statistics()
+    simulation()
