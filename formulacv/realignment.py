@@ -42,6 +42,11 @@ _OTHER_LABELS = (
     "has the data's own row labels, so pandas would pair the wrong rows. Make that Series a column "
     "of the data, or drop its labels with .to_numpy()."
 )
+_NOT_RESAMPLED = (
+    "the statistic combines the resample with a Series from the original data, whose rows were not "
+    "resampled. Take it from the statistic's argument, making it a column if need be; to hold it "
+    "fixed, drop its labels with .to_numpy()."
+)
 _FEWEST_TELLING = 8
 _INDEXES = (
     *(pd.Index, pd.RangeIndex, pd.MultiIndex),
@@ -55,11 +60,19 @@ class Watch:
 
     labels: pd.Index | None
     draw: np.ndarray | None = None
+    # The index of a frame that stands for a resample, and that of the frame that the user passed.
+    apart: tuple[pd.Index, pd.Index] | None = None
     refusal: ArgumentError | None = None
 
     def refuse(self, message: str) -> None:
         self.refusal = ArgumentError(message)
         raise self.refusal
+
+    def matched(self, first: pd.Index, second: pd.Index) -> None:
+        """Look at two equal indexes. Whatever is computed from a frame has a view of its index."""
+        for ours, theirs in (self.apart, self.apart[::-1]) if self.apart else ():
+            if first.is_(ours) and second.is_(theirs):
+                self.refuse(_NOT_RESAMPLED)
 
     def compared(self, first: pd.Index, second: pd.Index, to_look_up: bool) -> None:
         """Look at two indexes that pandas has found unequal."""
@@ -165,6 +178,8 @@ def _watched_equals(equals: Callable[[pd.Index, object], bool]) -> Callable[...,
     @wraps(equals)
     def watched(self: pd.Index, other: object) -> bool:
         if equals(self, other):
+            if (watch := _watch.get()) and watch.apart and isinstance(other, pd.Index):
+                watch.matched(self, other)
             return True
         if (watch := _watch.get()) and isinstance(other, pd.Index):
             caller = sys._getframe(1)
@@ -252,6 +267,12 @@ def explaining_repeated_labels() -> Iterator[None]:
         if "duplicate labels" in str(error) or isinstance(error, IndexError) and _in_pandas(raiser):
             error.add_note(REPEATED_LABELS)
         raise
+
+
+def keeping_apart(resample: pd.Index, original: pd.Index | None) -> None:
+    """Tell the watch that rows under these two indexes differ, even where their labels agree."""
+    if (watch := _watch.get()) and original is not None:
+        watch.apart = resample, original
 
 
 def drawing(draw: np.ndarray | None) -> None:

@@ -173,6 +173,7 @@ def boot(
     )
     if isinstance(of_rows, PredictingStatistic):
         of_rows.width = sum(counts)
+    of_rows.keeps_rows_whole = sim != "permutation"
     if L is not None and cluster is None and of_rows.given_labels is not None:
         check_alignment(L, of_rows.given_labels, "L")  # type: ignore[arg-type]
     if weights is None:
@@ -207,7 +208,7 @@ def resampled_fields(
         )
     title = _TITLES[sim]
     if isinstance(resamples, WeightedResamples):
-        title = "BALANCED " * (sim == "balanced") + "WEIGHTED BOOTSTRAP"
+        title = "BALANCED WEIGHTED BOOTSTRAP" if sim == "balanced" else "WEIGHTED BOOTSTRAP"
     if of_rows.units.stratified:
         title = "STRATIFIED " + title.removeprefix("ORDINARY NONPARAMETRIC ")
     return {

@@ -110,12 +110,18 @@ class Limits:
         self.t0, self._all, self._weights, self._shares = t0, t, weights, tail_shares(levels)
         self.ranks: dict[str, float] = {}
 
+    @property
+    def _original(self) -> float:
+        if not np.isfinite(self.t0):
+            raise Unavailable(f"the original value is {self.t0}")
+        return self.t0
+
     @cached_property
     def _ordered(self) -> Ordered:
         ordered = Ordered.of(self._all, self._weights, np.isfinite(self._all))
         t = ordered.t
-        if not np.isfinite(self.t0):
-            raise Unavailable(f"the original value is {self.t0}")
+        if len(t) < len(self._all) and not np.isfinite(self.t0):
+            raise Unavailable(f"the original value is {self.t0}, and some replicates have none")
         if len(t) < 2:
             raise Unavailable(f"too few replicates have a value ({len(t)}); raise R")
         if t[-1] - t[0] <= 1e-14 * abs(t[0]):
@@ -131,10 +137,10 @@ class Limits:
 
     def norm(self, se: float | None = None) -> np.ndarray:
         spread = self._ordered.sd() if se is None else se
-        return 2 * self.t0 - self._ordered.mean() + spread * normal_quantiles(self._shares)
+        return 2 * self._original - self._ordered.mean() + spread * normal_quantiles(self._shares)
 
     def basic(self) -> np.ndarray:
-        return 2 * self.t0 - self._read("basic", self._ordered, self._shares)[:, ::-1]
+        return 2 * self._original - self._read("basic", self._ordered, self._shares)[:, ::-1]
 
     def perc(self) -> np.ndarray:
         return self._read("perc", self._ordered, self._shares)
@@ -142,16 +148,16 @@ class Limits:
     def stud(self, errors: Callable[[], tuple[float, np.ndarray]]) -> np.ndarray:
         usable, (se0, se) = len(self._ordered.t), errors()
         with np.errstate(all="ignore"):
-            pivots = (self._all - self.t0) / se
+            pivots = (self._all - self._original) / se
         ordered = Ordered.of(pivots, self._weights, np.isfinite(pivots) & np.isfinite(se))
         if not 0 < se0 < np.inf or len(ordered.t) < max(2, usable / 2):
             raise Unavailable("the variances are not positive numbers")
-        return self.t0 - se0 * self._read("stud", ordered, self._shares)[:, ::-1]
+        return self._original - se0 * self._read("stud", ordered, self._shares)[:, ::-1]
 
     def bca(self, acceleration: Callable[[], float]) -> np.ndarray:
         # A replicate that only reorders the original's sum is a tie, however it rounds.
-        slack = 1e-14 * max(abs(self.t0), np.median(np.abs(self._ordered.t)))
-        below = self._ordered.share_below(self.t0 - slack)
+        slack = 1e-14 * max(abs(self._original), np.median(np.abs(self._ordered.t)))
+        below = self._ordered.share_below(self._original - slack)
         if below in (0, 1):
             side = "no replicate is" if below == 0 else "every replicate is"
             raise Unavailable(f"{side} below the original value, so the bias term is infinite")

@@ -14,6 +14,7 @@ from formulacv.formula.columns import read_series, sorted_codes
 from formulacv.formula.hints import numbers_held_as_text
 from formulacv.formula.source import Source
 from formulacv.formula.values import Factor
+from formulacv.realignment import is_numbered
 from formulacv.user_data import (
     COPIES_ON_WRITE,
     PANDAS,
@@ -126,6 +127,20 @@ def copy_of(data: Sample) -> Sample:
     if isinstance(data, dict):
         return {key: copy_of(values) for key, values in data.items()}
     return data.copy(deep=not COPIES_ON_WRITE) if isinstance(data, PANDAS) else data.copy()
+
+
+def shaped_like(data: Sample, made: Any) -> Any:
+    """Simulated data in the form of the real, since x.var() divides by n - 1 only in pandas."""
+    if isinstance(made, (np.ndarray, list, *PANDAS)) and not isinstance(data, dict):
+        if isinstance(data, np.ndarray):
+            return np.asarray(made) if np.ndim(made) == data.ndim else made
+        if isinstance(made, PANDAS):
+            return made if is_numbered(made.index) else made.reset_index(drop=True)
+        if np.ndim(made) == 1 == data.ndim:
+            return pd.Series(made, name=data.name)
+        if data.ndim == 2 and np.shape(made)[1:] == data.shape[1:]:
+            return pd.DataFrame(made, columns=data.columns)
+    return made
 
 
 def relabelled(data: Any, labels: pd.Index | None) -> Any:

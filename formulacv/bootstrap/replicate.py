@@ -6,8 +6,9 @@ from collections.abc import Callable
 from itertools import repeat
 
 import numpy as np
+import pandas as pd
 
-from formulacv.arguments import shown, whole_number
+from formulacv.arguments import whole_number
 from formulacv.bootstrap.replicates import Statistic, count_failures, run_replicates
 from formulacv.bootstrap.resamples import MOST_REPLICATES, Draws
 from formulacv.errors import ArgumentTypeError
@@ -62,8 +63,8 @@ def replicate(
     count = whole_number("n", n, 1, MOST_REPLICATES)
     if not _takes_nothing(function):
         raise ArgumentTypeError(
-            "function must take no argument, as in replicate(100, lambda: rnorm(9).mean()), "
-            f"not be {shown(function)}."
+            "replicate needs a function that takes no argument, as in "
+            "replicate(100, lambda: rnorm(9).mean())."
         )
     experiment, first = _Experiment(function), []
 
@@ -79,7 +80,7 @@ def replicate(
             others = run_replicates(experiment, draws, n_jobs=n_jobs, progress=progress)
             others.t = table = np.vstack([table, others.t])
             count_failures(others, np.where(np.isnan(table).all(axis=0), np.nan, 0))
-    if isinstance(first[0], np.ndarray) or np.isscalar(first[0]):
+    if isinstance(first[0], (np.ndarray, pd.DataFrame)) or np.isscalar(first[0]):
         return table.reshape(count, *np.shape(first[0]))
     return table
 

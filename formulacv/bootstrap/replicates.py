@@ -257,7 +257,10 @@ def count_failures(replicates: Replicates, t0: np.ndarray, unit: str = "replicat
         if "duplicate labels" in reason:
             hint = REPEATED_LABELS
         elif isinstance(replicates.suspect, Mismatch):
-            hint = "Values are matched by label: to match by position, return np.asarray(values)."
+            hint = (
+                "Values are matched by label: to match by position, return np.asarray(values), and "
+                "take .to_numpy() of any Series that you combine."
+            )
         raise FitError(
             f"the statistic works on the data, but failed in all {R} {unit}. In the first, "
             f"{reason}. {hint}"

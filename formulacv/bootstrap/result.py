@@ -217,7 +217,8 @@ class Bootstrap(Record):
         freedom = None if df is None else number("df", df, 1e-9)
         bins = None if nclass is None else whole_number("nclass", nclass, 1, 10_000)
         one = chosen(self, index, None if t is None else t0, t, needs_t0=False)
-        limits = {} if self.sim == "permutation" else available_limits(one, conf, var_index)
+        has_limits = self.sim != "permutation" and np.isfinite(one.t0)
+        limits = available_limits(one, conf, var_index) if has_limits else {}
         if t0 is not None:  # alone, it only moves the line
             one = replace(one, t0=one_number("t0", t0))
         after = None

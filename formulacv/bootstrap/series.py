@@ -8,7 +8,7 @@ import copy
 import numpy as np
 import pandas as pd
 
-from formulacv.bootstrap.data import Sample
+from formulacv.bootstrap.data import Sample, shaped_like
 from formulacv.bootstrap.resamples import MOST_INDICES, Draws, Resamples, column_by_column
 from formulacv.bootstrap.units import Units
 from formulacv.core.plans import runs
@@ -128,9 +128,4 @@ class Scrambler:
         values = self._mean + np.sqrt(2) * np.fft.ifft(self._spectrum * phases).real
         if self._sorted is not None:
             values = self._sorted[values.argsort().argsort()]
-        like = self._series
-        if isinstance(like, pd.DataFrame):
-            return pd.DataFrame(values, columns=like.columns)
-        if isinstance(like, pd.Series):
-            return pd.Series(values, name=like.name)
-        return values.reshape(np.shape(like))  # type: ignore[arg-type]
+        return shaped_like(self._series, values.reshape(np.shape(self._series)))  # type: ignore[arg-type]

@@ -20,6 +20,7 @@ from formulacv.bootstrap.data import (
     row_count,
     row_labels,
     same_data,
+    shaped_like,
     take_rows,
     text_complaint,
 )
@@ -31,7 +32,13 @@ from formulacv.bootstrap.units import Units
 from formulacv.bootstrap.values import Mismatch, ValueLayout, block_values
 from formulacv.core.diverted_warnings import gathering_all_warnings
 from formulacv.errors import ArgumentError, ArgumentTypeError, FormulaCVError, warn
-from formulacv.realignment import drawing, explaining_repeated_labels, is_numbered, watching
+from formulacv.realignment import (
+    drawing,
+    explaining_repeated_labels,
+    is_numbered,
+    keeping_apart,
+    watching,
+)
 from formulacv.rng.stream import seeded
 from formulacv.user_data import PANDAS, PerRow, check_alignment
 
@@ -128,7 +135,7 @@ class UserStatistic(Statistic):
             made = ran_gen(data, *arguments)
         if made is None:
             raise ArgumentError("ran_gen returned None. It must return the simulated data.")
-        return made
+        return shaped_like(self.data, made)
 
     def __call__(self, draw: Any) -> Any:
         """The statistic of a whole data set."""
@@ -142,6 +149,9 @@ class RowStatistic(UserStatistic):
 
     The arguments are those of `boot`.
     """
+
+    # Whether a resampled frame would be wrong beside rows that were not resampled.
+    keeps_rows_whole = True
 
     def __init__(
         self,
@@ -208,6 +218,13 @@ class RowStatistic(UserStatistic):
     def original(self) -> Any:
         """The statistic of the data as it is."""
         everything = np.arange(self.units.count)
+        if self.keeps_rows_whole and not self.takes_index and isinstance(self.data, pd.DataFrame):
+            if fixed := [k for k in self._per_row if isinstance(self._keywords[k], pd.Series)]:
+                raise ArgumentError(
+                    f"{fixed[0]}= has a value for each row, but would not be resampled. "
+                    "Make it a column of the data; to hold it fixed, pass it with .to_numpy()."
+                )
+            keeping_apart(self.data.index, self.given_labels)
         if self.stype == "i" and self.takes_index and self._ids is None and not self.batched:
             drawing(rows := np.arange(self.units.n))
             return self.function(copy_of(self.data), rows)

@@ -125,7 +125,7 @@ def tsboot(
     running: UserStatistic = whole
     if by_position:
         running = RowStatistic(statistic, tseries, kwargs, name="tseries", vectorized=vectorized)
-        running.n = max(n, rows)
+        running.n, running.keeps_rows_whole = max(n, rows), False  # a trend may stay in its place
     with seeded(seed) as stream:
         if isinstance(running, RowStatistic):
             running.begin(running.original, n_jobs)

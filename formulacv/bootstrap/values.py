@@ -19,6 +19,12 @@ class ValueLayout:
 
     def __init__(self, value: Any) -> None:
         self.labels, t0 = _labelled(value)
+        if (
+            self.labels is None
+            and isinstance(value, pd.Series)
+            and value.index.is_monotonic_increasing
+        ):
+            self.labels = value.index.tolist()  # they may name groups, and can do no harm in print
         self.t0 = t0.copy()
         self._index = value.index if isinstance(value, pd.Series) else None
         if not len(t0):
@@ -45,11 +51,18 @@ class ValueLayout:
         return values[[places[label] for label in self.labels]]
 
 
+def _has_row_numbers(value: pd.Series | pd.DataFrame) -> bool:
+    """Whether its labels only say which rows the values came from, as after sort_values()."""
+    from_value_counts = isinstance(value, pd.Series) and value.name in ("count", "proportion")
+    return value.index.dtype.kind == "i" and value.index.name is None and not from_value_counts
+
+
 def _labelled(value: Any) -> tuple[list[Any] | None, np.ndarray]:
     if isinstance(value, pd.Series):
-        return value.index.tolist(), _numbers(value.values)
+        return None if _has_row_numbers(value) else value.index.tolist(), _numbers(value.values)
     if isinstance(value, pd.DataFrame):
-        cells = [f"{row}, {column}" for row in value.index for column in value.columns]
+        rows = range(len(value)) if _has_row_numbers(value) else value.index
+        cells = [f"{row}, {column}" for row in rows for column in value.columns]
         return cells, _numbers(value.to_numpy())
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         value = dict(zip(value._fields, value))  # scipy's results hold more than their fields
@@ -83,6 +96,8 @@ def _numbers(value: Any) -> np.ndarray:
         except (TypeError, ValueError):
             pass
     hint = "Does it lack a return?" if value is None else "For a fitted model, return coef(fit)."
+    if value is not None and any(isinstance(v, str) for v in array[:1]):
+        hint = "Turn text into a comparison, as in x == 'heads'."
     raise ArgumentTypeError(f"the statistic must return real numbers, not {shown(value)}. {hint}")
 
 

@@ -1,6 +1,7 @@
 """Row labels never pair the wrong rows, and are never lost without a word."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from formulacv import (
@@ -14,6 +15,8 @@ from formulacv import (
     jackknife,
     lm,
     load_data,
+    replicate,
+    rnorm,
     sample,
     tsboot,
 )
@@ -176,3 +179,67 @@ def test_errors_about_repeated_labels_give_the_line_to_write(statistic):
 def test_a_dummy_for_each_cluster_has_no_interval_and_needs_no_warning():
     b = boot_glm("mpg ~ weight + factor(year)", AUTO[::3], R=200, cluster="year", seed=1)
     assert b.confint().dropna().index.tolist() == ["weight"]
+
+
+FEW = pd.Series([3.0, 1, 4, 2, 5])
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda seen: boot(FEW, lambda d: seen(d.sort_values()), 30, seed=1).t,
+        lambda seen: boot(FEW, lambda d, i: seen(d[i].nlargest(2)), 30, seed=1).t,
+        lambda seen: boot(FEW.to_frame("x"), lambda d: seen(d.sort_values("x")), 30, seed=1).t,
+        lambda seen: boot(FEW, lambda x, i, j: seen(x[i].mean() - x[j]), 30, m=2, seed=1).t,
+        lambda seen: replicate(30, lambda: seen(sample(FEW, 3)), seed=1),
+    ],
+)
+def test_returned_row_numbers_are_no_names(run):
+    np.testing.assert_array_equal(run(lambda value: value), run(np.asarray))
+
+
+def test_counts_of_whole_numbers_are_still_matched_by_label():
+    digits = pd.Series(np.arange(90) % 3)
+    counted = boot(digits, lambda d: d.value_counts(), 20, seed=1)
+    np.testing.assert_array_equal(counted.t, boot(digits, lambda d: np.bincount(d), 20, seed=1).t)
+
+
+def test_simulated_data_has_the_form_of_the_real():
+    def variances(data, statistic, form):
+        def ran_gen(_):
+            return form(rnorm(5))
+
+        return boot(data, statistic, 9, "parametric", ran_gen=ran_gen, seed=1).t
+
+    unbiased = variances(FEW.to_numpy(), lambda x: x.var(ddof=1), np.asarray)
+    np.testing.assert_allclose(variances(FEW, lambda x: x.var(), np.asarray), unbiased)
+    np.testing.assert_allclose(
+        variances(FEW.to_numpy(), lambda x: x.var(), pd.Series), 0.8 * unbiased
+    )
+    column = variances(FEW.to_frame("x"), lambda d: d.x.var(), lambda x: x[:, None])
+    np.testing.assert_allclose(column, unbiased)
+
+
+@pytest.mark.parametrize(
+    "statistic, keywords",
+    [
+        (lambda d: d.mpg[AUTO.origin == 1].mean(), {}),
+        (lambda d: (d.mpg - FIT.fitted()).std(), {}),
+        (lambda d: coef(lm("mpg ~ year", d, weights=AUTO.weight)), {}),
+        (lambda d, w: np.average(d.mpg, weights=w), {"w": AUTO.weight}),
+    ],
+)
+def test_a_resampled_frame_is_not_paired_with_the_original_rows(statistic, keywords):
+    for call, more in [(boot, {"R": 5}), (jackknife, {})]:
+        with pytest.raises(ArgumentError, match="to_numpy"):
+            call(AUTO, statistic, **more, **keywords)
+
+
+def test_the_original_rows_may_stay_fixed_where_that_is_the_point():
+    shuffled = boot(AUTO, lambda d: d.mpg.corr(AUTO.weight), 20, "permutation", seed=1)
+    assert np.abs(shuffled.t).max() < 0.3
+    by_series = boot(DATA.e, lambda e: (DATA.fit + e).std(), 9, seed=1)
+    by_array = boot(DATA, lambda d: (DATA.fit.to_numpy() + d.e).std(), 9, seed=1)
+    np.testing.assert_allclose(by_series.t, by_array.t)
+    test_error = boot(AUTO, lambda d: (AUTO.mpg - lm("mpg ~ weight", d).predict(AUTO)).std(), 9)
+    assert test_error.failed == 0

@@ -118,7 +118,8 @@ def test_without_the_original_the_printout_has_the_mean():
     b = tsboot(X, np.mean, 50, l=4, orig_t=False, seed=1)
     assert b.t0.isna().all() and "bias" not in str(b)
     assert b.to_frame().loc[0].tolist() == pytest.approx([b.t.mean(), b.t.std(ddof=1)])
-    np.testing.assert_allclose(b.t, tsboot(X, np.mean, 50, l=4, seed=1).t)
+    with_it = tsboot(X, np.mean, 50, l=4, seed=1)
+    np.testing.assert_allclose(b.confint(level=0.8), with_it.confint("perc", 0.8))
 
 
 def experiment():
@@ -135,6 +136,7 @@ def test_replicate():
     [
         (lambda: rnorm(3).mean() > 0, (4,)),
         (lambda: rnorm(6).reshape(2, 3), (4, 2, 3)),
+        (lambda: FITS["linear"].confint(), (4, 2, 2)),
         (lambda: coef(lm("y ~ x", {"x": rnorm(9), "y": rnorm(9)})), (4, 2)),
     ],
 )
@@ -182,6 +184,7 @@ def test_simple_residuals_are_a_loop_over_sample():
     [
         (lambda: replicate(3, rnorm(2)), "lambda"),
         (lambda: replicate(3, rnorm), "no argument"),
+        (lambda: replicate(3, lambda: sample(["heads", "tails"], 1)), "comparison"),
         (lambda: simulate(rq("mpg ~ weight", CARS)), "no law"),
         (lambda: simulate(lm("mpg ~ weight", CARS, weights="w - 1")), "weight zero"),
         (lambda: simulate(FITS["linear"], 0), "nsim"),
