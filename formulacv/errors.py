@@ -82,6 +82,14 @@ def is_ours(frame: FrameType) -> bool:
     return str(frame.f_globals.get("__name__")).partition(".")[0] == "formulacv"
 
 
+def calling_frame() -> FrameType:
+    """The innermost stack frame that is outside this package."""
+    frame = sys._getframe(1)
+    while frame.f_back is not None and is_ours(frame):
+        frame = frame.f_back
+    return frame
+
+
 Warnings = list[tuple[type[Warning], str]]
 
 # warnings.catch_warnings is not safe in threads, so our own warnings are gathered here.

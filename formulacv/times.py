@@ -21,10 +21,14 @@ def holds_dates(values: pd.Series | pd.Index) -> bool:
     return kind == "M" or inferred in ("date", "datetime", "datetime64")
 
 
+def _holds_dates_or_periods(values: pd.Series) -> bool:
+    return isinstance(values.dtype, pd.PeriodDtype) or holds_dates(values)
+
+
 def _is_dated(values: pd.Series) -> bool:
     if values.dtype.kind == "O" and isinstance(first := next(iter(values.dropna()), None), str):
         return bool(_DATE_AS_TEXT.match(first))
-    return isinstance(values.dtype, pd.PeriodDtype) or holds_dates(values)
+    return _holds_dates_or_periods(values)
 
 
 def ranks_in_time(values: pd.Series) -> np.ndarray | None:
@@ -35,9 +39,7 @@ def ranks_in_time(values: pd.Series) -> np.ndarray | None:
     keys = pd.Series(
         np.asarray(distinct) if values.dtype == "category" else distinct
     ).infer_objects()
-    if keys.dtype.kind not in "iufm" and not (
-        isinstance(keys.dtype, pd.PeriodDtype) or holds_dates(keys)
-    ):
+    if keys.dtype.kind not in "iufm" and not _holds_dates_or_periods(keys):
         if not all(isinstance(text, str) and _YEAR_FIRST.fullmatch(text) for text in keys):
             return None
         keys = keys.map(lambda text: re.sub(r"\d+", lambda n: n[0].zfill(6), text.strip()))

@@ -17,6 +17,11 @@ def _numpys_own() -> np.random.BitGenerator:
     return np.random.get_bit_generator()  # type: ignore[attr-defined]
 
 
+def _source(generator: Any) -> Any:
+    """What holds the state: for a `np.random.Generator`, its bit generator."""
+    return getattr(generator, "bit_generator", generator)
+
+
 class Generators:
     """Some generators, with the state that they are in now."""
 
@@ -37,9 +42,7 @@ class Generators:
         found = (each for each in gc.get_objects() if type(each) in kinds)
         shared = _numpys_own(), getattr(random.seed, "__self__", None)
         return [
-            g
-            for g in found
-            if not (is_our_generator(getattr(g, "bit_generator", g)) or any(g is s for s in shared))
+            g for g in found if not (is_our_generator(_source(g)) or any(g is s for s in shared))
         ]
 
     @classmethod
@@ -48,7 +51,7 @@ class Generators:
         return cls([*cls.in_memory(), _numpys_own(), random])
 
     def _now(self) -> bytes:
-        sources = (getattr(g, "bit_generator", g) for g in self._generators)
+        sources = map(_source, self._generators)
         states = [g.state if hasattr(g, "state") else g.getstate() for g in sources]
         return pickle.dumps(states)
 

@@ -93,11 +93,6 @@ class Statistic(ABC):
             self.runs_alone = True
             warn(f"n_jobs is ignored, since {Generators.ADVICE}")
 
-    def begin_as(self, other: "Statistic") -> None:
-        """Take over what `begin` found for another form of the same statistic."""
-        self.layout, self.reads, self.seconds = other.layout, other.reads, other.seconds
-        self.is_troubled, self.runs_alone = other.is_troubled, other.runs_alone
-
     def prepared(self, draws: Iterable[Any]) -> Iterable[Any]:
         """A block of draws after any work that is best done for all of them at once."""
         return draws

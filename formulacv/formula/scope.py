@@ -21,7 +21,7 @@ from contextvars import ContextVar
 from types import FrameType, FunctionType
 from typing import Any, NamedTuple
 
-from formulacv.errors import FormulaError, is_ours
+from formulacv.errors import FormulaError, calling_frame
 from formulacv.formula.nesting import Code, code_of, stack
 
 MISSING: Any = object()
@@ -51,10 +51,7 @@ class Scope:
         self, frozen: Mapping[str, object] | None = None, fresh: Collection[str] = ()
     ) -> None:
         self.frozen, self._fresh = frozen or {}, None if frozen is None else fresh
-        frame = sys._getframe(1)
-        while frame.f_back is not None and is_ours(frame):
-            frame = frame.f_back
-        self._caller = frame
+        self._caller = calling_frame()
 
     def is_fresh(self, name: str) -> bool:
         """Whether `name` is in text that the user has just written."""

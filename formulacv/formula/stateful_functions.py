@@ -7,7 +7,6 @@ which learns from the data of the design and applies the same knots or means to 
 from __future__ import annotations
 
 import inspect
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -18,7 +17,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from formulacv.arguments import shown
-from formulacv.errors import ArgumentError, ArgumentTypeError, is_ours
+from formulacv.errors import ArgumentError, ArgumentTypeError, calling_frame
 from formulacv.formula.columns import read_object
 from formulacv.formula.functions import FUNCTIONS
 from formulacv.formula.hints import refuse_numbers_held_as_text
@@ -85,9 +84,7 @@ def _stateful(function: Function) -> Function:
 
 def _refuse_in_a_formula(name: str) -> None:
     """A formula that calls the plain function would learn other knots for each set of new rows."""
-    caller = sys._getframe(1)
-    while caller.f_back is not None and is_ours(caller):
-        caller = caller.f_back
+    caller = calling_frame()
     evaluator = str(caller.f_back and caller.f_back.f_globals.get("__name__"))
     if caller.f_code.co_name == "<module>" and evaluator.startswith(("patsy.", "formulaic.")):
         raise ArgumentError(
