@@ -15,7 +15,7 @@ from formulacv.core.costs import Cost, CostFunction, named_cost
 from formulacv.core.plans import Plan
 from formulacv.core.prediction import Predictions
 from formulacv.core.response import Response, class_response, response_for
-from formulacv.core.shortcuts import BootstrapShortcut, Shortcut
+from formulacv.core.shortcuts import BootstrapShortcut, PredictionShortcut, Shortcut
 from formulacv.errors import ArgumentError, ArgumentTypeError, counted
 from formulacv.formula.building import updated_frame
 from formulacv.formula.design_info import DesignInfo, design_info
@@ -27,6 +27,7 @@ from formulacv.rng.stream import Stream, seeded
 from formulacv.user_data import Data, widened
 
 _MOST_SIMULATED = 10**8
+_TIED_TO_REFIT = {"shortcut", "prediction_shortcut", "bootstrap_shortcut", "refit_candidates"}
 _ROW_ARGUMENTS = ("data", "subset", "weights", "offset")
 
 
@@ -72,7 +73,7 @@ class Model(Result):
             cls.family = family_of(name)  # type: ignore[assignment, method-assign]
         # A shortcut equals the refit that it was written for, so another refit cannot inherit it.
         if "refit" in vars(cls):
-            for name in {"shortcut", "bootstrap_shortcut", "refit_candidates"} - vars(cls).keys():
+            for name in _TIED_TO_REFIT - vars(cls).keys():
                 setattr(cls, name, getattr(Model, name))
 
     # What every model writes.
@@ -151,6 +152,10 @@ class Model(Result):
 
     def shortcut(self, plan: Plan) -> Shortcut | None:
         """A batched equal of `refit_candidates` on each of the plan's splits, if there is one."""
+        return None
+
+    def prediction_shortcut(self, plan: Plan) -> PredictionShortcut | None:
+        """Like `shortcut`, but it gives the held-out predictions themselves."""
         return None
 
     def bootstrap_shortcut(self, clusters: np.ndarray | None) -> BootstrapShortcut["Model"] | None:

@@ -31,6 +31,23 @@ class Shortcut(ABC):
         return None
 
 
+class PredictionShortcut(ABC):
+    """Predicts a block of splits at once, for a model that is not coefficients on its matrix.
+
+    `name` and `block_size` are as in a `Shortcut`.
+    """
+
+    name: str
+    block_size: int
+
+    @abstractmethod
+    def predict(self, block: range) -> tuple[np.ndarray, np.ndarray]:
+        """`Model.outputs` for `plan.tests_of(block)`, and which splits they are exact for.
+
+        The others are refitted, as is any split whose training rows lack a factor's level.
+        """
+
+
 class BootstrapShortcut(ABC, Generic[Fit]):
     """Fits a block of bootstrap replicates at once; every array has a row for each replicate.
 

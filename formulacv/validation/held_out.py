@@ -12,7 +12,7 @@ from formulacv.core.costs import Cost, squared_error
 from formulacv.core.loop import run_blocks, worker_count
 from formulacv.core.model import Model
 from formulacv.core.plans import Plan
-from formulacv.core.shortcuts import Shortcut
+from formulacv.core.shortcuts import PredictionShortcut, Shortcut
 from formulacv.errors import FitError, FormulaError, gathering_warnings
 from formulacv.formula.frame import Rows
 from formulacv.formula.transforms import Stability
@@ -37,7 +37,7 @@ class _Job:
     plan: Plan
     unseen: str
     cost: Cost | None
-    shortcut: Shortcut | None
+    shortcut: Shortcut | PredictionShortcut | None
     must_refit: np.ndarray | None
 
 
@@ -57,7 +57,9 @@ def predict_held_out(
     split the columns of all the frame's levels.
     """
     model.frame.refuse_unlearnable()
-    shortcut = model.shortcut(plan) if shortcuts else None
+    shortcut: Shortcut | PredictionShortcut | None = model.shortcut(plan) if shortcuts else None
+    if shortcuts and not shortcut and not cost_everywhere:  # it predicts only held-out rows
+        shortcut = model.prediction_shortcut(plan)
     must_refit = None
     if unseen != "keep" and (factors := model.frame.factor_codes()) and shortcut:
         must_refit = np.logical_or.reduce([plan.loses_a_level(codes) for codes in factors])
@@ -101,18 +103,19 @@ def _run_block(job: _Job, block: range) -> tuple[np.ndarray, np.ndarray | None, 
 
 
 def _run_shortcut(
-    job: _Job, shortcut: Shortcut, block: range
+    job: _Job, shortcut: Shortcut | PredictionShortcut, block: range
 ) -> tuple[np.ndarray, np.ndarray | None, int]:
-    coefficients, exact = shortcut.fit(block)
+    found, exact = (shortcut.fit if isinstance(shortcut, Shortcut) else shortcut.predict)(block)
     if job.must_refit is not None:
         exact = exact & ~job.must_refit[block]
     flagged = (~exact).nonzero()[0]
-    if len(flagged):
-        coefficients[flagged] = 0
     bounds = job.plan.bounds[block.start : block.stop + 1] - job.plan.bounds[block.start]
-    with np.errstate(all="ignore"):
-        predictions = _predict_tests(job.model, coefficients, job.plan.tests_of(block), bounds)
-        everywhere = _costs_everywhere(job, coefficients, exact) if job.cost else None
+    predictions, everywhere = found, None
+    if isinstance(shortcut, Shortcut):  # what it found are coefficients
+        found[flagged] = 0
+        with np.errstate(all="ignore"):
+            predictions = _predict_tests(job.model, found, job.plan.tests_of(block), bounds)
+            everywhere = _costs_everywhere(job, found, exact) if job.cost else None
     for position in flagged.tolist():
         predictions[bounds[position] : bounds[position + 1]], cost = _refit(job, block[position])
         if everywhere is not None:
@@ -183,7 +186,7 @@ def _predict_tests(
 
 
 def _costs_everywhere(job: _Job, coefficients: np.ndarray, exact: np.ndarray) -> np.ndarray:
-    assert job.cost is not None and job.shortcut is not None
+    assert job.cost is not None and isinstance(job.shortcut, Shortcut)
     model, loss = job.model, job.cost.loss
     x, y, (splits, width, candidates) = model.frame.matrix, model.y, coefficients.shape
     if loss is squared_error and (sums := job.shortcut.squared_errors(coefficients)) is not None:
