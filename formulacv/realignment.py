@@ -59,6 +59,8 @@ class Watch:
     """`labels` are the data's own, if it was renumbered. `draw` is the index now being used."""
 
     labels: pd.Index | None
+    # Whether resamples are made to pass for time series, though their dates are out of order.
+    of_series: bool = False
     draw: np.ndarray | None = None
     # The index of a frame that stands for a resample, and that of the frame that the user passed.
     apart: tuple[pd.Index, pd.Index] | None = None
@@ -157,6 +159,19 @@ def is_resampling() -> bool:
     return _watch.get() is not None
 
 
+def is_resampling_series() -> bool:
+    return (watch := _watch.get()) is not None and watch.of_series
+
+
+def are_drawn_singly(index: pd.Index) -> bool:
+    """Whether these are the rows of a resample, in which neighbours have nothing in common."""
+    if (watch := _watch.get()) is None:
+        return False
+    if watch.apart is not None and index.is_(watch.apart[0]):
+        return True
+    return watch.draw is not None and not index.is_monotonic_increasing
+
+
 def is_the_draw(positions: object) -> bool:
     """Whether these are the positions that the running statistic was handed."""
     watch = _watch.get()
@@ -238,9 +253,9 @@ _WRAPPED = ProcessWide(_wrapped)
 
 
 @contextmanager
-def watching(labels: pd.Index | None) -> Iterator[Watch]:
-    """Refuse misleading alignments in this thread; `labels` is as in `Watch`."""
-    watch = Watch(labels)
+def watching(labels: pd.Index | None, of_series: bool = False) -> Iterator[Watch]:
+    """Refuse misleading alignments in this thread; the arguments are as in `Watch`."""
+    watch = Watch(labels, of_series)
     token = _watch.set(watch)
     try:
         with _WRAPPED:

@@ -13,6 +13,14 @@ _NAMES = ("year", "date", "time")
 _YEAR_FIRST = re.compile(r"\s*\d{4}([-/:. TQqMm]+\d+)*\s*")
 # Whatever its column is called, such text is a date or a period, and no code or range of years.
 _DATE_AS_TEXT = re.compile(r"\s*(1[6-9]|20)\d\d([-/]\d\d?[-/]\d\d?\b|[- ]?[QqMm]\d\d?$|-0[1-9]$)")
+# The parts of a year or a day recur within a coarser time, just as a panel's units do.
+_CALENDAR = re.compile(
+    r"(?i)q|qtr|m|mon|(quart|semest|half|season|mo?nth|w(ee)?k|day|hour|period).*"
+)
+_UNIT = re.compile(
+    r"(?i)(.*[_. ])?(id|nr|unit|entity|state|county|country|city|region|firm|company|person|"
+    r"individual|household|school|district|village|industry|ticker)([_. ]?(id|code|name|fips))?"
+)
 
 
 def holds_dates(values: pd.Series | pd.Index) -> bool:
@@ -44,6 +52,72 @@ def ranks_in_time(values: pd.Series) -> np.ndarray | None:
             return None
         keys = keys.map(lambda text: re.sub(r"\d+", lambda n: n[0].zfill(6), text.strip()))
     return np.append(pd.factorize(keys, sort=True)[0], -1)[codes]
+
+
+def ticks_of(times: pd.Series) -> np.ndarray | None:
+    """Count distinct times in periods from the first; `None` if their order is unknown.
+
+    The period is the longest that divides every interval, as in fixest. Where no calendar fits, as
+    for trading days, the times are taken to be consecutive.
+    """
+    if (ranks := ranks_in_time(times)) is None:
+        if (numbers := pd.to_numeric(times, errors="coerce")).hasnans:
+            return None
+        return ticks_of(numbers)
+    if (counts := _on_a_calendar(times)) is None or len(times) < 2:
+        return ranks
+    counts = counts - counts.min()
+    if (counts % 1).any():  # 1990.25, say
+        counts = counts / np.diff(np.sort(counts)).min()
+    whole = np.round(counts).astype(np.int64)
+    is_regular = np.allclose(counts, whole, rtol=0.01 / len(times), atol=0.05)
+    return whole // np.gcd.reduce(whole) if is_regular and whole.max() < 2**31 else ranks
+
+
+def _on_a_calendar(times: pd.Series) -> np.ndarray | None:
+    """The times as numbers, in a unit of which every period holds as many."""
+    if times.dtype.kind in "iuf":
+        return times.to_numpy(float)
+    if isinstance(times.dtype, pd.PeriodDtype):
+        return times.array.asi8.astype(float)
+    if holds_dates(times):
+        dates = pd.DatetimeIndex(times)
+        months = (dates.year * 12 + dates.month).to_numpy(float)
+        if len(np.unique(months)) == len(months):
+            return months
+        days = ((dates - dates.min()) / pd.Timedelta(days=1)).to_numpy().round()
+        return days if len(np.unique(days)) == len(days) and not (days % 7).any() else None
+    fields = times.astype(str).str.extract(r"^\s*(\d{4})(?:[-:/ ]?([QqMm]?)(\d\d?))?\s*$")
+    if fields[0].hasnans:
+        return None
+    years, parts = fields[0].astype(float), fields[2].astype(float).fillna(1)
+    return (
+        (years * (4 if parts.max() <= 4 else 12) + parts).to_numpy() if parts.max() <= 12 else None
+    )
+
+
+def panel_levels(index: pd.Index) -> tuple[int, int] | None:
+    """Which levels of an index are a unit and a time; `None` for others, such as year and month."""
+    if index.nlevels != 2:
+        return None
+    first, second = (pd.Series(level) for level in index.levels)
+    if not (_is_dated(first) or str(first.name).lower() in _NAMES):
+        return 0, 1
+    is_time = _is_dated(second) or str(second.name).lower() in _NAMES
+    return None if is_time or _CALENDAR.fullmatch(str(second.name)) else (1, 0)
+
+
+def stacked_units(table: pd.DataFrame, index: pd.Index) -> tuple[str, str] | None:
+    """A unit and a time, if the rows look like a panel that is sorted by time."""
+    units = [k for k, name in enumerate(table.columns) if _UNIT.fullmatch(str(name))]
+    if not units or not (times := _times(table, index, _NAMES)):
+        return None
+    name, time = max(times.items(), key=lambda pair: pair[1].nunique())
+    for unit in (table.iloc[:, k] for k in units) if 1 < time.nunique() < len(time) else ():
+        cells = pd.MultiIndex.from_arrays([unit.array, time.array])
+        if cells.is_unique and 2 * unit.nunique() <= len(unit):
+            return str(unit.name), name
+    return None
 
 
 def _times(table: pd.DataFrame, index: pd.Index, names: tuple[str, ...]) -> dict[str, pd.Series]:

@@ -64,7 +64,7 @@ def test_every_model_of_the_package_is_tested():
 @every_model
 def test_a_shortcut_equals_the_refit(name):
     fit = LEARNERS[name](RIGHT, DATA)
-    plan = make_plan(Stream(1), fit.frame, fit.y, 4)
+    plan = make_plan(Stream(1), [fit], 4)
     quick, plain = (cross_validate(fit, plan, shortcuts=on) for on in (True, False))
     assert plain.method == "refit"
     np.testing.assert_allclose(quick.fold_errors, plain.fold_errors, rtol=1e-6)

@@ -49,7 +49,7 @@ def first_fold(fit, plan):
 def assert_no_leak(learner, data, folds, rtol=1e-6):
     with gathering_warnings():
         fit = learner(data)
-        plan = make_plan(Stream(1), fit.frame, fit.y, **folds)
+        plan = make_plan(Stream(1), [fit], **folds)
         before = first_fold(fit, plan)
         after = first_fold(learner(with_row_changed(data, plan.test(0)[0])), plan)
     np.testing.assert_allclose(after[1:], before[1:], rtol=rtol, atol=rtol)

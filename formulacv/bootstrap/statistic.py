@@ -58,6 +58,7 @@ class UserStatistic(Statistic):
         self.takes_index = takes_index(function, kwargs, self.further_arguments)
         self.data, labels = own_data(data, name), row_labels(data)
         self.n, self.given_labels = row_count(self.data), labels
+        self._of_series = name == "tseries"
         self.labels = None if labels is None or is_numbered(labels) else labels
         self._plain_function, self._keywords = function, own_keywords(kwargs, labels, self.n)
         self._per_row = [key for key in kwargs if self._keywords[key] is not kwargs[key]]
@@ -71,7 +72,7 @@ class UserStatistic(Statistic):
 
     def begin(self, original: Callable[[], Any], n_jobs: int | None = 1) -> None:
         try:
-            with watching(self.labels):
+            with watching(self.labels, self._of_series):
                 super().begin(original, n_jobs)
         except (TypeError, ValueError, KeyError, AttributeError) as error:
             if not isinstance(error, FormulaCVError):
@@ -126,12 +127,12 @@ class UserStatistic(Statistic):
             )
 
     def values(self, draws: Iterable[Any], count: int) -> Replicates:
-        with watching(self.labels), explaining_repeated_labels():
+        with watching(self.labels, self._of_series), explaining_repeated_labels():
             return super().values(draws, count)
 
     def simulated_by(self, ran_gen: Callable[..., Any], data: Sample, *arguments: object) -> Any:
         """The data set that a user's `ran_gen` makes."""
-        with watching(self.labels), explaining_repeated_labels():
+        with watching(self.labels, self._of_series), explaining_repeated_labels():
             made = ran_gen(data, *arguments)
         if made is None:
             raise ArgumentError("ran_gen returned None. It must return the simulated data.")
@@ -347,7 +348,7 @@ class RowStatistic(UserStatistic):
     def _trial(self, call: Callable[[Any], Any], argument: Sample) -> np.ndarray:
         """The values of a call that leaves no trace on the stream or among the warnings."""
         try:
-            with seeded(0), gathering_all_warnings(), watching(self.labels):
+            with seeded(0), gathering_all_warnings(), watching(self.labels, self._of_series):
                 return self.layout.read(call(argument))
         except Exception:
             return np.full(len(self.layout.t0), np.nan)

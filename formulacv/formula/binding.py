@@ -11,7 +11,7 @@ import pandas as pd
 
 from formulacv.arguments import shown
 from formulacv.errors import DataError, FormulaError, did_you_mean
-from formulacv.formula import functions, hints, operators
+from formulacv.formula import functions, hints, lags, operators
 from formulacv.formula.columns import read_object
 from formulacv.formula.expressions import Call, Column, Constant, Context, Expression
 from formulacv.formula.freezing import UserFunction
@@ -39,12 +39,10 @@ _NUMPY = "the module numpy"  # what is frozen for another name of it, since modu
 # Functions of a fitted model that give a value for each row, and the method for each.
 _OF_FITS = {name: name for name in ("fitted", "residuals", "predict", "hatvalues", "rstandard")}
 _OF_FITS |= {"resid": "residuals", "fitted.values": "fitted"}
-_ACROSS_ROWS = {"lag": "shift(1)", "shift": "shift(1)", "lead": "shift(-1)", "diff": "diff()"}
 _ADVICE = {
-    **{
-        name: f" Make the column first, with pandas: data.x.{method}."
-        for name, method in _ACROSS_ROWS.items()
-    },
+    "shift": " For a lag, write L(x, 1).",
+    "diff": " For a difference, write d(x).",
+    "l": " For a lag, write L(x, 1).",
     **dict.fromkeys(["s", "lo"], " Smooths are not supported. For a spline, write ns(x, df)."),
 }
 
@@ -57,6 +55,7 @@ class Binder:
         self.columns: dict[str, Value] = {}
         self.frozen: dict[str, Any] = {}
         self.from_fits: set[str] = set()
+        self.lags: dict[str, lags.Lag] = {}
         self._depth = self._constants = 0
 
     def _error(self, message: str, node: Node) -> FormulaError:
@@ -262,8 +261,8 @@ class Binder:
             if parameter == "contrast" and child.text in functions.CONTRASTS:
                 settings[parameter] = Constant(functions.CONTRASTS[child.text])
             elif parameter in takes_data:
-                by_role = {"setting": True, "summary": None, "rowwise": setting, "transform": False}
-                bound = self._bind(child, by_role[function.role], function.reads_text)
+                by_role = {"summary": None, "rowwise": setting, "lag": setting, "transform": False}
+                bound = self._bind(child, by_role.get(function.role, True), function.reads_text)
                 if function.reads_text and (
                     function.learns or function is functions.FUNCTIONS["as.character"]
                 ):
@@ -273,6 +272,12 @@ class Binder:
                 settings[parameter] = self._bind(child, setting=True)
         ordered = [expression for _, expression in sorted(data, key=lambda pair: pair[0])]
         self._add_implied_settings(node, ordered, settings)
+        if function.role == "lag":
+            lagger = lags.Lagger(self._source, self.columns, self.lags, self._apply)
+            try:
+                return lagger.bind(function, ordered[0], settings, node)
+            except Unusable as problem:
+                raise self._error(f"cannot compute {node.text[:80]}: {problem}.", node) from None
         return self._apply(function, ordered, settings, node)
 
     @staticmethod
@@ -323,6 +328,8 @@ class Binder:
     def _holds_dates(self, expression: Expression) -> bool:
         if not isinstance(expression, Column) or isinstance(self.columns[expression.name], Factor):
             return False
+        if expression.name in self.lags:
+            return self._holds_dates(self.lags[expression.name].series)
         if expression.name in self._source:
             return holds_dates(self._source.series(expression.name))
         original = self.frozen[expression.name].values
@@ -351,6 +358,8 @@ class Binder:
             if (theirs := self._users_function(name)) is not None:
                 stateful = isinstance(theirs.function, type)
                 return Function("stateful" if stateful else "opaque", theirs), node
+            if name in lags.FUNCTIONS or name in lags.IN_PANELS and self._source.panel:
+                return (lags.FUNCTIONS | lags.IN_PANELS)[name], node
             if name not in known and owner and attribute in (*functions.METHODS, "astype"):
                 receiver = Node("name", owner, owner, node.start, node.start + len(owner))
                 children, keywords = (receiver, *node.children), ("", *node.keywords)

@@ -7,17 +7,18 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from formulacv.errors import ArgumentError, DataError, FormulaError
+from formulacv.formula.absorbing import Pieces, grouping_keys
 from formulacv.formula.across_rows import same_values
 from formulacv.formula.editing import edited, names_in, split_at_bars
 from formulacv.formula.expressions import Context
-from formulacv.formula.formula import Formula, Variable, bind, parsed
+from formulacv.formula.formula import Formula, Variable, bind, expanded, parsed
 from formulacv.formula.frame import ModelFrame
 from formulacv.formula.learning import learn
 from formulacv.formula.limits import within_memory
 from formulacv.formula.options import Option, Options, add_offset, subset_of, weights_of
 from formulacv.formula.ready_matrix import matrix_formula
 from formulacv.formula.scope import Scope
-from formulacv.formula.source import RowVector, Source
+from formulacv.formula.source import NAMING_A_PANEL, RowVector, Source
 from formulacv.formula.syntax import parse
 from formulacv.formula.values import Value, take
 from formulacv.keywords import explained
@@ -58,11 +59,67 @@ def model_frame(
     >>> model_frame("Salary ~ Hits + League", load_data("Hitters")).matrix.shape
     (263, 3)
     """
-    if parsed(formula)[0] is None and needs_response:  # first, in case the data was given first
-        raise ArgumentError(f"{formula!r} has no response. Write one to the left of the ~.")
+    _check_sides(formula, needs_response)
     source, scope = Source(data), Scope()
     bound = _bound(formula, source, scope, parts)
     return _framed(bound, source, scope, subset=subset, weights=weights, offset=offset)
+
+
+def _check_sides(text: str, needs_response: bool = True) -> None:
+    """This comes first, in case the data was given first."""
+    if parsed(text)[0] is None and needs_response:
+        raise ArgumentError(f"{text!r} has no response. Write one to the left of the ~.")
+
+
+@within_memory
+def panel_frame(
+    text: str,
+    source: Source,
+    absorbs: bool,
+    clusters: Sequence[tuple[str, ...]] = (),
+    **given: PerRow | None,
+) -> ModelFrame:
+    """The frame of a formula on grouped rows: one of fixest's, if it `absorbs` effects.
+
+    A row is incomplete if it lacks a key: the panel's, an effect's or one of the `clusters`.
+    """
+    _check_sides(text)
+    scope = Scope()
+    formula = _absorbing(text, source, scope) if absorbs else _bound(text, source, scope, ())
+    return _framed(_keyed(formula, source, clusters), source, scope, **given)
+
+
+def _keyed(formula: Formula, source: Source, keys: Iterable[tuple[str, ...]]) -> Formula:
+    if source.panel_keys and source.panel is not None:
+        source.panel.refuse_duplicates()
+    formula.required = list(dict.fromkeys([*keys, *zip(source.panel_keys)]))
+    formula.groupings = [*(formula.effects or ()), *(source.grouping(*k) for k in formula.required)]
+    return formula
+
+
+def _absorbing(text: str, source: Source, scope: Scope) -> Formula:
+    pieces = Pieces.of(text)
+    formula = bind(pieces.regression(), source, scope)
+    formula.text = " ~ ".join(side.text for side in parse(text) if side)
+    keys = grouping_keys(text, pieces.effects) if pieces.effects else []
+    formula.effects = [source.grouping(*each) for each in keys]
+    if pieces.endogenous and pieces.instruments:
+        formula.parts["instruments"] = part = bind(f"~{pieces.instruments.text}", source, scope)
+        formula.frozen.update(part.frozen)
+        found = expanded(f"~{pieces.endogenous.text}", source)
+        wanted = [{found.variables[v].text for v in term} for term in found.terms]
+        named = [{formula.variables[v].name for v in term} for term in formula.terms]
+        formula.endogenous = [k for k, term in enumerate(named) if term in wanted]
+    if source.panel is None and any(each.lags for each in (formula, *formula.parts.values())):
+        raise FormulaError(f"a lag in feols needs a panel. {NAMING_A_PANEL}")
+    return formula
+
+
+def _bound_like(old: Formula, text: str, source: Source, scope: Scope) -> Formula:
+    """Another formula of the same form."""
+    is_plain = old.effects is None
+    new = _bound(text, source, scope, old.parts) if is_plain else _absorbing(text, source, scope)
+    return _keyed(new, source, old.required)
 
 
 @within_memory
@@ -138,7 +195,7 @@ def with_formula(
     """
     frame.refuse_if_narrowed()
     scope = Scope({**(frozen or {}), **frame.formula.frozen}, names_in(new_text))
-    formula = _bound(text, frame.source, scope, frame.parts)
+    formula = _bound_like(frame.formula, text, frame.source, scope)
     _refuse_two_meanings(frame.formula, formula, new_text)
     add_offset(frame.options.offset, formula, frame.source, scope)
     formula.frozen = {**scope.frozen, **formula.frozen}
@@ -160,7 +217,7 @@ def updated_frame(frame: ModelFrame, change: str | None = None, **given: object)
     old, source, options = frame.formula, frame.source, frame.options._asdict()
     frozen = dict(old.frozen)
     if "data" in given:
-        source = Source(given.pop("data"))  # type: ignore[arg-type]
+        source = Source(given.pop("data"), panel_keys=source.panel_keys)  # type: ignore[arg-type]
         _move_vectors(frame, source, [frozen, options])
     new_text = " ".join([change or "", *(v for v in given.values() if isinstance(v, str))])
     scope = Scope(frozen, names_in(new_text))
@@ -170,7 +227,7 @@ def updated_frame(frame: ModelFrame, change: str | None = None, **given: object)
         formula = old.without_offsets()
     else:
         text = old.text if change is None else edited(old, change, source, scope)
-        formula = _bound(text, source, scope, frame.parts)
+        formula = _bound_like(old, text, source, scope)
         _refuse_two_meanings(old, formula, change or "")
         formula.frozen = frozen | formula.frozen  # a search may want terms that it left out
     return _framed(formula, source, scope, **options | given)

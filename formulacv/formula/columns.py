@@ -146,6 +146,11 @@ def to_python(value: Any, per_row: bool) -> Any:
 
 def sorted_codes(labels: pd.Series, name: str) -> np.ndarray:
     """Number the distinct labels from 0, in the order of R's levels."""
+    if isinstance(labels.dtype, np.dtype) and labels.dtype.kind == "i" and len(labels):
+        ids = labels.to_numpy(np.int64)
+        if int(ids.max()) - int(lowest := ids.min()) < 4 * len(ids):  # counting beats hashing
+            places = (np.bincount(ids := ids - lowest) > 0).cumsum() - 1
+            return ids if places[-1] == len(places) - 1 else places.take(ids)
     # Whole numbers stay as they are, since long ids would collide as floats.
     values: Any = labels if labels.dtype.kind in "biufmM" else read_series(labels, name)
     if isinstance(values, Factor):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from formulacv.errors import FormulaError, counted
+from formulacv.formula.absorbing import Pieces
 from formulacv.formula.binding import Binder
 from formulacv.formula.formula import Formula, expanded, parsed, written
 from formulacv.formula.scope import Scope
@@ -26,10 +27,12 @@ def _sides(right: Node) -> Sequence[Node]:
 def split_at_bars(text: str, parts: Sequence[str]) -> list[str]:
     """``y ~ x | z`` as ``y ~ x`` and ``~z``. After a bar, a dot stands for the first part."""
     first, *others = _sides(parsed(text)[1])
-    if len(others) != len(parts):
+    if len(others) != len(parts) or others and parse(text)[1].value[-1] == "~":
         raise FormulaError(
             f"this model's formula has the form 'y ~ regressors | {' | '.join(parts)}', but "
             f"{text[:80]!r} has {counted(len(others), 'bar')}."
+            + " With a second ~, it is a formula for feols."
+            * (text.count("~") > 1)
         )
     return [text[: first.end], *(f"~{_filled(text, side, first.text)}" for side in others)]
 
@@ -50,6 +53,8 @@ def edited(formula: Formula, change: str, source: Source, scope: Scope) -> str:
     """The text of `formula` after R's `update`: each dot in `change` is the old side or part."""
     left, right = parsed(change)
     old_left = formula.response.name if formula.response else ""
+    if formula.effects is not None:
+        return _edited_pieces(Pieces.of(formula.text), change, source, scope)
     sides = _sides(right) if formula.parts else [right]
     # As written, since the order of the variables shows in the names of interactions.
     old = parse(formula.text)[1]
@@ -65,11 +70,29 @@ def edited(formula: Formula, change: str, source: Source, scope: Scope) -> str:
     return " | ".join([*texts, *(side.text for side in sides[len(texts) :])])
 
 
-def _simplified(text: str, source: Source, scope: Scope) -> str:
+def _edited_pieces(old: Pieces, change: str, source: Source, scope: Scope) -> str:
+    """One of fixest's formulas, in which a piece that `change` lacks stays as it was."""
+    texts = [was.text if was else "" for was in old]
+    filled = [
+        _filled(change, new, was) if new else was for new, was in zip(Pieces.of(change), texts)
+    ]
+    response, exogenous, effects, endogenous, instruments = filled
+    if effects := effects.strip().removeprefix("+"):
+        # The algebra of terms knows a crossing by its colon.
+        crossed = _simplified(f"~{effects.replace('^', ':')}", source, scope, checked=False)
+        effects = crossed.removeprefix("~ ").replace(":", "^")
+    pieces = [_simplified(f"{response} ~ {exogenous}", source, scope)]
+    pieces += [effects] * (effects not in ("", "1")) + [f"{endogenous} ~ {instruments}"] * bool(
+        endogenous
+    )
+    return " | ".join(pieces)
+
+
+def _simplified(text: str, source: Source, scope: Scope, checked: bool = True) -> str:
     """A formula as the plain list of its terms."""
     found, response = expanded(text, source), parse(text)[0]
     binder = Binder(text, source, scope)
-    for node in found.removed:
+    for node in found.removed if checked else ():
         binder.check_exists(node)
     labels = [":".join(found.variables[i].text for i in term) for term in found.terms]
     labels += [node.text for node in found.offsets]

@@ -12,7 +12,9 @@ from formulacv.errors import ArgumentTypeError, FormulaError, gathering_warnings
 from formulacv.formula import hints
 from formulacv.formula.binding import Binder
 from formulacv.formula.expressions import Call, Column, Expression, width_of
+from formulacv.formula.lags import Lag
 from formulacv.formula.limits import size_error, too_large
+from formulacv.formula.panel import Grouping
 from formulacv.formula.scope import Scope
 from formulacv.formula.source import Source
 from formulacv.formula.syntax import Node, parse, pointing, spelled
@@ -51,12 +53,21 @@ class Formula:
     # The formulas after each bar, by their names. `text` includes them.
     parts: dict[str, "Formula"] = field(default_factory=dict)
     is_ready_matrix: bool = False
+    # How each of `columns` that is a lag was made.
+    lags: dict[str, Lag] = field(default_factory=dict)
+    # The groups whose effects are absorbed; None unless it is one of fixest's formulas.
+    effects: list[Grouping] | None = None
+    # The positions in `terms` of those that such a formula instruments.
+    endogenous: list[int] = field(default_factory=list)
+    # The keys of its clusters and panel. Their groupings, with the effects, must have no gaps.
+    required: list[tuple[str, ...]] = field(default_factory=list)
+    groupings: list[Grouping] = field(default_factory=list)
 
     def everything(self) -> list[Variable]:
         return [*self.inputs(), self.response] if self.response else self.inputs()
 
     def without_offsets(self) -> "Formula":
-        return replace(self, offsets=[], columns=dict(self.columns))
+        return replace(self, offsets=[], columns=dict(self.columns), lags=dict(self.lags))
 
     def inputs(self) -> list[Variable]:
         """Everything that a prediction needs."""
@@ -145,6 +156,7 @@ def bind(text: str, source: Source, scope: Scope) -> Formula:
         columns=columns,
         frozen=binder.frozen,
         from_fits=binder.from_fits,
+        lags=binder.lags,
     )
 
 

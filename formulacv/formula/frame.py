@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,26 +27,12 @@ from formulacv.formula.learning import learn
 from formulacv.formula.limits import within_memory
 from formulacv.formula.new_data import new_columns, refuse_unseen_levels
 from formulacv.formula.options import Options, offset_of
+from formulacv.formula.panel import Grouping, is_nested
+from formulacv.formula.rows import Places, Rows
 from formulacv.formula.source import Source, Subset
 from formulacv.formula.transforms import Stability
 from formulacv.formula.values import Factor, Value, array_of, take
 from formulacv.user_data import Data, PerRow, as_series, check_alignment
-
-
-class Rows(NamedTuple):
-    """What a model needs to predict some rows."""
-
-    matrix: np.ndarray
-    offset: np.ndarray | None
-
-    def take(self, positions: np.ndarray) -> "Rows":
-        offset = None if self.offset is None else self.offset[positions]
-        return Rows(self.matrix.take(positions, axis=0), offset)
-
-    def linear_predictor(self, coefficients: np.ndarray) -> np.ndarray:
-        """The matrix times `coefficients`, which may have several columns, plus the offset."""
-        eta = self.matrix @ coefficients
-        return eta if self.offset is None else (eta.T + self.offset).T
 
 
 class ModelFrame:
@@ -132,7 +118,10 @@ class ModelFrame:
 
     @property
     def own_rows(self) -> Rows:
-        return Rows(self.matrix, self.offset)
+        return Rows(self.matrix, self.offset, self._places(self.source, self.rows))
+
+    def _places(self, source: Source, rows: np.ndarray, unseen: str = "error") -> Places | None:
+        return Places(source, rows, unseen) if self.formula.groupings else None
 
     @cached_property
     def stability(self) -> Stability:
@@ -170,7 +159,7 @@ class ModelFrame:
 
         It is a column's name, or a vector for the rows of the data or for just the rows used.
         """
-        if isinstance(value, str) and value.lstrip("~ ") not in self.source:
+        if isinstance(value, str) and not self.source.has_key(value.lstrip("~ ")):
             raise DataError(
                 f"no column named {value!r}.{did_you_mean(value, self.source.names)} A fit keeps "
                 "its own copy of the data, which lacks any column added since; for such a one, "
@@ -196,13 +185,21 @@ class ModelFrame:
     def cluster_codes(self, cluster: PerRow, used: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Number the clusters of the rows `used` from 0. A cluster drawn twice is two clusters."""
         codes = sorted_codes(self.per_row(cluster, "cluster").iloc[used], "cluster")
-        if self.drawn_clusters is None:
-            return codes
+        return self._copies_apart(codes, self.rows[used])
+
+    def group_codes(self, grouping: Grouping) -> np.ndarray:
+        """Number these rows' groups, perhaps with numbers to spare. Copies count as clusters do."""
+        codes = grouping.codes if self.covers_source else grouping.codes.take(self.rows)
+        return self._copies_apart(codes, self.rows)
+
+    def _copies_apart(self, codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
         # A group that reaches across the drawn clusters, as a year does across firms, stays one.
-        if (pd.Series(self.drawn_clusters[self.rows[used]]).groupby(codes).nunique() > 1).any():
+        if self.drawn_clusters is None or not is_nested(codes, self.drawn_clusters[rows]):
             return codes
-        earlier_copies = pd.Series(self.rows).groupby(self.rows).cumcount().to_numpy()
-        return pd.factorize(codes * self.n + earlier_copies[used])[0]
+        order = rows.argsort(kind="stable")
+        earlier_copies = np.empty_like(order)
+        earlier_copies[order] = np.arange(len(rows)) - rows[order].searchsorted(rows[order])
+        return pd.factorize(codes * self.n + earlier_copies)[0]
 
     def refuse_unlearnable(self) -> None:
         """Refuse terms that cannot be learned on a training fold alone, before any is fitted."""
@@ -316,18 +313,32 @@ class ModelFrame:
             v: coding for v, coding in codings if not variables[v].expression.stability(learned)
         }
 
-    def _values(self, rows: np.ndarray, learned: Learned) -> Values:
-        return Values(self.formula, Context(RowsOf(self.formula.columns, rows), learned), len(rows))
+    def _values(
+        self, rows: np.ndarray, learned: Learned, changed: Mapping[str, Value] | None = None
+    ) -> Values:
+        columns = RowsOf(self.formula.columns, rows)
+        columns.update(changed or {})
+        return Values(self.formula, Context(columns, learned), len(rows))
 
-    def held_out(self, whole: "ModelFrame", test: np.ndarray, unseen: str = "error") -> Rows:
-        """Rows `test` of the frame that this one was taken from, built by this one's design."""
-        if self.design is whole.design:
-            return whole.own_rows.take(test)
-        values = self._values(whole.rows[test], self.design.learned)
+    def held_out(
+        self,
+        whole: "ModelFrame",
+        test: np.ndarray,
+        unseen: str = "error",
+        forecasts: Mapping[str, Value] | None = None,
+    ) -> Rows:
+        """Rows `test` of the frame that this one was taken from, built by this one's design.
+
+        `forecasts` stand in for some of their columns.
+        """
+        places = self._places(self.source, whole.rows[test], unseen)
+        if self.design is whole.design and not forecasts:
+            return Rows(whole.matrix, whole.offset).take(test)._replace(places=places)
+        values = self._values(whole.rows[test], self.design.learned, forecasts)
         with np.errstate(all="ignore"):
             if unseen == "error":
                 refuse_unseen_levels(self.design.factors(), values, in_a_fold=True)
-            rows = Rows(self.design.matrix(values), offset_of(values))
+            rows = Rows(self.design.matrix(values), offset_of(values), places)
             gaps = incomplete(values, rows.offset) if self.stability else None
         if gaps is not None:
             raise DataError(
@@ -343,6 +354,8 @@ class ModelFrame:
 
     def read_new(self, source: Source, variables: list[Variable]) -> Mapping[str, Value]:
         """The columns behind some variables in other data, if their functions can go there."""
+        if self.formula.lags and (panel := self.source.panel):
+            source.panel_keys = (panel.unit.name, panel.time.name)
         columns = new_columns(self.formula, variables, source, self.options.offset)
         if self._at_fit.known:
             is_same = all(same_values(v, self.formula.columns[name]) for name, v in columns.items())
@@ -359,7 +372,8 @@ class ModelFrame:
         with np.errstate(all="ignore"):
             if unseen == "error":
                 refuse_unseen_levels(self.design.factors(), values, in_a_fold=False)
-            rows = Rows(self.design.matrix(values), offset_of(values))
+            places = self._places(source, np.arange(values.n), unseen)
+            rows = Rows(self.design.matrix(values), offset_of(values), places)
             gaps = incomplete(values, rows.offset)
             # Filling gaps with a mean, say, shows only in rows that have gaps, as these may.
             for call in (call for each in self.formula.inputs() for call in each.user_calls()):

@@ -30,8 +30,9 @@ class Function:
 
     "rowwise": each row's answer depends on that row alone. "transform": `call` learns from the
     training rows, and returns what is then applied to any rows. "summary": it reduces the
-    training rows to a few values. "setting": it takes and gives a few values. The user's own are
-    "stateful", for the class of one of Patsy's stateful transforms, or else "opaque".
+    training rows to a few values. "setting": it takes and gives a few values. "lag": it looks along
+    time (see `lags.py`). The user's own are "stateful", for the class of one of Patsy's stateful
+    transforms, or else "opaque".
 
     Its first `data` parameters take a value for each row (`None` means all of them), and
     the others are settings.

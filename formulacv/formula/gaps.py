@@ -58,6 +58,7 @@ def complete_rows(
     """The rows of `subset` that can be used (`None` for all rows), and how many cannot."""
     formula = values.formula
     others = {"weights": weights, "the offset": offset}
+    others |= {g.name: np.where(g.codes < 0, np.nan, 0) for g in formula.groupings if g.has_gaps}
     if formula.response:
         others[formula.response.name] = response
     suspects = [(name, take(value, subset)) for name, value in _suspects(values, others)]

@@ -61,6 +61,10 @@ def _find(name: str, formula: Formula, source: Source, offset: object) -> Value:
             "the model's offset was a vector, so new rows have none. Fit it with the name of a "
             "column, as offset='z' or + offset(z)."
         )
+    if name in formula.lags and name not in source:
+        lag = formula.lags[name]
+        behind = new_columns(formula, [Variable(name, lag.series)], source, offset)
+        return lag.computed(behind, source.timeline)
     old = formula.columns[name]
     if isinstance(old, Matrix):
         # Columns go by position only where one side has no names to go by.

@@ -94,6 +94,7 @@ def add_offset(given: Option, formula: Formula, source: Source, scope: Scope) ->
     if isinstance(given, str) and given not in source:
         expression, binder = _bound(given, formula, source, scope)
         formula.columns.update(binder.columns)
+        formula.lags.update(binder.lags)
         formula.offsets.append(Variable("offset", expression))
     elif given is not None:
         series = source.series(given) if isinstance(given, str) else given.values

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulacv.errors import ArgumentError, DataError
+from formulacv.errors import ArgumentError, DataError, listing
 from formulacv.formula.columns import read_series
 from formulacv.formula.hints import missing_column
+from formulacv.formula.panel import Grouping, Panel, Timeline
 from formulacv.formula.values import Value
+from formulacv.realignment import are_drawn_singly, is_resampling_series
+from formulacv.times import panel_levels, stacked_units, times_out_of_order
 from formulacv.user_data import (
     PANDAS,
     Data,
@@ -24,12 +27,23 @@ from formulacv.user_data import (
 )
 
 _NO_DATA = pd.DataFrame()  # quicker to copy than to make
+NAMING_A_PANEL = (
+    "For a panel, name its unit and time: with index= in plm, panel_id= in feols, or "
+    "data.set_index([unit, time]) in any model."
+)
 
 
 class Source:
-    """A snapshot of the user's data. Without a frame, the first free vector sets the rows."""
+    """A snapshot of the user's data. Without a frame, the first free vector sets the rows.
 
-    def __init__(self, data: Data | None, argument: str = "data") -> None:
+    `panel_keys` names the unit and the time, if the user has said that the data is a panel.
+    """
+
+    def __init__(
+        self, data: Data | None, argument: str = "data", panel_keys: tuple[str, ...] = ()
+    ) -> None:
+        self.panel_keys = panel_keys
+        self._groupings: dict[tuple[str, ...], Grouping] = {}
         self.has_rows, self.labelled = data is not None, has_labels(data)
         self.frame = as_frame(data if self.has_rows else _NO_DATA, argument)
         self.index, self._headers = self.frame.index, self.frame.columns
@@ -61,6 +75,61 @@ class Source:
             )
         return self.frame.iloc[:, self._positions[name][0]]
 
+    @property
+    def level_names(self) -> list[str]:
+        """The levels of the index that can serve as keys, named as `reset_index` would."""
+        names = self.index.names
+        if names == [None]:
+            return []
+        return [f"level_{k}" if name is None else str(name) for k, name in enumerate(names)]
+
+    def has_key(self, name: str) -> bool:
+        return name in self or name in self.level_names
+
+    def key(self, name: str) -> pd.Series:
+        """A column, or else a level of the index."""
+        if name in self or name not in self.level_names:
+            return self.series(name)
+        return pd.Series(self.index.get_level_values(self.level_names.index(name)), self.index)
+
+    def grouping(self, *keys: str) -> Grouping:
+        if keys not in self._groupings:
+            self._groupings[keys] = Grouping.of(keys, list(map(self.key, keys)))
+        return self._groupings[keys]
+
+    @cached_property
+    def panel(self) -> Panel | None:
+        """The panel that the user named, or that the index holds."""
+        keys = self.panel_keys or [self.level_names[k] for k in panel_levels(self.index) or ()]
+        return Panel(*map(self.grouping, keys)) if keys else None
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """What lags follow: time within each unit of a panel, and otherwise the rows' order."""
+        if self.panel is not None:
+            return self.panel.timeline()
+        if not is_resampling_series():
+            self.refuse_unless_one_series("a lag")
+        return Timeline.of_series(len(self.index))
+
+    def refuse_unless_one_series(self, what: str) -> None:
+        """Refuse rows whose neighbours are not their neighbours in time, as `what` needs."""
+        if are_drawn_singly(self.index):
+            raise ArgumentError(
+                f"these rows were resampled one by one, so {what} would join unrelated periods. "
+                "Use boot_fit(fit, block=...) or tsboot."
+            )
+        if times := times_out_of_order(self.frame, self.index, slice(None)):
+            raise DataError(
+                f"the rows are not in the order of {listing(times)}, so {what} would join "
+                f"unrelated periods. Sort them with sort_values or sort_index. {NAMING_A_PANEL}"
+            )
+        if keys := stacked_units(self.frame, self.index):
+            raise DataError(
+                f"there is a row for each {' and '.join(keys)}, so {what} would join different "
+                f"units. {NAMING_A_PANEL}"
+            )
+
     def column(self, name: str) -> Value:
         return read_series(self.series(name), name)
 
@@ -86,7 +155,7 @@ class Source:
     def per_row(self, value: PerRow, name: str) -> pd.Series:
         """An argument such as `strata`: a column's name, or a vector."""
         if isinstance(value, str):
-            return self.series(value if value in self else value.lstrip("~ "))  # R's cluster = ~g
+            return self.key(value if value in self else value.lstrip("~ "))  # R's cluster = ~g
         series = as_series(value, name)
         if self.labelled:
             check_alignment(value, self.index, name)  # type: ignore[arg-type]

@@ -159,6 +159,15 @@ class _Parser:
         left = None if self._next.text == "~" else self._expression(_OR)
         self._expect("~", "a ~ (as in 'y ~ x')")
         right = self._expression(_OR)
+        if self._next.text == "~" and right.kind == "chain" and right.value[0] == "|":
+            self._take()  # fixest's y ~ x | endogenous ~ instruments
+            last = self._expression(_AND)
+            right = right._replace(
+                value=(*right.value, "~"),
+                text=f"{right.text} ~ {last.text}",
+                end=last.end,
+                children=(*right.children, last),
+            )
         self._expect("", "an operator")
         return left, right
 

@@ -95,7 +95,7 @@ class _Expansion:
         if node.kind == "chain" and node.value[0] == "|":
             raise self._error(
                 "a bar has no meaning in this model. For instruments, use ivreg('y ~ x | z', "
-                "data); for fixed effects, write + factor(g); for a logical 'or', I(a | b). "
+                "data); for fixed effects, feols('y ~ x | g', data); for a logical 'or', I(a | b). "
                 "Random effects are not supported.",
                 node,
             )

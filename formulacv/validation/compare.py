@@ -82,8 +82,7 @@ def compare(
         models = contestants(
             formulas_or_fits, data, groups is not None, family=family, link=link, weights=weights
         )
-        first = next(iter(models.values()))
-        plan = make_plan(stream, first.frame, first.y, K, folds, repeats, strata, groups)
+        plan = make_plan(stream, list(models.values()), K, folds, repeats, strata, groups)
         entries = with_one_cost(models, cost, share("threshold", threshold), stream)
         return judge(entries, plan, test, unseen=unseen, n_jobs=n_jobs, progress=progress)
 

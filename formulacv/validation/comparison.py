@@ -121,6 +121,7 @@ class Comparison(Result):
             notes.append("Cp is (RSS + 2 d s²) / n; AIC and BIC are on R's scale.")
         if first.single_splits:
             notes.append("se is the standard deviation of a single split's error.")
+        notes += dict.fromkeys(note for each in self.results.values() for note in each._notes)
         key = []
         # Long names would wrap the table, so they move to a key above it.
         if max(len(str(name)) for name in self.results) > _LONGEST_NAME:

@@ -16,6 +16,7 @@ from formulacv.errors import gathering_warnings, warn
 from formulacv.keywords import explained
 from formulacv.rng.stream import seeded
 from formulacv.user_data import PerRow
+from formulacv.validation import forecasts
 from formulacv.validation.fold_statistics import weighted_mean
 from formulacv.validation.folds import Folds, make_plan
 from formulacv.validation.held_out import (
@@ -92,7 +93,7 @@ def cv(
     chosen = model.cost(cost, threshold)
     choice("unseen", unseen, ("error", "average"))
     with seeded(seed) as stream:
-        plan = make_plan(stream, model.frame, model.y, K, folds, repeats, strata, groups)
+        plan = make_plan(stream, [model], K, folds, repeats, strata, groups)
         return cross_validate(model, plan, chosen, unseen=unseen, n_jobs=n_jobs, progress=progress)
 
 
@@ -124,6 +125,7 @@ def cross_validate(
         threshold=cost.threshold,
         recipe=model.description,
         _row_count=model.frame.row_count(),
+        _notes=forecasts.notes(model, plan),
         _plan=plan,
         _cost=cost,
         _fold_costs=cost.by_split(model.y[plan.tests], held_out.outputs, plan.bounds),

@@ -1,6 +1,6 @@
 """Makes plans: by drawing folds as R does, or from what the user passes as `folds`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import shown, whole_number
+from formulacv.core.model import Model
 from formulacv.core.plans import MOST_HELD_OUT, LeaveOneOut, Partition, Plan, repeated
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, warn
 from formulacv.formula.columns import sorted_codes
@@ -15,6 +16,7 @@ from formulacv.formula.frame import ModelFrame
 from formulacv.rng.indices import without_replacement
 from formulacv.rng.stream import Stream
 from formulacv.user_data import PerRow
+from formulacv.validation.forecasts import prepared, refuse_random_folds
 from formulacv.validation.rolling import RollingOrigin
 from formulacv.validation.splits import PARTED_COPIES, listed_splits, splitter_plan
 
@@ -169,16 +171,18 @@ def labelled_folds(frame: ModelFrame, labels: PerRow, name: str = "folds") -> Pa
 
 def make_plan(
     stream: Stream,
-    frame: ModelFrame,
-    y: np.ndarray,
+    models: Sequence[Model],
     K: int | str,
     folds: Any = None,
     repeats: int = 1,
     strata: PerRow | None = None,
     groups: PerRow | None = None,
 ) -> Plan:
-    """The plan that the arguments of `cv` describe."""
+    """The plan that the arguments of `cv` describe, for models that share their rows."""
+    frame, y = models[0].frame, models[0].y
     if folds is None:
+        if groups is None:
+            refuse_random_folds(models, "or give folds= or groups= of your own")
         return drawn_folds(stream, frame, K, repeats, strata, groups)
     is_splitter = hasattr(folds, "get_n_splits") and not isinstance(folds, RollingOrigin)
     if repeats != 1 or not is_splitter and (strata is not None or groups is not None):
@@ -191,7 +195,7 @@ def make_plan(
         members = None if groups is None else _codes(frame.per_row(groups, "groups"))[0]
         return splitter_plan(stream, frame, folds, target, members, strata is not None)
     if isinstance(folds, RollingOrigin):
-        return folds.plan_of(frame.source, frame.subset, frame.rows)
+        return prepared(folds.plan_of(_most_dated(models)), models)
     if isinstance(folds, (int, np.integer)):
         raise ArgumentTypeError(
             f"folds takes labels or splits. For {folds} folds, write K={folds}."
@@ -201,3 +205,9 @@ def make_plan(
     if isinstance(folds, (list, tuple)) and folds and pd.api.types.is_list_like(folds[0]):
         return listed_splits(frame, folds)
     return labelled_folds(frame, folds)
+
+
+def _most_dated(models: Sequence[Model]) -> ModelFrame:
+    """A frame that knows the panel's time, if any does."""
+    frames = [model.frame for model in models]
+    return max(frames, key=lambda frame: (bool(frame.source.panel_keys), bool(frame.formula.lags)))

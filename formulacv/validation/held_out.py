@@ -14,10 +14,12 @@ from formulacv.core.model import Model
 from formulacv.core.plans import Plan
 from formulacv.core.shortcuts import PredictionShortcut, Shortcut
 from formulacv.errors import FitError, FormulaError, gathering_warnings
-from formulacv.formula.frame import Rows
+from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.transforms import Stability
 from formulacv.linalg.least_squares import row_blocks
 from formulacv.linalg.threads import threads_for
+from formulacv.validation import forecasts
+from formulacv.validation.rolling import Origins
 
 _HELD_OUT_IN_A_BLOCK = 2**20
 _FEW_ROWS = 64  # with fewer in a split, predicting split by split is mostly overhead
@@ -58,7 +60,8 @@ def predict_held_out(
     """
     model.frame.refuse_unlearnable()
     shortcut: Shortcut | PredictionShortcut | None = model.shortcut(plan) if shortcuts else None
-    if shortcuts and not shortcut and not cost_everywhere:  # it predicts only held-out rows
+    # The other kind predicts only the held-out rows, and only as they stand.
+    if shortcuts and not (shortcut or cost_everywhere or forecasts.is_iterated(model.frame, plan)):
         shortcut = model.prediction_shortcut(plan)
     must_refit = None
     if unseen != "keep" and (factors := model.frame.factor_codes()) and shortcut:
@@ -114,7 +117,7 @@ def _run_shortcut(
     if isinstance(shortcut, Shortcut):  # what it found are coefficients
         found[flagged] = 0
         with np.errstate(all="ignore"):
-            predictions = _predict_tests(job.model, found, job.plan.tests_of(block), bounds)
+            predictions = _predict_block(job, found, block, bounds)
             everywhere = _costs_everywhere(job, found, exact) if job.cost else None
     for position in flagged.tolist():
         predictions[bounds[position] : bounds[position + 1]], cost = _refit(job, block[position])
@@ -133,7 +136,10 @@ def _refit(job: _Job, k: int) -> tuple[np.ndarray, np.ndarray | None]:
     # Selection may have given the fit a formula of its own.
     training = fitted.frame
     predict = partial(_outputs, job.model, fitted)
-    predictions = predict(training.held_out(whole, test, job.unseen))
+    if forecasts.is_iterated(training, job.plan):
+        predictions = _iterated(job, training, range(k, k + 1), lambda rows, _: predict(rows))
+    else:
+        predictions = predict(training.held_out(whole, test, job.unseen))
     if job.cost is None:
         return predictions, None
     if training.n == len(train) and job.plan.trains_on_the_rest:
@@ -169,6 +175,29 @@ def _means(model: Model, eta: np.ndarray, rows: np.ndarray | slice) -> np.ndarra
     assert model.family is not None
     offset = model.frame.offset
     return model.family.link.mean(eta if offset is None else eta + offset[rows, None])
+
+
+def _iterated(
+    job: _Job, training: ModelFrame, block: range, predict: forecasts.Predictor
+) -> np.ndarray:
+    assert isinstance(job.plan, Origins)
+    count = 1 if job.model.candidates is None else len(job.model.candidates)
+    return forecasts.iterate(training, job.model.frame, job.plan, block, predict, count, job.unseen)
+
+
+def _predict_block(
+    job: _Job, coefficients: np.ndarray, block: range, bounds: np.ndarray
+) -> np.ndarray:
+    model = job.model
+    if not forecasts.is_iterated(model.frame, job.plan):
+        return _predict_tests(model, coefficients, job.plan.tests_of(block), bounds)
+
+    def predict(rows: Rows, splits: np.ndarray) -> np.ndarray:
+        assert model.family is not None
+        eta = np.einsum("ij,ijc->ic", rows.matrix, coefficients[splits - block.start])
+        return model.family.link.mean(eta if rows.offset is None else eta + rows.offset[:, None])
+
+    return _iterated(job, model.frame, block, predict)
 
 
 def _predict_tests(

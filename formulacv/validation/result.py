@@ -20,6 +20,7 @@ from formulacv.validation.fold_statistics import (
     weighted_mean,
     within_one_se,
 )
+from formulacv.validation.rolling import Origins
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,6 +61,7 @@ class CVResult(Result):
     threshold: float
     recipe: str
     _row_count: str
+    _notes: tuple[str, ...]
     _plan: Plan
     _cost: Cost
     _fold_costs: np.ndarray
@@ -182,6 +184,17 @@ class CVResult(Result):
         )
 
     @property
+    def horizon_errors(self) -> pd.Series | pd.DataFrame:
+        """A rolling origin's error at each number of periods ahead."""
+        if not isinstance(plan := self._plan, Origins):
+            raise ArgumentError("only forecasts have a horizon. Use folds=rolling_origin(...).")
+        order = plan.steps.argsort(kind="stable")
+        steps, starts = np.unique(plan.steps[order], return_index=True)
+        y, bounds = self._y[plan.tests[order]], np.append(starts, len(order))
+        costs = self._cost.rooted(self._cost.by_split(y, self._outputs[order], bounds))
+        return self._table(costs, pd.Index(steps, name="horizon"), "error")
+
+    @property
     def folds(self) -> pd.Series | None:
         """Each row's fold, where the folds partition the rows."""
         if not isinstance(self._plan, Partition):
@@ -284,7 +297,7 @@ class CVResult(Result):
             choices = {"Best": self.best, "Simplest within 1 SE": self.best_1se}
             if len(self._plan) == 1:  # a single split has no standard error
                 table, choices = table.drop(columns="se"), {"Best": self.best}
-            return [*lines, Table(table), Table.of_figures(choices)]
+            return [*lines, Table(table), Table.of_figures(choices), *self._notes]
         figures = {self._cost.title: self.error}
         if not callable(self._adjustment):
             figures["Bias-adjusted"] = self.delta[1]
@@ -296,7 +309,7 @@ class CVResult(Result):
         if self._classes is not None and (self.cost, self.threshold) != ("misclassification", 0.5):
             at = "" if self.threshold == 0.5 else f" at {self.threshold:g}"
             figures[f"Error rate{at}"] = self.error_rate
-        return [*lines, Table.of_figures(figures)]
+        return [*lines, Table.of_figures(figures), *self._notes]
 
     def plot(self, ax: "Axes | None" = None, kind: str | None = None) -> "Axes":
         """Draw the result.

@@ -2,19 +2,54 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from formulacv.arguments import whole_number
-from formulacv.core.plans import MOST_HELD_OUT, Windows, runs
+from formulacv.core.plans import MOST_HELD_OUT, Plan, Windows, runs
 from formulacv.errors import ArgumentError, DataError, listing
+from formulacv.formula.frame import ModelFrame
 from formulacv.formula.source import Source
 from formulacv.keywords import explained
 from formulacv.times import ranks_in_time, times_out_of_order
 from formulacv.user_data import PANDAS, PerRow, as_series
+
+
+class Origins(Windows):
+    """Split k trains on periods before `origins[k]`. `periods` covers all rows of the data."""
+
+    periods: np.ndarray
+    origins: np.ndarray
+    # How many periods ahead each held-out row is.
+    steps: np.ndarray
+    # The most steps ahead as lags count them, which may be in finer periods; and how many rows
+    # were left out because no forecast could reach them.
+    furthest: int
+    unreached = 0
+
+    def last_known(self, ticks: np.ndarray) -> np.ndarray:
+        """The latest of some `ticks`, which each row of the data has, before each origin."""
+        latest = np.full(self.periods.max() + 2, -1)  # the last is for rows outside the subset
+        np.maximum.at(latest, self.periods, ticks)
+        return np.maximum.accumulate(latest)[self.origins - 1]
+
+    def holding_out(self, kept: np.ndarray) -> Origins:
+        """This plan with only some of its held-out rows."""
+        if kept.all():
+            return self
+        if not kept.any():
+            raise DataError("an incomplete row stands between every origin and its forecasts.")
+        sizes = np.add.reduceat(kept.astype(np.intp), self.bounds[:-1])
+        plan, left = copy.copy(self), sizes > 0
+        Plan.__init__(plan, self.n, self.tests[kept], sizes[left], self.title)
+        plan._starts, plan._stops = self._starts[left], self._stops[left]
+        plan.origins, plan.names = self.origins[left], np.asarray(self.names)[left]
+        plan.steps, plan.unreached = self.steps[kept], int((~kept).sum())
+        return plan
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +63,9 @@ class RollingOrigin:
     time: PerRow | None
     gap: int
 
-    def plan(self, periods: np.ndarray, total: int) -> Windows:
-        """The splits of rows that lie in these `periods`, out of `total`."""
+    def _plan(self, of_all: np.ndarray, rows: np.ndarray) -> Origins:
+        """The splits of some `rows`, given the period `of_all` rows of the data."""
+        periods, total = of_all[rows], int(of_all.max()) + 1
         if (needed := self.initial + self.gap + self.horizon) > total:
             parts = "initial + gap + horizon" if self.gap else "initial + horizon"
             unit = "rows" if self.time is None else "periods"
@@ -50,30 +86,32 @@ class RollingOrigin:
         title = f"Rolling-origin validation, {len(starts)} origins, horizon {self.horizon}"
         title += f", gap {self.gap}" if self.gap else ""
         tests = order[runs(begins, ends - begins)]
-        plan = Windows(order, starts, stops, tests=tests, sizes=ends - begins, title=title)
-        plan.names = forecasts[usable]
+        plan = Origins(order, starts, stops, tests=tests, sizes=ends - begins, title=title)
+        plan.names, plan.periods, plan.origins = forecasts[usable], of_all, origins[usable]
+        plan.steps = periods[tests] - plan.origins.repeat(plan.sizes) + 1
+        plan.furthest = self.gap + self.horizon
         return plan
 
-    def plan_of(self, source: Source, subset: np.ndarray | None, rows: np.ndarray) -> Windows:
-        """The splits of the complete `rows` of some data; the others still count as periods."""
+    def plan_of(self, frame: ModelFrame) -> Origins:
+        """The splits of a frame's rows; incomplete ones still count as periods."""
+        source, formula, own = frame.source, frame.formula, self
+        if self.time is None and (formula.lags or formula.groupings) and source.panel:
+            own = replace(self, time=source.panel.ticks[source.panel.time.codes])
+        return own._plan_of(source, frame.subset, frame.rows)
+
+    def _plan_of(self, source: Source, subset: np.ndarray | None, rows: np.ndarray) -> Origins:
         chosen = np.arange(len(source.index)) if subset is None else subset
-        periods = np.zeros(len(source.index), np.intp)
+        periods = np.full(len(source.index), -1)
         if self.time is None:
             refuse_disorder(source, chosen)
             periods[chosen] = np.arange(len(chosen))
         else:
-            periods[chosen] = _periods(self._times(source).take(chosen))
-        return self.plan(periods[rows], int(periods.max()) + 1)
-
-    def _times(self, source: Source) -> pd.Series:
-        time = self.time
-        if isinstance(time, str) and time not in source and time in source.index.names:
-            return pd.Series(source.index.get_level_values(time))
-        return source.per_row(time, "time")  # type: ignore[arg-type]
+            periods[chosen] = _periods(source.per_row(self.time, "time").take(chosen))
+        return self._plan(periods, rows)
 
     def _plan_of_table(self, X: object) -> Windows:
         source = Source(pd.DataFrame(X) if isinstance(X, PANDAS) else {0: np.arange(len(X))})  # type: ignore
-        return self.plan_of(source, None, np.arange(len(source.index)))
+        return self._plan_of(source, None, np.arange(len(source.index)))
 
     def split(
         self, X: object, y: object = None, groups: object = None
@@ -127,7 +165,8 @@ def rolling_origin(
 ) -> RollingOrigin:
     """Describe time-series splits, which train on the past only.
 
-    Each row is a period, unless `time` is given. An incomplete row still counts.
+    Each row is a period, unless `time` is given or the fit is to a panel. An incomplete row still
+    counts. Where the formula has lags, such as ``L(y)``, forecasts beyond one period are iterated.
 
     Parameters
     ----------

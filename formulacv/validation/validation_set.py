@@ -12,7 +12,6 @@ from formulacv.core.costs import CostFunction
 from formulacv.core.model import Model
 from formulacv.core.plans import Holdouts, Plan
 from formulacv.errors import ArgumentError, FitWarning, warnings_once
-from formulacv.formula.frame import ModelFrame
 from formulacv.keywords import explained
 from formulacv.linalg.families import FamilyLike
 from formulacv.models.linear.inputs import model_from
@@ -24,6 +23,7 @@ from formulacv.validation.comparison import Comparison
 from formulacv.validation.contest import Contestants, contestants, is_several, with_one_cost
 from formulacv.validation.cv import cross_validate
 from formulacv.validation.folds import repeat_count
+from formulacv.validation.forecasts import refuse_random_folds
 from formulacv.validation.held_out import without_weightless_rows
 from formulacv.validation.result import CVResult
 from formulacv.validation.splits import training_rows
@@ -81,14 +81,15 @@ def validation_set(
     with seeded(seed) as stream, warnings_once(FitWarning):
         if is_several(formula_or_fit):
             models = contestants(formula_or_fit, data, **glm_options)
-            plan = _plan(stream, next(iter(models.values())).frame, train, repeats)
+            plan = _plan(stream, list(models.values()), train, repeats)
             return judge(with_one_cost(models, cost, threshold, stream), plan, **options)
         model = without_weightless_rows(model_from(formula_or_fit, data, **glm_options))
-        plan = _plan(stream, model.frame, train, repeats)
+        plan = _plan(stream, [model], train, repeats)
         return cross_validate(model, plan, model.cost(cost, threshold), **options)
 
 
-def _plan(stream: Stream, frame: ModelFrame, train: Any, repeats: int) -> Plan:
+def _plan(stream: Stream, models: list[Model], train: Any, repeats: int) -> Plan:
+    frame = models[0].frame
     rows, repeats = distinct_rows(frame), repeat_count(repeats, frame.n)
     n = int(rows.max()) + 1
     if not isinstance(train, Real):
@@ -97,6 +98,7 @@ def _plan(stream: Stream, frame: ModelFrame, train: Any, repeats: int) -> Plan:
         plan = training_rows(frame, train)
         plan.title = f"Validation set, {len(plan.train(0)):,} rows to train"
         return plan
+    refuse_random_folds(models, "or give the training rows as train=")
     size = int(n * float(train) + 1e-9) if train < 1 else whole_number("train", train)
     if not 0 < size < n or train == 1:
         raise ArgumentError(

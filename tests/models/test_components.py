@@ -131,7 +131,7 @@ def test_every_component_gives_least_squares(regress, scale, formula):
 )
 def test_the_shortcut_equals_refitting(regress, formula, options, K, folds):
     fit = regress(formula, Auto, **options)
-    plan = make_plan(Stream(1), fit.frame, fit.y, K, folds)
+    plan = make_plan(Stream(1), [fit], K, folds)
     quick, plain = (cross_validate(fit, plan, shortcuts=use) for use in (True, False))
     assert quick.method.startswith("fold cross-products") and plain.method == "refit"
     np.testing.assert_allclose(quick.predictions, plain.predictions, rtol=1e-8)

@@ -107,7 +107,7 @@ def test_cv_repeats_the_search_as_a_loop_in_r_does(method):
 )
 def test_the_shortcut_equals_refitting(method, formula, options, folds):
     fit = regsubsets(formula, Auto, method=method, **options)
-    plan = make_plan(Stream(1), fit.frame, fit.y, 4, folds)
+    plan = make_plan(Stream(1), [fit], 4, folds)
     quick, plain = (cross_validate(fit, plan, shortcuts=use) for use in (True, False))
     assert quick.method.startswith("fold cross-products") and plain.method == "refit"
     np.testing.assert_allclose(quick.predictions, plain.predictions, rtol=1e-7)

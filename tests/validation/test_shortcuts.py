@@ -25,7 +25,7 @@ FOLDS = [
 
 
 def both_ways(fit, cost=None, unseen="error", **folds):
-    plan = make_plan(Stream(1), fit.frame, fit.y, **folds)
+    plan = make_plan(Stream(1), [fit], **folds)
     options = {"adjust": True, "unseen": unseen}
     return [cross_validate(fit, plan, cost, shortcuts=on, **options) for on in (True, False)]
 

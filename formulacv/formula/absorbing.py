@@ -1,0 +1,64 @@
+"""fixest's formulas: ``y ~ x | unit + year | endogenous ~ instruments``."""
+
+from typing import NamedTuple
+
+from formulacv.errors import FormulaError
+from formulacv.formula.formula import parsed
+from formulacv.formula.syntax import Node, parse, pointing
+
+_FORM = "y ~ x | unit + year | endogenous ~ instrument"
+_AS_FACTOR = ("factor", "as.factor", "C", "as.character")
+
+
+class Pieces(NamedTuple):
+    """The parts of such a formula, of which the last three may be absent."""
+
+    response: Node | None
+    exogenous: Node
+    effects: Node | None
+    endogenous: Node | None
+    instruments: Node | None
+
+    @classmethod
+    def of(cls, text: str) -> "Pieces":
+        left, right = parsed(text)
+        has_bars = right.kind == "chain" and right.value[0] == "|"
+        sides: list[Node | None] = list(right.children if has_bars else [right])
+        has_instruments = has_bars and right.value[-1] == "~"
+        endogenous, instruments = sides[-2:] if has_instruments else (None, None)
+        exogenous, *effects = sides[:-2] if has_instruments else sides
+        if len(effects) > 1:
+            raise FormulaError(f"{text[:80]!r} has too many bars. Write it as {_FORM!r}.")
+        assert exogenous is not None
+        absorbed = effects[0] if effects and effects[0] and effects[0].text != "0" else None
+        return cls(left, exogenous, absorbed, endogenous, instruments)
+
+    def regression(self) -> str:
+        """The formula of the design matrix. Effects span an intercept, so factors get contrasts."""
+        sides = [side.text for side in (self.exogenous, self.endogenous) if side]
+        left = f"{self.response.text} " if self.response else ""
+        return f"{left}~ {' + '.join(sides)}{' + 1' if self.effects else ''}"
+
+
+def grouping_keys(text: str, node: Node | None = None) -> list[tuple[str, ...]]:
+    """The keys of each term of ``a + b^c``, which is `node` in `text` or else all of it."""
+    node = node or parse(text := f"~{text.lstrip('~ ')}")[1]
+    if node.kind == "group":
+        return grouping_keys(text, node.children[0])
+    if node.kind == "chain" and set(node.value) == {"+"}:
+        terms = (keys for child in node.children for keys in grouping_keys(text, child))
+        return list(dict.fromkeys(terms))
+    return [_crossed(text, node)]
+
+
+def _crossed(text: str, node: Node) -> tuple[str, ...]:
+    if node.kind == "name":
+        return (node.value,)
+    is_crossing = node.kind == "chain" and set(node.value) <= {"^", ":"}
+    if is_crossing or node.kind == "call" and node.value in _AS_FACTOR and len(node.children) == 1:
+        return tuple(key for child in node.children for key in _crossed(text, child))
+    message = (
+        "groups are named by columns, joined by + or crossed by ^. Make this a column first; for a "
+        "slope in each group, write x:factor(g) among the regressors."
+    )
+    raise FormulaError(pointing(message, text, node))
