@@ -12,12 +12,14 @@ from formulacv.core.costs import Cost, squared_error
 from formulacv.core.loop import run_blocks, worker_count
 from formulacv.core.model import Model
 from formulacv.core.plans import Plan
-from formulacv.core.shortcuts import Shortcut
+from formulacv.core.shortcuts import PredictionShortcut, Shortcut
 from formulacv.errors import FitError, FormulaError, gathering_warnings
-from formulacv.formula.frame import Rows
+from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.transforms import Stability
 from formulacv.linalg.least_squares import row_blocks
 from formulacv.linalg.threads import threads_for
+from formulacv.validation import forecasts
+from formulacv.validation.rolling import Origins
 
 _HELD_OUT_IN_A_BLOCK = 2**20
 _FEW_ROWS = 64  # with fewer in a split, predicting split by split is mostly overhead
@@ -37,7 +39,7 @@ class _Job:
     plan: Plan
     unseen: str
     cost: Cost | None
-    shortcut: Shortcut | None
+    shortcut: Shortcut | PredictionShortcut | None
     must_refit: np.ndarray | None
 
 
@@ -57,7 +59,10 @@ def predict_held_out(
     split the columns of all the frame's levels.
     """
     model.frame.refuse_unlearnable()
-    shortcut = model.shortcut(plan) if shortcuts else None
+    shortcut: Shortcut | PredictionShortcut | None = model.shortcut(plan) if shortcuts else None
+    # The other kind predicts only the held-out rows, and only as they stand.
+    if shortcuts and not (shortcut or cost_everywhere or forecasts.is_iterated(model.frame, plan)):
+        shortcut = model.prediction_shortcut(plan)
     must_refit = None
     if unseen != "keep" and (factors := model.frame.factor_codes()) and shortcut:
         must_refit = np.logical_or.reduce([plan.loses_a_level(codes) for codes in factors])
@@ -101,18 +106,19 @@ def _run_block(job: _Job, block: range) -> tuple[np.ndarray, np.ndarray | None, 
 
 
 def _run_shortcut(
-    job: _Job, shortcut: Shortcut, block: range
+    job: _Job, shortcut: Shortcut | PredictionShortcut, block: range
 ) -> tuple[np.ndarray, np.ndarray | None, int]:
-    coefficients, exact = shortcut.fit(block)
+    found, exact = (shortcut.fit if isinstance(shortcut, Shortcut) else shortcut.predict)(block)
     if job.must_refit is not None:
         exact = exact & ~job.must_refit[block]
     flagged = (~exact).nonzero()[0]
-    if len(flagged):
-        coefficients[flagged] = 0
     bounds = job.plan.bounds[block.start : block.stop + 1] - job.plan.bounds[block.start]
-    with np.errstate(all="ignore"):
-        predictions = _predict_tests(job.model, coefficients, job.plan.tests_of(block), bounds)
-        everywhere = _costs_everywhere(job, coefficients, exact) if job.cost else None
+    predictions, everywhere = found, None
+    if isinstance(shortcut, Shortcut):  # what it found are coefficients
+        found[flagged] = 0
+        with np.errstate(all="ignore"):
+            predictions = _predict_block(job, found, block, bounds)
+            everywhere = _costs_everywhere(job, found, exact) if job.cost else None
     for position in flagged.tolist():
         predictions[bounds[position] : bounds[position + 1]], cost = _refit(job, block[position])
         if everywhere is not None:
@@ -130,7 +136,10 @@ def _refit(job: _Job, k: int) -> tuple[np.ndarray, np.ndarray | None]:
     # Selection may have given the fit a formula of its own.
     training = fitted.frame
     predict = partial(_outputs, job.model, fitted)
-    predictions = predict(training.held_out(whole, test, job.unseen))
+    if forecasts.is_iterated(training, job.plan):
+        predictions = _iterated(job, training, range(k, k + 1), lambda rows, _: predict(rows))
+    else:
+        predictions = predict(training.held_out(whole, test, job.unseen))
     if job.cost is None:
         return predictions, None
     if training.n == len(train) and job.plan.trains_on_the_rest:
@@ -168,6 +177,29 @@ def _means(model: Model, eta: np.ndarray, rows: np.ndarray | slice) -> np.ndarra
     return model.family.link.mean(eta if offset is None else eta + offset[rows, None])
 
 
+def _iterated(
+    job: _Job, training: ModelFrame, block: range, predict: forecasts.Predictor
+) -> np.ndarray:
+    assert isinstance(job.plan, Origins)
+    count = 1 if job.model.candidates is None else len(job.model.candidates)
+    return forecasts.iterate(training, job.model.frame, job.plan, block, predict, count, job.unseen)
+
+
+def _predict_block(
+    job: _Job, coefficients: np.ndarray, block: range, bounds: np.ndarray
+) -> np.ndarray:
+    model = job.model
+    if not forecasts.is_iterated(model.frame, job.plan):
+        return _predict_tests(model, coefficients, job.plan.tests_of(block), bounds)
+
+    def predict(rows: Rows, splits: np.ndarray) -> np.ndarray:
+        assert model.family is not None
+        eta = np.einsum("ij,ijc->ic", rows.matrix, coefficients[splits - block.start])
+        return model.family.link.mean(eta if rows.offset is None else eta + rows.offset[:, None])
+
+    return _iterated(job, model.frame, block, predict)
+
+
 def _predict_tests(
     model: Model, coefficients: np.ndarray, tests: np.ndarray, bounds: np.ndarray
 ) -> np.ndarray:
@@ -183,7 +215,7 @@ def _predict_tests(
 
 
 def _costs_everywhere(job: _Job, coefficients: np.ndarray, exact: np.ndarray) -> np.ndarray:
-    assert job.cost is not None and job.shortcut is not None
+    assert job.cost is not None and isinstance(job.shortcut, Shortcut)
     model, loss = job.model, job.cost.loss
     x, y, (splits, width, candidates) = model.frame.matrix, model.y, coefficients.shape
     if loss is squared_error and (sums := job.shortcut.squared_errors(coefficients)) is not None:
