@@ -1,47 +1,45 @@
-"""The contract of a model that has parameters.
-
-Its estimates solve ``sum of scores = 0``, with a score for each row. To first order, a row then
-moves the estimates by ``bread @ score``: its influence. Every robust covariance is a sum of
-cross-products of those, so a model that states its scores and bread has them all.
-"""
+"""The contract of a model that has parameters: tests, intervals and printouts."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from formulacv.arguments import choice, share
+from formulacv.arguments import choice, share, shown
 from formulacv.core.model import Model
 from formulacv.core.prediction import Predictions
-from formulacv.errors import ArgumentError, DataError, warn
+from formulacv.errors import ArgumentError, ArgumentTypeError, warn
 from formulacv.formula.frame import Rows
-from formulacv.formula.limits import within_memory
+from formulacv.inference.clustering import Clusters
 from formulacv.inference.covariance import (
     Covariance,
     Parm,
+    Vcov,
     critical_value,
     positions_of,
-    read_covariance,
+    taking_options,
     wald_tests,
 )
-from formulacv.inference.sandwich import LEVERAGE_POWERS, ROBUST_TYPES, meats
+from formulacv.inference.regression import Regression
+from formulacv.inference.sandwich_model import SandwichModel
 from formulacv.inference.summary import Summary
 from formulacv.linalg.least_squares import solve
-from formulacv.results import Report, Table, interval_names, labels
-from formulacv.user_data import Data, PerRow
+from formulacv.results import Report, Table, interval_names
+from formulacv.user_data import Data
 
-# A covariance matrix, or a function of the fit that gives one.
-Vcov = ArrayLike | Callable[..., ArrayLike] | None
-
-_NOT_OFFERED = {"HAC": "For serial correlation, use tsboot; or, for lm and glm, to_statsmodels()."}
 _STEP = 1e-3  # in standard errors, for the slopes of a prediction
 
 
-class ParametricModel(Model):
+class WaldDefaults(NamedTuple):
+    """What R's lmtest and car do with a kind of model unless they are told otherwise."""
+
+    z_tests: bool = False  # in coeftest, whatever the summary has
+    waldtest: str = "Chisq"
+    linear_hypothesis: str = "Chisq"
+
+
+class ParametricModel(SandwichModel):
     """Base of a model with parameters.
 
     Besides `refit`, it writes `params`, `predict_at`, `scores` and `bread`. It then also has
@@ -59,45 +57,19 @@ class ParametricModel(Model):
     True
     """
 
-    params: np.ndarray
-    # The type of robust errors that clusters get by default, as in R's vcovCL.
-    clustered_type: ClassVar[str] = "HC0"
-
     @abstractmethod
     def predict_at(self, params: np.ndarray, rows: Rows) -> np.ndarray:
         """Predictions on the link's scale at any parameters; an aliased one is 0."""
 
-    @abstractmethod
-    def scores(self) -> np.ndarray:
-        """Each row's term in the estimating equations, as rows x estimated parameters."""
-
-    @abstractmethod
-    def bread(self) -> np.ndarray:
-        """The inverse of minus the derivative of the summed scores in the estimated parameters."""
-
     # What a model may say otherwise.
 
-    def own_covariance(self) -> np.ndarray:
-        """The covariance under the model's own assumptions. The sandwich needs none."""
-        return self.robust_covariance("HC0", None)
-
     @property
-    def df_tests(self) -> float:
-        """The degrees of freedom of t tests; infinite for z tests."""
-        return self.df_residual
+    def wald_defaults(self) -> WaldDefaults:
+        return WaldDefaults()
 
-    def influence(self) -> np.ndarray:
-        return self.scores() @ self.bread().T
-
-    def hatvalues(self) -> pd.Series:
-        """The leverage of each row used."""
-        raise ArgumentError(
-            f"{self.description} has no leverages, which HC2 and HC3 also need. Use type='HC1'."
-        )
-
-    def adjusted_cluster_influence(self, clusters: np.ndarray, power: float) -> np.ndarray:
-        """Each cluster's influence, inflated by a power of its leverage for HC2 or HC3."""
-        raise ArgumentError(f"{self.description} has no clustered HC2 or HC3. Use type='HC1'.")
+    def regression(self) -> Regression | None:
+        """The model as least squares on its own rows, if it is that, for `bptest` and its like."""
+        return None
 
     def prediction_errors(self, rows: Rows, spread: Covariance) -> np.ndarray:
         """The standard errors of `predict_at`, by the delta method."""
@@ -122,133 +94,29 @@ class ParametricModel(Model):
 
     # What every parametric model gets.
 
-    @cached_property
-    def estimated(self) -> np.ndarray:
-        """The positions of the parameters that are not aliased."""
-        return np.flatnonzero(~np.isnan(self.params))
-
-    @property
-    def rank(self) -> int:
-        """The number of coefficients estimated."""
-        return len(self.estimated)
-
     @property
     def parameters(self) -> int:
         return self.rank
-
-    @property
-    def df_residual(self) -> int:
-        """The residual degrees of freedom."""
-        return self.nobs - self.rank
-
-    @property
-    def coefficients(self) -> pd.Series:
-        """The coefficients under R's names, with NaN for an aliased column."""
-        return pd.Series(self._blanked(self.params), labels(self.frame.design.names), copy=False)
 
     def coef(self) -> pd.Series:
         """The coefficients under R's names, with NaN for an aliased column."""
         return self.coefficients
 
-    def _blanked(self, values: np.ndarray) -> np.ndarray:
-        """A copy, with NaN for the parameters whose meaning a resample has changed."""
-        if not (lost := self.frame.unidentified):
-            return values.copy()
-        return np.where([name in lost for name in self.frame.design.names], np.nan, values)
-
-    def robust_covariance(self, kind: str, clusters: np.ndarray | None) -> np.ndarray:
-        """A sandwich; `clusters` numbers from 0 the cluster of each row that has any weight."""
-        if not (self.rank and self.df_residual):
-            raise DataError("robust standard errors need coefficients, and more rows than those.")
-        if (power := LEVERAGE_POWERS.get(kind)) and clusters is not None:
-            influence = self.adjusted_cluster_influence(clusters, power)
-            return influence.T @ influence
-        influence, inflation = self.influence()[self.used], np.ones(self.nobs)
-        if power:
-            if (leverage := self.hatvalues()).max() > 1 - 1e-10:
-                raise DataError(
-                    f"{kind} is undefined, because row {leverage.idxmax()} has leverage 1. "
-                    "Use type='HC1', or merge its rare level."
-                )
-            inflation = (1 - leverage.to_numpy()[self.used]) ** -power
-        once = np.ones((1, self.nobs if clusters is None else clusters.max() + 1))
-        return meats(influence, inflation[None], once, clusters, kind, self.nobs)[0]
-
-    @property
-    def used(self) -> np.ndarray | slice:
-        """The rows that have any weight."""
-        weights = self.response.weights
-        return slice(None) if weights is None or weights.all() else weights > 0
-
-    @within_memory
-    def covariance(
-        self, type: str = "const", cluster: PerRow | None = None, vcov: Vcov = None
-    ) -> Covariance:
-        """The covariance that a user's `type`, `cluster` and `vcov` describe."""
-        df, source = self.df_tests, ""
-        if vcov is not None:
-            options = {"type": type} if type != "const" else {}
-            options |= {} if cluster is None else {"cluster": cluster}  # type: ignore[dict-item]
-            if options and not callable(vcov):
-                raise ArgumentError(f"vcov= is a ready matrix, so leave out {min(options)}=.")
-            given = vcov(self, **options) if callable(vcov) else vcov
-            matrix, source = (
-                read_covariance(given, self.frame.design.names, self.estimated),
-                "as given",
-            )
-        elif (
-            choice("type", type, ("const", *ROBUST_TYPES), _NOT_OFFERED) == "const"
-            and cluster is None
-        ):
-            matrix = self.own_covariance()
-        elif cluster is None:
-            matrix, source = self.robust_covariance(type, None), type
-        else:
-            kind, clusters = (
-                self.clustered_type if type == "const" else type,
-                self._clusters(cluster),
-            )
-            count = int(clusters.max()) + 1
-            matrix, source = self.robust_covariance(kind, clusters), f"{kind}, {count:,} clusters"
-            if df < np.inf:
-                df = count - 1
-                source += f"; tests on {df:,} degrees of freedom"
-        return Covariance(matrix, self.estimated, len(self.params), source, df)
-
-    def _clusters(self, cluster: PerRow) -> np.ndarray:
-        if (
-            isinstance(cluster, list)
-            and len(cluster) == 2
-            or getattr(cluster, "shape", ())[1:] > (1,)
-        ):
-            raise ArgumentError(
-                "cluster takes one column. Clustering in two ways is not supported."
-            )
-        if not (codes := self.frame.cluster_codes(cluster, self.used)).any():
-            raise DataError(
-                "cluster has a single value. Clustered errors need two or more clusters."
-            )
-        return codes
-
-    def vcov(self, type: str = "const", cluster: PerRow | None = None) -> pd.DataFrame:
-        """The covariance of the coefficients; see the function `vcov`."""
-        matrix, names = self.covariance(type, cluster).of_all(), self.frame.design.names
-        if self.frame.unidentified:
-            matrix = self._blanked(self._blanked(matrix).T)
-        return pd.DataFrame(matrix, names, names, copy=False)
-
+    @taking_options
     def confint(
         self,
         parm: Parm = None,
         level: float = 0.95,
-        type: str = "const",
-        cluster: PerRow | None = None,
+        type: str | None = None,
+        cluster: Clusters | None = None,
         vcov: Vcov = None,
+        **options: Any,
     ) -> pd.DataFrame:
         """Confidence intervals for the coefficients; see the function `confint`."""
         names = self.coefficients.index
         chosen, level = positions_of(parm, list(names)), share("level", level)
-        limits = self.confidence_limits(chosen, level, self.covariance(type, cluster, vcov))
+        spread = self.chosen_covariance(type, cluster, vcov, **options)
+        limits = self.confidence_limits(chosen, level, spread)
         return pd.DataFrame(limits.reshape(-1, 2), names[chosen], interval_names(level))
 
     def confidence_limits(self, chosen: list[int], level: float, spread: Covariance) -> np.ndarray:
@@ -256,24 +124,37 @@ class ParametricModel(Model):
         margins = critical_value(spread.df, level) * spread.errors()[chosen, None]
         return self._blanked(self.params)[chosen, None] + margins * [-1, 1]
 
+    @taking_options
     def summary(
-        self, type: str = "const", cluster: PerRow | None = None, vcov: Vcov = None
+        self,
+        type: str | None = None,
+        cluster: Clusters | None = None,
+        vcov: Vcov = None,
+        **options: Any,
     ) -> Summary:
-        """The coefficients with their tests; the options are those of `vcov`."""
-        return Summary(**self.summary_fields(self.covariance(type, cluster, vcov)))
+        """The coefficients with their tests; see the function `summary`."""
+        spread = self.chosen_covariance(type, cluster, vcov, **options)
+        return Summary(**self.summary_fields(spread))
 
-    def summary_fields(self, spread: Covariance) -> dict[str, Any]:
-        notes = [f"Standard errors: {spread.source}"] if spread.source else []
+    def coefficient_tests(self, spread: Covariance) -> pd.DataFrame:
+        return wald_tests(self.coefficients, self._blanked(spread.errors()), spread.df)
+
+    def notes_on(self, spread: Covariance, subject: str = "Standard errors") -> list[str]:
+        """What a reader of tests from this covariance should know."""
+        notes = [f"{subject}: {spread.description}"] if spread.source else []
         if aliased := len(self.params) - self.rank:
             notes.append(f"{aliased} not estimated (NA), being collinear with earlier columns")
         if self.selects_columns or self.frame.design.is_narrowed:
             notes.append("The terms were chosen on these same rows, so the p-values are too small")
+        return notes
+
+    def summary_fields(self, spread: Covariance) -> dict[str, Any]:
         return {
             "df_residual": self.df_residual,
-            "_tests": wald_tests(self.coefficients, self._blanked(spread.errors()), spread.df),
+            "_tests": self.coefficient_tests(spread),
             "_estimated": self.estimated,
             "_opening": self.heading(),
-            "_closing": [*notes, *self.closing_lines()],
+            "_closing": [*self.notes_on(spread), *self.closing_lines()],
         }
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
@@ -301,6 +182,7 @@ class ParametricModel(Model):
             )
         return predictions[:, None]
 
+    @taking_options
     def predict(  # type: ignore[override]
         self,
         newdata: Data | None = None,
@@ -310,11 +192,14 @@ class ParametricModel(Model):
         se_fit: bool = False,
         threshold: float = 0.5,
         vcov: Vcov = None,
+        **options: Any,
     ) -> Predictions:
         """Predictions for the rows used or for new ones; see the function `predict`."""
         interval = choice("interval", interval or "none", ("none", "confidence", "prediction"))
         rows, index = self.frame.rows_of(newdata)
         if interval == "none" and not se_fit:
+            if options:
+                self.covariance(vcov=vcov, **options)  # which refuses a misspelt keyword
             return self._predictions(
                 self._linear_predictors, rows, index, type=type, threshold=threshold, on_link=True
             )
@@ -323,7 +208,7 @@ class ParametricModel(Model):
                 "classes have no intervals or standard errors. Use type='response'."
             )
         assert self.family is not None
-        spread, link = self.covariance(vcov=vcov), self.family.link
+        spread, link = self.covariance(vcov=vcov, **options), self.family.link
         scale = link.mean if type == "response" else np.asarray
         with np.errstate(all="ignore"):
             eta = self._linear_predictors(rows)[:, 0]
@@ -348,3 +233,17 @@ class ParametricModel(Model):
         if self.rank < len(self.params):
             report.append("NA marks a column that is collinear with earlier ones.")
         return report
+
+
+def as_parametric(fit: object, call: str) -> ParametricModel:
+    """`fit`, which must be one of our models with parameters."""
+    if isinstance(fit, ParametricModel):
+        return fit
+    if isinstance(fit, Model):
+        raise ArgumentTypeError(
+            f"{call} needs a model with standard errors, such as a result of lm, glm or ivreg, "
+            f"but this one is {fit.description}. Bootstrap it with boot_fit."
+        )
+    raise ArgumentTypeError(
+        f"{call} takes a fitted model, such as a result of lm, glm or ivreg, not {shown(fit)}."
+    )

@@ -68,7 +68,7 @@ def read_restrictions(
 
     `rhs` has the right-hand sides of a matrix, or of texts that have no ``=``; they default to 0.
     The restrictions are linearly independent. Whether they involve an aliased coefficient is for
-    the caller to check.
+    `over_estimated` to check.
     """
     names = list(names)
     rows = np.atleast_1d(np.asarray(hypothesis, dtype=object))
@@ -94,6 +94,18 @@ def read_restrictions(
     labels = [_label(row, value, names) for row, value in zip(matrix, values)]
     _require_independent(matrix, labels)
     return Restrictions(matrix, values, labels)
+
+
+def over_estimated(
+    matrix: np.ndarray, coefficients: pd.Series, estimated: np.ndarray
+) -> np.ndarray:
+    """The columns `estimated` of a matrix, which must not involve a coefficient that is NaN."""
+    if (unknown := matrix.any(axis=0) & np.isnan(coefficients.to_numpy())).any():
+        raise ArgumentError(
+            f"{listing(coefficients.index[unknown])} was not estimated, being collinear with "
+            "earlier columns. Leave it out."
+        )
+    return matrix.take(estimated, axis=1)
 
 
 def _equations(text: str, names: list[str]) -> list[np.ndarray]:
@@ -136,7 +148,7 @@ def _require_independent(matrix: np.ndarray, labels: list[str]) -> None:
     scaled = involved / np.abs(involved).max(axis=0)
     added = np.zeros(len(matrix))
     if scaled.size:
-        diagonal = np.linalg.qr(scaled.T, mode="r").diagonal()
+        diagonal = np.diagonal(np.linalg.qr(scaled.T, mode="r"))
         added[: len(diagonal)] = np.abs(diagonal)
     for row in np.flatnonzero(added <= 1e-10 * np.linalg.norm(scaled, axis=1)):
         problem = "repeats or contradicts the others" if matrix[row].any() else "restricts nothing"
@@ -152,7 +164,7 @@ def _label(row: np.ndarray, value: float, names: list[str]) -> str:
     return f"{left or 0} = {value:.7g}"
 
 
-def _tight(text: str) -> str:
+def tight(text: str) -> str:
     """`text` without the spaces around signs, which users type as they please."""
     return re.sub(r"(?<![\w.]) | (?![\w.])", "", " ".join(text.split())).replace("**", "^")
 
@@ -166,12 +178,12 @@ def read_sides(text: str, names: Sequence[str]) -> list[Node]:
     """A tree for each side of an equation, or for a lone expression, in the given names."""
     positions: dict[str, list[int]] = {}
     for position, name in enumerate(names):
-        positions.setdefault(_tight(name), []).append(position)
+        positions.setdefault(tight(name), []).append(position)
     if "(Intercept)" in positions:
         positions.setdefault("Intercept", positions["(Intercept)"])
     positions = {f"`{name}`": found for name, found in positions.items()} | positions
     lengths = sorted({len(name) for name in positions if name}, reverse=True)
-    rest, pieces = _tight(text), [""]
+    rest, pieces = tight(text), [""]
     while rest:
         starts = (rest[:n] for n in lengths if rest[:n] in positions and _ends_at(rest, n))
         if piece := next(starts, ""):

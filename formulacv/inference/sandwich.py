@@ -7,9 +7,22 @@ import numpy as np
 
 from formulacv.linalg.grams import weighted_grams
 
-ROBUST_TYPES = ("HC0", "HC1", "HC2", "HC3")
+CLUSTERED_TYPES = ("HC0", "HC1", "HC2", "HC3")
+ROBUST_TYPES = (*CLUSTERED_TYPES, "HC4", "HC4m", "HC5")
 # These divide each score by a power of one less its leverage.
 LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}
+
+
+def leverage_powers(kind: str, leverage: np.ndarray) -> np.ndarray | float:
+    """That power for HC2 and beyond. Cribari-Neto's HC4 to HC5 raise it with the leverage."""
+    if kind in LEVERAGE_POWERS:
+        return LEVERAGE_POWERS[kind]
+    relative = leverage * len(leverage) / round(leverage.sum())
+    if kind == "HC4":
+        return np.minimum(relative, 4) / 2
+    if kind == "HC4m":
+        return (np.minimum(relative, 1) + np.minimum(relative, 1.5)) / 2
+    return np.minimum(relative, max(4, 0.7 * relative.max())) / 4
 
 
 def meats(
@@ -19,13 +32,15 @@ def meats(
     clusters: np.ndarray | None,
     kind: str,
     nobs: np.ndarray | int,
+    rank: int | None = None,
 ) -> np.ndarray:
     """The scores' cross-products, corrected for a small sample, for each of a block of fits.
 
     In fit b, row i has the score ``residuals[b, i] * basis[i]``, and `counts[b]` says how often
-    each row, or each cluster, occurs. One fit is a block of one, with ones for both.
+    each row, or each cluster, occurs. One fit is a block of one, with ones for both. `rank`
+    counts the parameters, if the basis has another number of columns.
     """
-    rank, drawn = basis.shape[1], counts.sum(axis=1)
+    rank, drawn = rank or basis.shape[1], counts.sum(axis=1)
     if clusters is None:
         products = weighted_grams(basis, counts * residuals**2)
         correction = nobs / (nobs - rank) if kind == "HC1" else 1.0

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from formulacv.results import Report, Result, Table
+from formulacv.formula.transforms import quantiles
+from formulacv.results import Report, Result, Table, labels
 
 _STARS = {0.001: "***", 0.01: "**", 0.05: "*", 0.1: "."}
 STAR_KEY = "Significance: *** 0.001, ** 0.01, * 0.05, . 0.1"
@@ -23,6 +24,13 @@ def starred(table: pd.DataFrame, missing: str) -> Table:
     for test in table.columns.intersection(["t value", "z value"]):
         formats[test] = lambda p: missing if np.isnan(p) else f"{p:.3f}"
     return Table(table.assign(**{"": stars}), missing=missing, formats=formats)
+
+
+def residual_quartiles(residuals: np.ndarray, is_weighted: bool) -> Report:
+    names = labels(["Weighted residuals" if is_weighted else "Residuals"])
+    quartiles = quantiles(residuals, np.arange(5) / 4)[None]
+    table = pd.DataFrame(quartiles, names, labels(["Min", "1Q", "Median", "3Q", "Max"]))
+    return ["", Table(table, digits=4)]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -3,106 +3,121 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from formulacv.arguments import flag
 from formulacv.core.response import response_for
-from formulacv.errors import FitError, listing
 from formulacv.formula.building import model_frame
 from formulacv.formula.frame import ModelFrame, Rows
-from formulacv.inference.parametric import ParametricModel
+from formulacv.inference.clustering import Clusters
+from formulacv.inference.covariance import Vcov, taking_options
+from formulacv.inference.row_scores import RowScoresModel, ScoreParts, auxiliary_covariance
+from formulacv.inference.summary import residual_quartiles
 from formulacv.keywords import explained
 from formulacv.linalg.families import GAUSSIAN
-from formulacv.linalg.least_squares import solve
-from formulacv.linalg.threads import threads_for
-from formulacv.results import Report, format_number
+from formulacv.models.instrumental.bootstrap_shortcut import InstrumentalBootstrap
+from formulacv.models.instrumental.diagnostics import instrument_tests
+from formulacv.models.instrumental.summary import InstrumentalSummary, r_squared, slopes_test
+from formulacv.models.instrumental.two_stages import TwoStages, two_stages
 from formulacv.user_data import Data, PerRow
-
-# Instruments that explain less of a regressor than this share explain only its rounding error.
-_IRRELEVANT = 1e-7
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class InstrumentalModel(ParametricModel):
+class InstrumentalModel(RowScoresModel):
     """The result of `ivreg`. Its predictions and residuals use the regressors themselves."""
 
     frame: ModelFrame
-    params: np.ndarray
-    # The estimated columns as the instruments predict them, and W such that those times W are
-    # orthonormal under the weights.
-    _projected: np.ndarray
-    _whitener: np.ndarray
+    # The whole fit or, for a replicate that was fitted in a batch, only its `params`.
+    _known: TwoStages | np.ndarray
+
+    @cached_property
+    def _stages(self) -> TwoStages:
+        return self._known if isinstance(self._known, TwoStages) else _solved(self.frame)
+
+    @cached_property
+    def params(self) -> np.ndarray:  # type: ignore[override]
+        return self._known.params if isinstance(self._known, TwoStages) else self._known
 
     @property
     def description(self) -> str:
         return "two-stage least squares"
 
     def refit(self, frame: ModelFrame) -> InstrumentalModel:
-        return _two_stages(frame)
+        return InstrumentalModel(frame, _solved(frame))
+
+    def bootstrap_shortcut(
+        self, clusters: np.ndarray | None
+    ) -> InstrumentalBootstrap[InstrumentalModel] | None:
+        if not InstrumentalBootstrap.suits(self._stages):
+            return None
+        return InstrumentalBootstrap(self._stages, clusters, InstrumentalModel)
 
     def predict_at(self, params: np.ndarray, rows: Rows) -> np.ndarray:
         return rows.linear_predictor(params)
 
-    @property
-    def _weights(self) -> np.ndarray:
-        return np.ones(self.frame.n) if self.frame.weights is None else self.frame.weights
-
-    @cached_property
-    def _residuals(self) -> np.ndarray:
-        return self.y - self.predict_at(np.nan_to_num(self.params), self.frame.own_rows)
-
-    def scores(self) -> np.ndarray:
-        return self._projected * (self._weights * self._residuals)[:, None]
-
-    def bread(self) -> np.ndarray:
-        return self._whitener @ self._whitener.T
+    def score_parts(self) -> ScoreParts:
+        return self._stages.score_parts()
 
     @property
     def sigma(self) -> float:
         """The residual standard error."""
-        return float(np.sqrt(self._weights @ self._residuals**2 / (self.df_residual or np.nan)))
+        return float(np.sqrt(self._stages.rss / (self.df_residual or np.nan)))
 
     def own_covariance(self) -> np.ndarray:
         return self.sigma**2 * self.bread()
 
     def hatvalues(self) -> pd.Series:
         """How much each row's response moves its own fitted value."""
-        x = self.frame.matrix[:, self.estimated] @ self._whitener
-        leverage = np.einsum("ij,ij->i", x, self._projected @ self._whitener) * self._weights
-        return pd.Series(leverage, self.frame.index)
+        return pd.Series(self._stages.leverage(), self.frame.index)
 
-    def closing_lines(self) -> Report:
-        sigma = format_number(self.sigma, 4)
-        return ["", f"Residual standard error: {sigma} on {self.df_residual} degrees of freedom"]
+    @taking_options
+    def summary(
+        self,
+        type: str | None = None,
+        cluster: Clusters | None = None,
+        vcov: Vcov = None,
+        *,
+        df: float | None = None,
+        diagnostics: bool = False,
+        **options: Any,
+    ) -> InstrumentalSummary:
+        """AER's summary. `diagnostics=True` prints the tests of the instruments too.
 
-
-def _two_stages(frame: ModelFrame) -> InstrumentalModel:
-    y, weights = response_for(frame, GAUSSIAN).y, frame.weights
-    y = y if frame.offset is None else y - frame.offset
-    z, roots = (
-        frame.parts["instruments"].matrix,
-        1 if weights is None else np.sqrt(weights)[:, None],
-    )
-    with threads_for(*z.shape):
-        plain = solve(frame.matrix, y, weights)
-        x, basis = frame.matrix[:, plain.kept], z @ solve(z, y, weights).whitener
-        projected = basis @ ((basis * roots).T @ (x * roots))
-        second = solve(projected, y, weights)
-    # What each column adds to the earlier ones, after the first stage and before it.
-    added, had = np.zeros(plain.rank), np.abs(plain.triangle.diagonal())
-    added[second.kept] = np.abs(second.triangle.diagonal())
-    if (lost := added <= _IRRELEVANT * had).any():
-        names = [frame.design.names[column] for column in plain.kept[lost]]
-        raise FitError(
-            f"the instruments do not identify {listing(names)}: there are {basis.shape[1]} "
-            f"independent instruments for {plain.rank} coefficients. After the bar, list every "
-            "exogenous regressor, and at least one more instrument for each endogenous one."
+        `df` is as in `coeftest`, and the other options are those of the function `summary`.
+        """
+        stages, intercept = self._stages, self.frame.formula.intercept
+        spread = self.chosen_covariance(type, cluster, vcov, **options)
+        spread = spread if df is None else spread.with_df(df)
+        covariance, title = None, "Diagnostic tests"
+        if spread.source and (vcov is None or callable(vcov)):
+            options |= {"type": type, "cluster": cluster, "vcov": vcov}
+            covariance = partial(auxiliary_covariance, self.frame, options)
+            title += " (Sargan's assumes one variance)"
+        elif spread.source:
+            title += " (they assume one variance; for robust ones, pass a function as vcov=)"
+        fields, weights = self.summary_fields(spread), stages.weights
+        scaled = stages.residuals if weights is None else stages.residuals * np.sqrt(weights)
+        fields["_opening"] += residual_quartiles(scaled, weights is not None)
+        plain, adjusted = r_squared(stages, intercept)
+        return InstrumentalSummary(
+            **fields,
+            r_squared=plain,
+            adj_r_squared=adjusted,
+            sigma=self.sigma,
+            waldtest=slopes_test(self.params, spread, intercept),
+            _diagnose=partial(instrument_tests, stages, covariance),
+            _diagnostics_title=title if flag("diagnostics", diagnostics) else None,
         )
-    params = np.full(frame.matrix.shape[1], np.nan)
-    params[plain.kept] = second.coefficients
-    return InstrumentalModel(frame, params, projected, second.whitener)
+
+
+def _solved(frame: ModelFrame) -> TwoStages:
+    y, z = response_for(frame, GAUSSIAN).y, frame.parts["instruments"].matrix
+    y = y if frame.offset is None else y - frame.offset
+    return two_stages(y, frame.matrix, z, frame.weights, frame.design.names)
 
 
 @explained
@@ -132,8 +147,7 @@ def ivreg(
     >>> coef(ivreg("mpg ~ horsepower | cylinders", load_data("Auto"))).round(4).to_dict()
     {'(Intercept)': 42.987, 'horsepower': -0.1871}
     """
-    return _two_stages(
-        model_frame(
-            formula, data, subset=subset, weights=weights, offset=offset, parts=["instruments"]
-        )
+    frame = model_frame(
+        formula, data, subset=subset, weights=weights, offset=offset, parts=["instruments"]
     )
+    return InstrumentalModel(frame, _solved(frame))

@@ -11,13 +11,12 @@ from formulacv.formula.frame import ModelFrame
 from formulacv.inference.sandwich import meats
 from formulacv.linalg.batched import Batch, Replicator
 from formulacv.linalg.batched_responses import ResponseReplicator
-from formulacv.linalg.grams import grams_of_runs, weighted_grams
+from formulacv.linalg.grams import weighted_grams
 from formulacv.linalg.irls import Estimate, Problem
+from formulacv.linalg.unit_grams import UnitGrams, block_size
 
 Fit = TypeVar("Fit")
 
-_CELLS_IN_CACHE, _MOST_CELLS = 2**17, 2**23
-_FEWEST_IN_A_BLOCK = 32
 _MOST_EXACT_OMISSIONS = 2000
 
 
@@ -35,9 +34,8 @@ class LinearBootstrap(BootstrapShortcut[Fit]):
     ) -> None:
         self._problem, self._estimate, self._clusters = problem, estimate, clusters
         self._kept, self._width, self._make = kept, width, make
-        self._n = n = len(problem.y)
-        wanted = max(_CELLS_IN_CACHE // n, _FEWEST_IN_A_BLOCK)
-        self.block_size = max(1, min(wanted, _MOST_CELLS // (n + 8 * len(kept) ** 2)))
+        self._n = len(problem.y)
+        self.block_size = block_size(self._n, len(kept))
 
     @cached_property
     def _of_rows(self) -> Replicator:
@@ -59,23 +57,13 @@ class LinearBootstrap(BootstrapShortcut[Fit]):
         return self._widened(batch.coefficients), batch.exact
 
     @cached_property
-    def _unit_grams(self) -> np.ndarray | None:
-        """The lower triangle of each unit's cross-products, if they all fit in memory."""
-        width, clustered = self._of_rows.shape[1], self._clusters is not None
-        units = np.arange(self._n) if self._clusters is None else self._clusters
-        if (units.max() + 1) * width**2 > (_MOST_CELLS if clustered else _CELLS_IN_CACHE):
-            return None
-        bounds = np.append(0, np.cumsum(np.bincount(units)))
-        grams = grams_of_runs(self._of_rows, np.argsort(units, kind="stable"), bounds)
-        return np.ascontiguousarray(grams[:, np.tri(width, dtype=bool)])
+    def _grams(self) -> UnitGrams:
+        return UnitGrams(self._of_rows, self._clusters)
 
     def fit_counts(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         replicator, grams = self._of_rows, None
-        if replicator.starts_warm and (table := self._unit_grams) is not None:
-            width = replicator.shape[1]
-            places = np.zeros((width, width), dtype=np.intp)
-            places[np.tri(width, dtype=bool)] = np.arange(table.shape[1])
-            grams = (counts @ table).take(np.maximum(places, places.T), axis=1)
+        if replicator.starts_warm:
+            grams = self._grams.of(counts)
             if self._problem.family.is_least_squares:
                 with np.errstate(all="ignore"):
                     return self._finished(replicator.step_from_grams(grams))
@@ -130,6 +118,8 @@ class LinearBootstrap(BootstrapShortcut[Fit]):
             spread = (row_counts * weights * residuals**2).sum(axis=1) / (nobs - len(self._kept))
             dispersion = spread[:, None] if family.estimates_dispersion else 1.0
             return self._widened(np.sqrt(dispersion * (breads * whitener).sum(axis=2)))
+        if self._clusters is not None:  # a cluster without any weight does not count
+            counts = counts * (np.bincount(self._clusters, problem.weights) > 0)
         meat = meats(basis, weights * residuals, counts, self._clusters, kind, nobs)
         return self._widened(np.sqrt(((breads @ meat) * breads).sum(axis=2)))
 

@@ -11,16 +11,17 @@ from formulacv.core.response import Response
 from formulacv.errors import FitWarning, warn
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.inference.covariance import Covariance
-from formulacv.inference.parametric import ParametricModel
+from formulacv.inference.parametric import WaldDefaults
+from formulacv.inference.regression import Regression
+from formulacv.inference.row_scores import RowScoresModel, ScoreParts
 from formulacv.linalg import extended, irls
 from formulacv.linalg.families import Family
 from formulacv.linalg.irls import Estimate, Problem
-from formulacv.models.linear.cluster_leverage import adjusted_cluster_scores
 from formulacv.results import Report
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class LinearFit(ParametricModel):
+class LinearFit(RowScoresModel):
     """A family fitted to a frame."""
 
     frame: ModelFrame
@@ -53,6 +54,17 @@ class LinearFit(ParametricModel):
     @property
     def df_tests(self) -> float:
         return self.df_residual if self.family.estimates_dispersion else np.inf
+
+    @property
+    def wald_defaults(self) -> WaldDefaults:
+        return WaldDefaults(not self.is_lm, "F", "F" if self.is_lm else "Chisq")
+
+    def regression(self) -> Regression | None:
+        if not self.family.is_least_squares:
+            return None
+        problem, solution = self.problem, self.estimate.solution
+        y = problem.without_offset(problem.y)
+        return Regression.solved(problem.x, y, problem.weights, solution, self._raw_residuals)
 
     @property
     def df_null(self) -> int:
@@ -202,30 +214,19 @@ class LinearFit(ParametricModel):
         precise = extended.is_worthwhile(self.problem, solution)
         return extended.whitener(self.problem, solution) if precise else solution.whitener
 
-    @property
-    def _working_weights(self) -> np.ndarray:
+    @cached_property
+    def _score_parts(self) -> ScoreParts:
         weights = self.estimate.working_weights
-        return np.ones(self.frame.n) if weights is None else weights
+        weights = np.ones(self.frame.n) if weights is None else weights
+        sizes = self._residuals("working") * weights
+        return ScoreParts(self.problem.x, self._whitener, sizes, weights)
 
-    def _score_sizes(self) -> np.ndarray:
-        return self._residuals("working") * self._working_weights
-
-    def scores(self) -> np.ndarray:
-        return self.problem.x[:, self.estimated] * self._score_sizes()[:, None]
+    def score_parts(self) -> ScoreParts:
+        return self._score_parts
 
     def bread(self) -> np.ndarray:
+        # Classical errors need no scores.
         return self._whitener[self.estimated] @ self._whitener[self.estimated].T
-
-    def influence(self) -> np.ndarray:
-        # Through the orthonormal basis, since on nearly collinear columns the bread loses digits.
-        basis = self.problem.x @ self._whitener
-        return (basis * self._score_sizes()[:, None]) @ self._whitener[self.estimated].T
-
-    def adjusted_cluster_influence(self, clusters: np.ndarray, power: float) -> np.ndarray:
-        parts = self.problem.x @ self._whitener, self._score_sizes(), self._working_weights
-        basis, sizes, weights = (part[self.used] for part in parts)
-        scores = adjusted_cluster_scores(basis, sizes, weights, clusters, power)
-        return scores @ self._whitener[self.estimated].T
 
     def own_covariance(self) -> np.ndarray:
         return self.dispersion * self.bread()

@@ -15,8 +15,8 @@ from formulacv.errors import FitWarning, warn
 from formulacv.formula.frame import ModelFrame
 from formulacv.formula.limits import within_memory
 from formulacv.formula.transforms import Stability
-from formulacv.inference.covariance import Covariance
-from formulacv.inference.parametric import Vcov
+from formulacv.inference.clustering import Clusters
+from formulacv.inference.covariance import Covariance, Vcov, taking_options
 from formulacv.linalg import irls
 from formulacv.linalg.batched import Replicator
 from formulacv.linalg.families import Family, family_of
@@ -31,7 +31,6 @@ from formulacv.models.linear.summary import LinearSummary, summarise
 from formulacv.models.linear.to_statsmodels import to_statsmodels
 from formulacv.results import Report, Table
 from formulacv.rng.stream import Stream
-from formulacv.user_data import PerRow
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -91,11 +90,16 @@ class LinearModel(LinearFit):
             return super().confidence_limits(chosen, level, spread)
         return profile_limits(self, chosen, self._blanked(spread.errors()), level)
 
+    @taking_options
     def summary(
-        self, type: str = "const", cluster: PerRow | None = None, vcov: Vcov = None
+        self,
+        type: str | None = None,
+        cluster: Clusters | None = None,
+        vcov: Vcov = None,
+        **options: Any,
     ) -> LinearSummary:
-        """R's table of coefficients and measures of fit; the options are those of `vcov`."""
-        return summarise(self, self.covariance(type, cluster, vcov))
+        """R's table of coefficients and measures of fit; see the function `summary`."""
+        return summarise(self, self.chosen_covariance(type, cluster, vcov, **options))
 
     def to_statsmodels(self) -> "ResultsWrapper":
         """The same model as a statsmodels result, with its design and without aliased columns."""

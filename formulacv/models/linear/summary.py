@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from formulacv.formula.transforms import quantiles
-from formulacv.inference.covariance import Covariance
-from formulacv.inference.summary import Summary, format_p_value
+from formulacv.inference.covariance import Covariance, wald_statistic
+from formulacv.inference.summary import Summary, format_p_value, residual_quartiles
 from formulacv.models.linear.fit import LinearFit
-from formulacv.results import Report, Table, format_number, labels
+from formulacv.results import format_number
 
 
 class FStatistic(NamedTuple):
@@ -48,7 +46,9 @@ def summarise(fit: LinearFit, spread: Covariance) -> LinearSummary:
     with np.errstate(all="ignore"):
         plain, adjusted, sigma, test = _least_squares_measures(fit, spread)
     fields = fit.summary_fields(spread)
-    fields["_opening"] += _residual_quartiles(fit)
+    if fit.is_lm:
+        is_weighted = fit.problem.weights is not None
+        fields["_opening"] += residual_quartiles(fit.scaled_residuals(), is_weighted)
     if fit.estimate.separated:
         fields["_closing"].append("Separation: some coefficients are really infinite")
     elif not fit.converged:
@@ -96,25 +96,9 @@ def _least_squares_measures(
         return 0.0, 0.0, sigma, None
     wald = _explained_squares(fit) / fit.dispersion
     if spread.source:
-        errors = spread.errors()[slopes]
-        correlation = spread.matrix[intercept:, intercept:] / np.outer(errors, errors)
-        ratios = solution.coefficients[slopes] / errors
-        # With fewer clusters than slopes, they cannot be tested jointly.
-        testable = np.isfinite(ratios).all() and np.linalg.cond(correlation) < 1e12
-        wald = ratios @ np.linalg.solve(correlation, ratios) if testable else np.nan
+        wald = wald_statistic(solution.coefficients[slopes], spread.matrix[intercept:, intercept:])
     test = FStatistic(float(wald / len(slopes)), len(slopes), int(spread.df))
     return *r_squared(fit), sigma, test
-
-
-def _residual_quartiles(fit: LinearFit) -> Report:
-    if not fit.is_lm:
-        return []
-    quartiles = quantiles(fit.scaled_residuals(), np.arange(5) / 4)
-    name = "Residuals" if fit.problem.weights is None else "Weighted residuals"
-    table = pd.DataFrame(
-        quartiles[None], labels([name]), labels(["Min", "1Q", "Median", "3Q", "Max"])
-    )
-    return ["", Table(table, digits=4)]
 
 
 def _lm_lines(

@@ -1,0 +1,115 @@
+"""Two-stage least squares on plain arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from formulacv.errors import FitError, listing
+from formulacv.inference.row_scores import ScoreParts
+from formulacv.linalg.least_squares import LM_TOLERANCE, Solution, solve
+from formulacv.linalg.threads import threads_for
+
+_REMEDY = (
+    "After the bar, list every exogenous regressor, and at least one more instrument for each "
+    "endogenous one."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class TwoStages:
+    """The result of `two_stages`, whose arguments it keeps.
+
+    Attributes
+    ----------
+    plain, first : Solution
+        Least squares on `x` and on `z`, which show their ranks.
+    projected : numpy.ndarray
+        The columns of `x` as the instruments predict them, with zeros for an aliased one.
+    second : Solution
+        `y` on those columns. Its coefficients are the estimates.
+    """
+
+    y: np.ndarray
+    x: np.ndarray
+    z: np.ndarray
+    weights: np.ndarray | None
+    names: Sequence[str]
+    absorbed: int
+    plain: Solution
+    first: Solution
+    projected: np.ndarray
+    second: Solution
+
+    @property
+    def params(self) -> np.ndarray:
+        """The estimates, with NaN for an aliased column."""
+        return self.second.params
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        """From the regressors themselves, not from their projections."""
+        return self.y - self.x @ self.second.coefficients
+
+    @cached_property
+    def row_weights(self) -> np.ndarray:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    @property
+    def df_residual(self) -> int:
+        return int(np.count_nonzero(self.row_weights)) - self.second.rank - self.absorbed
+
+    @property
+    def rss(self) -> float:
+        return float(self.row_weights @ self.residuals**2)
+
+    def score_parts(self) -> ScoreParts:
+        weights = self.row_weights
+        return ScoreParts(self.projected, self.second.whitener, weights * self.residuals, weights)
+
+    def leverage(self) -> np.ndarray:
+        """How much each row's response moves its own fitted value."""
+        whitener = self.second.whitener
+        return (
+            np.einsum("ij,ij->i", self.x @ whitener, self.projected @ whitener) * self.row_weights
+        )
+
+    def endogenous(self, tolerance: float = LM_TOLERANCE) -> np.ndarray:
+        """The estimated columns of which the instruments miss more than this share."""
+        kept = self.plain.kept
+        missed = np.sqrt(self.row_weights @ (self.x - self.projected) ** 2)[kept]
+        return kept[missed > tolerance * np.linalg.norm(self.plain.triangle, axis=0)]
+
+
+def two_stages(
+    y: np.ndarray,
+    x: np.ndarray,
+    z: np.ndarray,
+    weights: np.ndarray | None,
+    names: Sequence[str],
+    absorbed: int = 0,
+    remedy: str = _REMEDY,
+) -> TwoStages:
+    """Fit `y` on the columns of `x`, called `names`. `z` has all instruments, exogenous ones too.
+
+    `absorbed` counts parameters that were swept out of all three. `remedy` ends the error for a
+    model that is not identified.
+    """
+    with threads_for(*z.shape):
+        plain, first = solve(x, y, weights), solve(z, y, weights)
+        basis = z @ first.whitener
+        loadings = (basis if weights is None else basis * weights[:, None]).T @ x
+        loadings[:, plain.aliased] = 0
+        projected = basis @ loadings
+        # The projections lie in the span of `basis`, so their coordinates are enough.
+        second = solve(loadings, first.effects) if first.rank else solve(projected, y, weights)
+    # What each column adds to the earlier ones, after the first stage and before it.
+    added = np.zeros(x.shape[1])
+    added[second.kept] = np.abs(second.triangle.diagonal())
+    if (lost := added[plain.kept] <= LM_TOLERANCE * np.abs(plain.triangle.diagonal())).any():
+        raise FitError(
+            f"the instruments do not identify {listing(names[j] for j in plain.kept[lost])}: there "
+            f"are {first.rank} independent instruments for {plain.rank} coefficients. {remedy}"
+        )
+    return TwoStages(y, x, z, weights, names, absorbed, plain, first, projected, second)
