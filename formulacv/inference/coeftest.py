@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -74,8 +75,13 @@ def coeftest(
     Significance: *** 0.001, ** 0.01, * 0.05, . 0.1
     Standard errors: HC1
     """
-    fit = as_parametric(fit, "coeftest")
-    spread = fit.chosen_covariance(vcov=vcov, **options)  # type: ignore[arg-type]
+    return _tested(as_parametric(fit, "coeftest"), vcov, df, options)
+
+
+def _tested(
+    fit: ParametricModel, vcov: Vcov, df: float | None, options: dict[str, Any]
+) -> CoefficientTests:
+    spread = fit.chosen_covariance(vcov=vcov, **options)
     if df is not None:
         spread = spread.with_df(df)
     elif fit.wald_defaults.z_tests:
@@ -133,5 +139,4 @@ def coefci(
                 2.5 %  97.5 %
     horsepower -0.173  -0.143
     """
-    tests = coeftest.__wrapped__(as_parametric(fit, "coefci"), vcov, df, **options)  # type: ignore[attr-defined]
-    return tests.confint(parm, level)
+    return _tested(as_parametric(fit, "coefci"), vcov, df, options).confint(parm, level)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pandas.api.types import is_list_like
 
 from formulacv.arguments import choice, number, shown, whole_number
-from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.errors import ArgumentError, ArgumentTypeError, listing
 from formulacv.formula.limits import within_memory
 from formulacv.keywords import Parameters, Returned, explained, signature_of, unknown_argument
 from formulacv.results import labels
@@ -121,6 +121,11 @@ def read_covariance(given: object, names: list[str], estimated: np.ndarray) -> n
         and given.index.dtype.kind != "i"
         and not given.index.tolist() == given.columns.tolist() == names
     ):
+        if "source" in given.attrs and (strays := given.index.difference(names)).size:
+            raise ArgumentError(
+                f"vcov is the covariance of another model, which has {listing(strays)}. Pass the "
+                "function itself, as in vcov=vcovHC."
+            )
         given = given.reindex(index=wanted, columns=wanted)
     matrix = np.asarray(given)
     if matrix.shape == (len(names),) * 2:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -63,7 +64,7 @@ def deltaMethod(
     level: float = 0.95,
     rhs: float | None = None,
     parameterNames: Sequence[str] | None = None,
-    **options: object,
+    **options: Any,
 ) -> DeltaEstimate:
     """Estimate a function of a model's coefficients, with a standard error from its slopes.
 
@@ -115,7 +116,7 @@ def deltaMethod(
     estimate, slopes = value_and_slopes(tree, coefficients.to_numpy())
     if not np.isfinite([estimate, *slopes]).all():
         raise ArgumentError(f"{shown(g)} has no value or no slope at the estimates.")
-    spread = fit.chosen_covariance(vcov=vcov, **options)  # type: ignore[arg-type]
+    spread = fit.chosen_covariance(vcov=vcov, **options)
     slopes, null = slopes[fit.estimated], None if rhs is None else number("rhs", rhs)
     with np.errstate(all="ignore"):
         se = np.sqrt(slopes @ spread.matrix @ slopes)

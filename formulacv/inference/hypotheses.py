@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -66,7 +66,7 @@ def linearHypothesis(
     test: str | None = None,
     vcov: Vcov = None,
     white_adjust: bool | str = False,
-    **options: object,
+    **options: Any,
 ) -> WaldTest:
     """Test linear restrictions on a model's coefficients jointly.
 
@@ -113,11 +113,12 @@ def linearHypothesis(
             )
         kind = "hc3" if white_adjust is True else str(white_adjust).lower()
         options["type"] = choice("white_adjust", kind, [f"hc{k}" for k in range(5)]).upper()
-    spread = fit.chosen_covariance(vcov=vcov, **options)  # type: ignore[arg-type]
+    spread = fit.chosen_covariance(vcov=vcov, **options)
     outcome, count = _tested(fit, spread, matrix, restrictions.rhs, test), len(matrix)
     columns: dict[str, list[float]] = {"Res.Df": [fit.df_residual + count, fit.df_residual]}
     columns["Df"] = [np.nan, count]
-    if not spread.source and (regression := fit.regression()):
+    is_plain_lm = fit.wald_defaults.linear_hypothesis == "F" and not spread.source
+    if is_plain_lm and (regression := fit.regression()):
         rss = regression.squares(regression.residuals)
         extra = outcome.statistic * (count if test == "F" else 1) * rss / fit.df_residual
         columns = {"Res.Df": columns["Res.Df"], "RSS": [rss + extra, rss]} | columns
@@ -136,7 +137,7 @@ def waldtest(
     *others: OtherModel,
     vcov: Vcov = None,
     test: str | None = None,
-    **options: object,
+    **options: Any,
 ) -> WaldTest:
     """Test each of some nested models against the next, by the larger one's coefficients.
 
@@ -177,7 +178,7 @@ def waldtest(
     pairs = [_nested(first, second) for first, second in pairwise(fits)] or [(fit, _slopes(fit))]
     outcomes, changes, notes = [], [], []
     for before, (larger, extra) in zip(fits, pairs):
-        spread = larger.chosen_covariance(vcov=vcov, **options)  # type: ignore[arg-type]
+        spread = larger.chosen_covariance(vcov=vcov, **options)
         outcomes.append(_tested(larger, spread, np.eye(larger.rank)[extra], 0, test))
         changes.append(-extra.sum() if larger is before else extra.sum())
         notes += larger.notes_on(spread, "Covariance")
@@ -212,6 +213,8 @@ def _next_model(fit: ParametricModel, other: OtherModel) -> ParametricModel:
     is_formula = isinstance(other, str) and "~" in other
     change = str(other) if is_formula else f". ~ . - {' - '.join(_terms(fit, other))}"
     changed = fit.update(change)
+    if changed.frame.response_name != fit.frame.response_name:
+        raise ArgumentError(f"{change!r} changes the response, so the models are not nested.")
     if changed.frame.n > fit.frame.n:  # a term that has gone had gaps
         changed = fit.update(change, subset=fit.frame.rows)
     assert isinstance(changed, ParametricModel)
@@ -259,10 +262,6 @@ def _nested(first: ParametricModel, second: ParametricModel) -> tuple[Parametric
     """The larger of two models, and which of its estimates the smaller lacks."""
     small, large = sorted((first, second), key=lambda fit: fit.rank)
     few, many = (fit.coefficients.index[fit.estimated] for fit in (small, large))
-    if first.frame.response_name != second.frame.response_name and not np.array_equal(
-        first.y, second.y
-    ):
-        raise ArgumentError("the models have different responses, so they are not nested.")
     if strays := [name for name in few if name not in many]:
         raise ArgumentError(
             f"the models are not nested, as {large.formula} has no coefficient for "

@@ -22,12 +22,14 @@ from formulacv.inference.covariance import (
     wald_tests,
 )
 from formulacv.inference.regression import Regression
+from formulacv.inference.sandwich import ROBUST_TYPES
 from formulacv.inference.sandwich_model import SandwichModel
 from formulacv.inference.summary import Summary
 from formulacv.linalg.least_squares import solve
 from formulacv.results import Report, Table, interval_names
 from formulacv.user_data import Data
 
+_AS_VCOV = {kind: f"For robust errors, pass vcov=vcovHC(fit, {kind!r})." for kind in ROBUST_TYPES}
 _STEP = 1e-3  # in standard errors, for the slopes of a prediction
 
 
@@ -203,7 +205,7 @@ class ParametricModel(SandwichModel):
             return self._predictions(
                 self._linear_predictors, rows, index, type=type, threshold=threshold, on_link=True
             )
-        if choice("type", type, ("link", "response", "class")) == "class":
+        if choice("type", type, ("link", "response", "class"), _AS_VCOV) == "class":
             raise ArgumentError(
                 "classes have no intervals or standard errors. Use type='response'."
             )

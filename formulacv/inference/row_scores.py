@@ -41,12 +41,14 @@ class RowScoresModel(ParametricModel):
         root = self.score_parts().whitener[self.estimated]
         return root @ root.T
 
-    def influence(self) -> np.ndarray:
+    def factored_influence(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         # Through the orthonormal basis, since on nearly collinear columns the bread loses digits.
         x, whitener, sizes, _ = self.score_parts()
-        basis = x @ whitener
-        basis *= sizes[:, None]
-        return basis @ whitener[self.estimated].T
+        return x @ whitener, sizes, whitener[self.estimated]
+
+    def influence(self) -> np.ndarray:
+        basis, sizes, root = self.factored_influence()
+        return (basis * sizes[:, None]) @ root.T
 
     def adjusted_cluster_influence(self, clusters: np.ndarray, power: float) -> np.ndarray:
         x, whitener, sizes, weights = self.score_parts()
@@ -55,8 +57,8 @@ class RowScoresModel(ParametricModel):
         return scores @ whitener[self.estimated].T
 
     def pooled_covariance(self) -> np.ndarray:
-        x, whitener, sizes, _ = self.score_parts()
-        moves = (x @ whitener)[self.used] @ whitener[self.estimated].T
+        basis, sizes, root = self.factored_influence()
+        moves = basis[self.used] @ root.T
         return moves.T @ moves * (sizes @ sizes / (self.df_residual or np.nan))
 
 

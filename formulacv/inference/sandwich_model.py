@@ -83,6 +83,10 @@ class SandwichModel(Model):
     def influence(self) -> np.ndarray:
         return self.scores() @ self.bread().T
 
+    def factored_influence(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Three arrays, such that the influence of row i is ``sizes[i] * basis[i] @ root.T``."""
+        return self.influence(), np.ones(self.frame.n), np.eye(self.rank)
+
     def hatvalues(self) -> pd.Series:
         """The leverage of each row used."""
         raise ArgumentError(
@@ -133,7 +137,8 @@ class SandwichModel(Model):
         if kind in LEVERAGE_POWERS and clusters is not None:
             influence = self.adjusted_cluster_influence(clusters, LEVERAGE_POWERS[kind])
             return influence.T @ influence
-        influence, inflation = self.influence()[self.used], np.ones(self.nobs)
+        basis, sizes, root = self.factored_influence()
+        basis, sizes = basis[self.used], sizes[self.used]
         if kind not in ("HC0", "HC1"):
             leverage = self.hatvalues().to_numpy()[self.used]
             with np.errstate(all="ignore"):  # with instruments, a leverage can exceed 1
@@ -144,8 +149,9 @@ class SandwichModel(Model):
                     f"{kind} is undefined, because row {self.frame.index[self.used][row]} has "
                     f"leverage {leverage[row]:.3g}. Use type='HC1', or merge its rare level."
                 )
+            sizes = sizes * inflation
         once = np.ones((1, self.nobs if clusters is None else clusters.max() + 1))
-        return meats(influence, inflation[None], once, clusters, kind, self.nobs)[0]
+        return root @ meats(basis, sizes[None], once, clusters, kind, self.nobs)[0] @ root.T
 
     @within_memory
     def covariance(

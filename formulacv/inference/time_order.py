@@ -1,6 +1,7 @@
 """Puts a fit's rows in time order, for the covariances and tests that join neighbouring rows."""
 
 import numpy as np
+import pandas as pd
 
 from formulacv.errors import DataError, listing
 from formulacv.formula.frame import ModelFrame
@@ -43,3 +44,15 @@ def _refuse_disorder(frame: ModelFrame, what: str) -> None:
             f"there is a row for each {' and '.join(keys)}, so {what} would join different units. "
             f"Cluster by {keys[0]!r} instead. {as_they_stand}"
         )
+    # Row numbers that are out of order, with no column that the rows could have been sorted by.
+    is_mixed = index.dtype.kind in "iu" and not _is_sorted(index) and index.is_unique
+    if is_mixed and not any(_is_sorted(column.dropna()) for _, column in table.items()):
+        raise DataError(
+            f"the rows seem to have been shuffled, so {what} would join unrelated periods. To put "
+            f"them back, pass order_by=data.index. {as_they_stand}"
+        )
+
+
+def _is_sorted(values: pd.Series | pd.Index) -> bool:
+    """Whether they run one way; a constant runs both."""
+    return values.is_monotonic_increasing != values.is_monotonic_decreasing
