@@ -76,7 +76,7 @@ def test_a_profile_under_separation_is_rs_with_a_warning():
         ({"type": "hc1"}, "Did you mean 'HC1'"),
         ({"type": "HC3"}, "row 7 has leverage 1"),
         ({"cluster": np.ones(392)}, "two or more clusters"),
-        ({"cluster": ["year", "origin"]}, "two ways"),
+        ({"cluster": ["year", "orign"]}, "Did you mean 'origin'"),
         ({"cluster": AUTO.year.where(AUTO.index != 3)}, "no value for row 3"),
         ({"parm": 0.9}, "level=0.9"),
         ({"parm": "wieght"}, "Did you mean 'weight'"),
