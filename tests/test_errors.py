@@ -32,7 +32,7 @@ def test_a_warning_points_at_the_users_line():
         (lambda: summary(lm("mpg ~ weight", Auto), cov_type="HC1"), "Write type="),
         (lambda: lm("mpg ~ weight", Auto, family="poisson"), "Use glm"),
         (lambda: lm("mpg ~ weight", Auto, cluster="year"), r"summary\(fit, type="),
-        (lambda: lm("mpg ~ lag(mpg)", Auto), r"shift\(1\)"),
+        (lambda: lm("mpg ~ shift(mpg)", Auto), r"L\(x, 1\)"),
         (lambda: glm("mpg ~ weight", "poisson", Auto), "data comes second"),
         (lambda: glm("mpg ~ weight", Auto, "probit"), "family='binomial', link='probit'"),
         (lambda: summary(lm("mpg ~ weight", Auto), type="HAC"), "tsboot"),

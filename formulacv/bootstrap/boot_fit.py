@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from formulacv.arguments import choice, flag
+from formulacv.arguments import choice, flag, whole_number
 from formulacv.bootstrap.model_result import ModelBootstrap
 from formulacv.bootstrap.record import Resampled
 from formulacv.bootstrap.refits import Derived, Refits, StandardErrors
 from formulacv.bootstrap.replicates import count_failures, run_replicates
 from formulacv.bootstrap.resamples import replicate_count
-from formulacv.bootstrap.schemes import MULTIPLIERS, SCHEMES, Parametric, Scheme, Wild
+from formulacv.bootstrap.schemes import MULTIPLIERS, SCHEMES, Blocks, Parametric, Scheme, Wild
 from formulacv.bootstrap.units import Units
 from formulacv.core.model import Model, as_model
 from formulacv.errors import ArgumentError, gathering_warnings
@@ -23,7 +23,10 @@ from formulacv.keywords import explained
 from formulacv.rng.stream import seeded
 from formulacv.user_data import PerRow
 
-_OTHER_METHODS = {"block": "For time series, use tsboot.", "cluster": "Pass cluster= as well."}
+_OTHER_METHODS = {
+    "block": "Give the blocks' length instead, as in block=8.",
+    "cluster": "Pass cluster= as well.",
+}
 
 
 @explained
@@ -32,8 +35,9 @@ def boot_fit(
     R: int = 999,
     method: str = "pairs",
     *,
-    cluster: PerRow | None = None,
+    cluster: PerRow | Literal[False] | None = None,
     strata: PerRow | None = None,
+    block: int | None = None,
     wild: str = "rademacher",
     statistic: Callable[[Any], Any] | None = None,
     se_type: str | None = None,
@@ -57,9 +61,14 @@ def boot_fit(
         Resample rows; simulate responses from the fitted family; or, for a gaussian model,
         resample the centred residuals or multiply each by a random number.
     cluster : str or sequence, optional
-        For "pairs" and "wild": groups of rows that are drawn, or multiplied, together.
+        For "pairs" and "wild": groups of rows that are drawn, or multiplied, together. For `plm`
+        they are by default its units, and for `feols` its `cluster` or else its first effect;
+        ``False`` draws single rows.
     strata : str or sequence, optional
         For "pairs" and "residual": resample within these groups.
+    block : int, optional
+        For "pairs" on a time series: draw runs of so many consecutive rows, as `tsboot` does; in a
+        panel, of so many whole periods. Each row keeps its own lags.
     wild : {"rademacher", "mammen", "webb"}
         The multipliers. Webb's six values suit a dozen clusters or fewer.
     statistic : callable, optional
@@ -87,15 +96,19 @@ def boot_fit(
     default_type = "HC1" if kind.is_robust else "const"
     se_type = choice("se_type", se_type or default_type, ("const", "HC0", "HC1"))
     wild = choice("wild", str(wild).lower(), MULTIPLIERS)
-    scheme = _scheme(
-        as_model(fit),
-        kind,
-        R,
-        strata=strata,
-        cluster=cluster,
-        wild=wild,
-        simple=flag("simple", simple),
-    )
+    fit, simple = as_model(fit), flag("simple", simple)
+    if isinstance(fit, ParametricModel) and not (fit.rank or fit.selects_columns):
+        raise ArgumentError(f"{fit.formula} has no coefficients to bootstrap. Add a term.")
+    if block is None:
+        units = fit.default_units if cluster is None and kind.is_robust else cluster
+        units = None if units is False else units
+        scheme = _scheme(fit, kind, R, strata=strata, cluster=units, wild=wild, simple=simple)
+    elif method == "pairs" and cluster is None and strata is None and not simple:
+        scheme = _blocks(fit, R, block)
+    else:
+        raise ArgumentError(
+            "block= draws runs of rows. Leave out method, cluster, strata and simple."
+        )
     refits = Refits(scheme) if statistic is None else Derived(scheme, statistic)
     with seeded(seed) as stream:
         draws = scheme.draw(stream)
@@ -107,6 +120,7 @@ def boot_fit(
         replicates.t[:, of_one_cluster] = np.nan
         notes.append("A cluster's own effect cannot be resampled, and is NaN; the slopes are sound")
     has_errors = statistic is None and isinstance(fit, ParametricModel) and not fit.selects_columns
+    has_errors &= block is None  # errors that ignore serial correlation cannot studentize blocks
     # Influence values come from leaving out rows, whichever way the replicates were made.
     source = Resampled(refits.by_rows(), scheme.resamples, exact=not kind.keeps_rows)
     return ModelBootstrap(
@@ -114,8 +128,8 @@ def boot_fit(
         t=replicates.t,
         failed=count_failures(replicates, np.where(of_one_cluster, np.nan, t0)),
         n=scheme.units.n,
-        sim=method,
-        title=f"{method.upper()} BOOTSTRAP: {fit.recipe_formula}",
+        sim=method if block is None else scheme.resamples.sim,
+        title=f"{scheme.name.upper()} BOOTSTRAP: {fit.recipe_formula}",
         notes=tuple(notes),
         source=None if kind is Parametric else source,
         fit=fit,
@@ -148,8 +162,6 @@ def _scheme(
             f"({model.description}) it would give responses unlike the real ones. "
             'Use method="pairs" or, for a glm, "parametric".'
         )
-    if isinstance(model, ParametricModel) and not (model.rank or model.selects_columns):
-        raise ArgumentError(f"{model.formula} has no coefficients to bootstrap. Add a term.")
     frame, used, weights = model.frame, np.arange(model.frame.n), model.response.weights
     if kind.keeps_rows and weights is not None and not weights.all():
         used = np.flatnonzero(weights)  # a row of weight zero has no noise to resample
@@ -163,6 +175,18 @@ def _scheme(
     if isinstance(scheme, Wild):
         scheme.kind = wild
     return scheme
+
+
+def _blocks(model: Model, R: int, length: int) -> Blocks:
+    frame, periods = model.frame, None
+    if (panel := frame.source.panel) is not None:
+        periods = np.unique(panel.ticks[panel.time.codes[frame.rows]], return_inverse=True)[1]
+    else:
+        frame.source.refuse_unless_one_series("a block")
+        if (np.diff(frame.rows) <= 0).any():
+            raise ArgumentError("blocks need rows in time order, so subset must ascend.")
+    units = Units(frame.n, None, periods)
+    return Blocks(model, units, R, whole_number("block", length, 1, units.count - 1))
 
 
 def _notes_on(fit: Model) -> list[str]:

@@ -36,6 +36,7 @@ def boot_glm(
     subset: PerRow | None = None,
     cluster: PerRow | None = None,
     strata: PerRow | None = None,
+    block: int | None = None,
     wild: str = "rademacher",
     statistic: Callable[[Any], Any] | None = None,
     se_type: str | None = None,
@@ -56,7 +57,7 @@ def boot_glm(
         The data, if a formula is given.
     family, link, weights, offset, subset
         As in `glm`, if a formula is given.
-    R, method, cluster, strata, wild, statistic, se_type, simple, seed, n_jobs, progress
+    R, method, cluster, strata, block, wild, statistic, se_type, simple, seed, n_jobs, progress
         As in `boot_fit`.
 
     Returns
@@ -95,6 +96,7 @@ def boot_glm(
             method,
             cluster=cluster if own_clusters is None else own_clusters,
             strata=strata,
+            block=block,
             wild=wild,
             statistic=statistic,
             se_type=se_type,

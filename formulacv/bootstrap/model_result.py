@@ -35,7 +35,7 @@ class ModelBootstrap(Bootstrap):
     @property
     def method(self) -> str:
         """How the replicates were made."""
-        return self.sim
+        return "block" if self.sim == "fixed" else self.sim
 
     @cached_property
     def t_se(self) -> np.ndarray:
@@ -43,7 +43,7 @@ class ModelBootstrap(Bootstrap):
         if self._errors is None:
             raise ArgumentError(
                 "these replicates have no standard errors: a derived statistic has none unless it "
-                "returns them, and nor has a penalised, selected or another library's model."
+                "returns them, and nor have blocks, or a penalised, selected or foreign model."
             )
         with gathering_all_warnings():  # the first run gave them
             errors = run_replicates(self._errors, self._errors.scheme.again(), n_jobs=1).t

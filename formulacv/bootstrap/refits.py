@@ -10,7 +10,7 @@ import pandas as pd
 
 from formulacv.arguments import shown
 from formulacv.bootstrap.replicates import Replicates, Statistic
-from formulacv.bootstrap.schemes import Batch, Block, Pairs, Scheme
+from formulacv.bootstrap.schemes import Batch, Block, Blocks, Pairs, Scheme
 from formulacv.bootstrap.signatures import positional_room
 from formulacv.bootstrap.values import ValueLayout
 from formulacv.core.model import Model
@@ -29,7 +29,6 @@ class Refits(Statistic):
     """A model's estimates as a statistic, under a scheme."""
 
     most_omissions = 2000
-    compact = True
 
     def __init__(self, scheme: Scheme) -> None:
         self.scheme, self.model, self.n = scheme, scheme.model, scheme.model.frame.n
@@ -37,7 +36,7 @@ class Refits(Statistic):
         # Responses are drawn a block at a time, so the blocks' size must not depend on the clock.
         plain_size = _FEW if scheme.keeps_rows else None
         self.block = self.shortcut.block_size if self.shortcut else plain_size
-        self.batched = self.shortcut is not None
+        self.batched, self.compact = self.shortcut is not None, not isinstance(scheme, Blocks)
         self._cause: str | None = None
 
     def start(self, n_jobs: int | None) -> None:

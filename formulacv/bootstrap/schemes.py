@@ -12,6 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from formulacv.bootstrap.resamples import Draws, Resamples
+from formulacv.bootstrap.series import FixedBlocks
 from formulacv.bootstrap.units import Units
 from formulacv.core.model import Model
 from formulacv.core.shortcuts import BootstrapShortcut
@@ -94,6 +95,20 @@ class Pairs(Scheme):
         if isinstance(block, np.ndarray):
             return self.units.counts(block, float), None
         return np.array([self.units.counts(draw, np.float32) for draw in block], dtype=float), None
+
+
+class Blocks(Pairs):
+    """A draw is the positions of rows, or of a panel's periods, in runs as `tsboot` draws them."""
+
+    name = "block"
+
+    def __init__(self, model: Model, units: Units, R: int, length: int) -> None:
+        self.model, self.units = model, units
+        self.resamples = FixedBlocks(units, R, length, units.count, endcorr=True)
+
+    def notes(self) -> tuple[str, ...]:
+        of_periods = self.units.clusters is not None
+        return *self.resamples.notes(), *[f"Resampling {self.units.count} periods"] * of_periods
 
 
 class _NewResponses(Scheme):

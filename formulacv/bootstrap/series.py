@@ -18,13 +18,16 @@ from formulacv.rng.variates import geometric
 
 
 class FixedBlocks(Resamples):
-    """Series of `n_sim` rows, joined from runs of consecutive rows that wrap round the end."""
+    """Series of `n_sim` rows, joined from runs of consecutive rows that wrap round the end.
+
+    In a panel, the `units` that stand for rows are whole periods.
+    """
 
     kind, adjective = "fixed", "Fixed"
     most_blocks = MOST_INDICES
 
-    def __init__(self, n: int, R: int, length: float, n_sim: int, endcorr: bool) -> None:
-        super().__init__(Units(n), R, self.kind)
+    def __init__(self, units: Units, R: int, length: float, n_sim: int, endcorr: bool) -> None:
+        super().__init__(units, R, self.kind)
         self.width, self._length, self._endcorr = n_sim, length, endcorr
         self._blocks = int(np.ceil(n_sim / length))
         self.simple = self.too_many = self._blocks * R > self.most_blocks
@@ -55,13 +58,13 @@ class FixedBlocks(Resamples):
 
     def _blocks_of(self, stream: Stream, R: int) -> np.ndarray:
         """Where each block starts, with a row for each replicate."""
-        n = self.units.n
+        n = self.units.count
         choices = n if self._endcorr else n - int(self._length) + 1
         return column_by_column(stream, choices, R, self._blocks, np.min_scalar_type(n))
 
     def _joined(self, blocks: np.ndarray) -> np.ndarray:
         rows = blocks.astype(np.intp, order="C")[:, :, None] + np.arange(int(self._length))
-        rows[rows >= self.units.n] -= self.units.n
+        rows[rows >= self.units.count] -= self.units.count
         return rows.reshape(len(blocks), -1)[:, : self.width]
 
 
@@ -74,7 +77,7 @@ class StationaryBlocks(FixedBlocks):
     def _blocks_of(self, stream: Stream, R: int) -> np.ndarray:
         """Each block's start and length, as replicates x 2 x blocks."""
         lengths = self._lengths(stream, R)
-        starts = column_by_column(stream, self.units.n, R, lengths.shape[1], np.int32)
+        starts = column_by_column(stream, self.units.count, R, lengths.shape[1], np.int32)
         return np.stack([starts, lengths], axis=1)
 
     def _lengths(self, stream: Stream, R: int) -> np.ndarray:
@@ -96,7 +99,7 @@ class StationaryBlocks(FixedBlocks):
     def _joined(self, blocks: np.ndarray) -> np.ndarray:
         ends = np.minimum(blocks[:, 1].cumsum(axis=1), self.width)
         rows = runs(blocks[:, 0].ravel(), np.diff(ends, prepend=0).ravel())
-        rows[rows >= self.units.n] %= self.units.n
+        rows[rows >= self.units.count] %= self.units.count
         return rows.reshape(len(blocks), self.width)
 
 

@@ -20,6 +20,7 @@ from formulacv.bootstrap.result import Bootstrap
 from formulacv.bootstrap.series import FixedBlocks, Scrambler, StationaryBlocks
 from formulacv.bootstrap.signatures import positional_room
 from formulacv.bootstrap.statistic import RowStatistic, UserStatistic
+from formulacv.bootstrap.units import Units
 from formulacv.errors import ArgumentError
 from formulacv.keywords import explained
 from formulacv.results import Report, Table
@@ -171,8 +172,8 @@ def _blocks(
             f"series' length: l={round(n ** (1 / 3))}."
         )
     if sim == "fixed":
-        return FixedBlocks(n, R, whole_number("l", length, 1, n), n_sim, endcorr)
-    return StationaryBlocks(n, R, number("l", length, 1, n), n_sim, endcorr=True)
+        return FixedBlocks(Units(n), R, whole_number("l", length, 1, n), n_sim, endcorr)
+    return StationaryBlocks(Units(n), R, number("l", length, 1, n), n_sim, endcorr=True)
 
 
 def _generator(

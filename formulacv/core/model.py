@@ -136,6 +136,11 @@ class Model(Result):
         """Whether fitted values plus resampled residuals make a response like the real one."""
         return False
 
+    @property
+    def default_units(self) -> np.ndarray | None:
+        """The cluster of each row of the data, if a bootstrap should keep such clusters whole."""
+        return None
+
     def refit_candidates(self, frame: ModelFrame) -> "Model":
         """Like `refit`, but at this fit's `candidates`, so that errors or estimates line up."""
         return self.refit(frame)

@@ -1,20 +1,18 @@
 """Resolves a formula's names: to columns, to the caller's values, or to our functions."""
 
-import builtins
 from collections.abc import Sequence
 from functools import partial
-from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from formulacv.arguments import shown
-from formulacv.errors import DataError, FormulaError, did_you_mean
+from formulacv.errors import DataError, FormulaError
 from formulacv.formula import functions, hints, lags, operators
 from formulacv.formula.columns import read_object
 from formulacv.formula.expressions import Call, Column, Constant, Context, Expression
-from formulacv.formula.freezing import UserFunction
+from formulacv.formula.function_finder import FunctionFinder
 from formulacv.formula.functions import Function
 from formulacv.formula.learning import learn
 from formulacv.formula.limits import MOST_CONSTANTS
@@ -35,16 +33,9 @@ from formulacv.user_data import is_polars
 
 _MOST_NESTED_OPERATORS = 20
 _MANY_COLUMNS = 16
-_NUMPY = "the module numpy"  # what is frozen for another name of it, since modules do not pickle
 # Functions of a fitted model that give a value for each row, and the method for each.
 _OF_FITS = {name: name for name in ("fitted", "residuals", "predict", "hatvalues", "rstandard")}
 _OF_FITS |= {"resid": "residuals", "fitted.values": "fitted"}
-_ADVICE = {
-    "shift": " For a lag, write L(x, 1).",
-    "diff": " For a difference, write d(x).",
-    "l": " For a lag, write L(x, 1).",
-    **dict.fromkeys(["s", "lo"], " Smooths are not supported. For a spline, write ns(x, df)."),
-}
 
 
 class Binder:
@@ -56,6 +47,7 @@ class Binder:
         self.frozen: dict[str, Any] = {}
         self.from_fits: set[str] = set()
         self.lags: dict[str, lags.Lag] = {}
+        self._functions = FunctionFinder(text, source, scope, self.frozen)
         self._depth = self._constants = 0
 
     def _error(self, message: str, node: Node) -> FormulaError:
@@ -246,7 +238,7 @@ class Binder:
     def _call(self, node: Node, setting: bool | None) -> Expression:
         if (column := self._of_fit(node)) is not None:
             return column
-        function, node = self._function(node)
+        function, node = self._functions.find(node)
         if function.is_users:
             return self._users_call(function, node)
         keywords = [""] * len(node.keywords) if node.value in ("cbind", "c") else node.keywords
@@ -287,6 +279,10 @@ class Binder:
             settings["degree"] = data.pop()
         if node.value == "cut":
             settings["learned_breaks"] = Constant(not isinstance(settings["breaks"], Constant))
+        if node.value == "i":
+            if len(data) == 2 and not data[1].per_row:
+                settings["ref"] = data.pop()
+            settings["labels"] = Constant([lags.spelling(each) for each in data])
         if node.value == "cbind":
             names = [child.value if child.kind == "name" else "" for child in node.children]
             settings["suffixes"] = Constant([k or name for k, name in zip(node.keywords, names)])
@@ -339,58 +335,3 @@ class Binder:
         if not self._holds_dates(expression):
             return expression
         return self._apply(functions.DAYS_TO_LABELS, [expression], {}, node)
-
-    def _function(self, node: Node) -> tuple[Function, Node]:
-        name = node.value
-        owner, _, attribute = name.rpartition(".")
-        if node.kind == "method":
-            wanted = str(node.children[-1].value).rstrip("0123468")
-            if name == "astype" and len(node.children) == 2 and wanted in functions.CONVERSIONS:
-                call = node._replace(value=wanted, children=node.children[:1], keywords=("",))
-                return functions.CONVERSIONS[wanted], call
-            known = functions.METHODS
-        elif owner in ("np", "numpy") or owner and self._is_numpy(name, owner):
-            if attribute in functions.OPAQUE_NUMPY:
-                return Function("opaque", getattr(np, attribute)), node
-            name, known = attribute, functions.NUMPY
-        else:
-            known = functions.FUNCTIONS
-            if (theirs := self._users_function(name)) is not None:
-                stateful = isinstance(theirs.function, type)
-                return Function("stateful" if stateful else "opaque", theirs), node
-            if name in lags.FUNCTIONS or name in lags.IN_PANELS and self._source.panel:
-                return (lags.FUNCTIONS | lags.IN_PANELS)[name], node
-            if name not in known and owner and attribute in (*functions.METHODS, "astype"):
-                receiver = Node("name", owner, owner, node.start, node.start + len(owner))
-                children, keywords = (receiver, *node.children), ("", *node.keywords)
-                method = node._replace(kind="method", children=children, keywords=keywords)
-                return self._function(method._replace(value=attribute))
-        if name in known:
-            return known[name], node
-        hint = _ADVICE.get(attribute) or did_you_mean(attribute, known)
-        hint = hint or " Define it in Python, or compute the column first."
-        place = node._replace(end=node.start + len(node.value)) if node.kind == "call" else node
-        raise self._error(f"no function named {node.value!r} is available here.{hint}", place)
-
-    def _is_numpy(self, name: str, owner: str) -> bool:
-        fresh = self._scope.is_fresh(owner) and owner not in self._source
-        if self._scope.frozen.get(name) is not None or fresh and self._scope.get(owner) is np:
-            self.frozen[name] = _NUMPY
-        return name in self.frozen
-
-    def _users_function(self, name: str) -> UserFunction | None:
-        """The caller's function, or the class of the caller's stateful transform."""
-        key = f"{name}()"  # as in R, a function and a variable may share a name
-        if key not in self.frozen:
-            theirs, found = MISSING, self._scope.frozen.get(key)
-            if self._scope.is_fresh(name):
-                # As in R, the caller's own function hides ours; an imported namesake does not.
-                # Nor do the stand-ins that a notebook has for builtins such as open and exit.
-                taken = name in functions.FUNCTIONS or hasattr(builtins, name)
-                theirs = self._scope.own_function(name) if taken else self._scope.get(name)
-            if callable(theirs) and not isinstance(theirs, (type, BuiltinFunctionType, ModuleType)):
-                found = UserFunction(getattr(theirs, "__patsy_stateful_transform__", theirs))
-            if found is None:
-                return None
-            self.frozen[key] = found
-        return self.frozen[key]

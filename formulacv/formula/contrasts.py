@@ -89,7 +89,8 @@ class NumericCoding:
     """Numbers and matrices, which stay as they are."""
 
     def __init__(self, value: Value) -> None:
-        several = isinstance(value, Matrix) and len(value.suffixes) != 1
+        self.is_named = isinstance(value, Matrix) and value.is_named
+        several = isinstance(value, Matrix) and len(value.suffixes) != 1 or self.is_named
         self._suffixes = list(value.suffixes) if several else [""]  # type: ignore[union-attr]
 
     def suffixes(self, dummies: bool) -> list[str]:

@@ -94,7 +94,8 @@ class Design:
         for term, dummies in zip(self.formula.terms, self.layout.dummies):
             crossed: list[str] = []
             for variable in term:
-                name = self.formula.variables[variable].name
+                is_named = getattr(self.codings[variable], "is_named", False)
+                name = "" if is_named else self.formula.variables[variable].name
                 own = [name + each for each in self.codings[variable].suffixes(variable in dummies)]
                 # The first variable varies fastest.
                 crossed = own if variable == term[0] else [f"{a}:{b}" for b in own for a in crossed]

@@ -6,18 +6,22 @@ from typing import Any
 import numpy as np
 
 from formulacv.formula.contrasts import POLYNOMIAL, Contrast
+from formulacv.formula.limits import too_large
 from formulacv.formula.transforms import Cut, Stability
 from formulacv.formula.values import (
     LARGEST_EXACT,
     Factor,
+    Matrix,
     Setting,
     Unusable,
     Value,
+    array_of,
     as_factor,
     count,
     flag,
     items,
     label,
+    vector,
 )
 
 
@@ -139,3 +143,35 @@ class CutFactor(Cut):
     def __call__(self, x: Value) -> Any:
         result = super().__call__(x)
         return replace(result, contrast=POLYNOMIAL) if getattr(result, "ordered", False) else result
+
+
+class Indicators:
+    """fixest's `i`: a dummy for each level of x but `ref`, each times `var` if that is given.
+
+    With neither, the first level is the reference. `labels` spells x and `var`, for the names.
+    """
+
+    stability = Stability.LEARNED
+
+    def __init__(
+        self, x: Value, var: Value | None = None, ref: Value | None = None, *, labels: list[str]
+    ) -> None:
+        if isinstance(var, Factor):
+            raise Unusable("its second argument must be numbers. For two factors, write a:b")
+        self._seen = tuple(map(label, as_factor(x).used_levels()))
+        left_out = self._seen[: var is None] if ref is None else tuple(map(label, items(ref)))
+        if strays := set(left_out) - set(self._seen):
+            raise Unusable(f"ref={min(strays)} is not one of the levels, {list(self._seen[:8])}")
+        self._kept = np.flatnonzero([level not in left_out for level in self._seen])
+        if too_large(len(array_of(x)), len(self._kept)):
+            raise Unusable(f"it has {len(self._kept):,} levels. Absorb them, after a bar in feols")
+        self._names = [":".join([f"{labels[0]}::{self._seen[k]}", *labels[1:]]) for k in self._kept]
+
+    def __call__(self, x: Value, var: Value | None = None) -> Matrix:
+        factor = as_factor(x)
+        codes = factor.codes_in(self._seen, absent=-2)
+        if (codes == -2).any():
+            level = factor.labels[factor.values[codes.argmin()]]
+            raise Unusable(f"the level {level!r} is not among the training rows")
+        columns = np.where(codes[:, None] < 0, np.nan, codes[:, None] == self._kept)
+        return Matrix(columns if var is None else columns * vector(var)[:, None], self._names, True)

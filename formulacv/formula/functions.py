@@ -296,6 +296,9 @@ FUNCTIONS = {
     "interaction": Function("transform", factors.Interaction, data=None, reads_text=True),
 }
 
+# Too short a name to hide a user's own function, even an imported one.
+INDICATORS = Function("transform", factors.Indicators, data=2, reads_text=True)
+
 # What x.astype(type) stands for.
 CONVERSIONS = {
     "int": Function("rowwise", partial(op.as_type, np.trunc), reads_text=True),

@@ -28,6 +28,8 @@ class Matrix:
 
     values: np.ndarray
     suffixes: Sequence[str]
+    # Whether the suffixes are whole names, as fixest's year::1985 is.
+    is_named: bool = False
 
     @classmethod
     def numbered(cls, values: np.ndarray) -> "Matrix":
