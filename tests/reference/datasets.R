@@ -1,7 +1,11 @@
 source("tests/reference/record.R")
 
 sets <- c("Auto", "Bikeshare", "Boston", "Caravan", "Carseats", "College", "Default", "Hitters",
-          "NYSE", "OJ", "Portfolio", "Smarket", "Wage", "Weekly")
+          "NYSE", "OJ", "Portfolio", "Smarket", "Wage", "Weekly", "BrainCancer", "Publication",
+          "Engel", "Grunfeld")
+data("Grunfeld", package = "AER")
+data("engel", package = "quantreg")
+Engel <- engel
 
 # A sum weighted by row number notices a changed value, row order or level order.
 describe <- function(name) {
