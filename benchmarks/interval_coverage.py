@@ -1,4 +1,7 @@
-"""How often each 95% interval holds the true value. An argument sets the number of samples."""
+"""How often each 95% interval holds the true value, and each 5% test rejects a true null.
+
+An argument sets the number of samples.
+"""
 
 import sys
 import warnings
@@ -8,7 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from formulacv import FormulaCVWarning, boot, boot_ci, boot_glm, rnorm, runif, set_seed, tsboot
+from formulacv import (
+    FormulaCVWarning,
+    boot,
+    boot_ci,
+    boot_fit,
+    boot_glm,
+    boot_test,
+    confint,
+    lm,
+    rnorm,
+    runif,
+    set_seed,
+    tsboot,
+)
 
 R = 499
 KINDS = ("normal", "basic", "student", "percent", "bca")
@@ -86,6 +102,34 @@ def coverage(simulate: Callable[[], Any], run: Callable[[Any], Any], samples: in
     return cells
 
 
+def placebo_law(treated: int, states: int = 20, years: int = 10) -> Any:
+    """Difference in differences, for a law without effect in states whose shocks persist."""
+    state, year = np.divmod(np.arange(states * years), years)
+    shocks = rnorm(states * years).reshape(states, years).cumsum(axis=1).ravel()
+    data = {"y": shocks, "law": 1.0 * ((state < treated) & (year >= years // 2))}
+    return lm("y ~ law + factor(state) + factor(year)", data | {"state": state, "year": year})
+
+
+def excludes_zero(limits: Any) -> bool:
+    lower, upper = np.ravel(limits)
+    return not lower <= 0 <= upper
+
+
+TESTS: dict[str, Callable[[Any], bool]] = {
+    "Clustered t test": lambda fit: excludes_zero(confint(fit, "law", cluster="state")),
+    "Wild cluster interval, studentized": lambda fit: excludes_zero(
+        boot_ci(boot_fit(fit, R, "wild", cluster="state"), type="stud", index="law").student
+    ),
+    "`boot_test`": lambda fit: boot_test(fit, "law = 0", "state", R).p_value <= 0.05,
+}
+
+
+def sizes(treated: int, samples: int) -> list[str]:
+    set_seed(1)
+    fits = [placebo_law(treated) for _ in range(samples)]
+    return [f"{100 * sum(map(rejects, fits)) / samples:.1f}" for rejects in TESTS.values()]
+
+
 if __name__ == "__main__":
     samples = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
     warnings.simplefilter("ignore", FormulaCVWarning)
@@ -95,3 +139,6 @@ if __name__ == "__main__":
         for position, (method, run) in enumerate(methods.items()):
             cells = ["" if position else design, method, *coverage(simulate, run, samples)]
             print(f"| {' | '.join(cells)} |", flush=True)
+    print(f"\n| Treated states, of 20 | {' | '.join(TESTS)} |\n|--:|--:|--:|--:|")
+    for treated in (1, 2, 5, 10):
+        print(f"| {treated} | {' | '.join(sizes(treated, samples))} |", flush=True)

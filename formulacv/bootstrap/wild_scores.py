@@ -32,8 +32,8 @@ _FEWEST_AT_ONCE = 16  # replicates, so that products with the design are worth m
 # The statistics at which the search for a confidence limit starts.
 _GRID = np.append(0, 2 ** np.arange(-2, 20, 0.125))
 
-# From multipliers, as replicates x units, to replicates x terms x units.
-_Linear = Callable[[np.ndarray], np.ndarray]
+# From multipliers, as replicates x units, to the cross-products of each replicate's own scores.
+_Products = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -134,43 +134,59 @@ class WildScores:
 
     def replicates(self, blocks: Callable[[int], Iterable[np.ndarray]], R: int) -> ScoreSums:
         """The sums for `R` sets of multipliers, which `blocks(size)` gives so many at a time."""
-        (own_scores, width), terms = self._quickest(R), len(self._scores)
+        (products_of, width), terms = self._quickest(R), len(self._scores)
         distances, products, done = np.empty((terms, R)), np.empty((terms, terms, R)), 0
         # Equal multipliers only rescale the data. They must tie with it at every null, which
         # rounding would prevent far from the estimate.
         is_single = len(self.observed) == 1
         tie = ([0, 1], np.diag([1, 0])) if is_single else (self.observed, np.eye(terms))
         for v in blocks(_at_once(terms * width)):
-            scores, here = own_scores(v), slice(done, done + len(v))
-            sums = v @ self._scores.T, scores @ scores.swapaxes(1, 2)
+            sums, here = (v @ self._scores.T, products_of(v)), slice(done, done + len(v))
             equal = np.flatnonzero(v.min(axis=1) == v.max(axis=1))
             sums[0][equal], sums[1][equal] = np.sign(v[equal, :1]) * tie[0], tie[1]
             distances[:, here], products[:, :, here], done = sums[0].T, sums[1].T, here.stop
         return ScoreSums(distances, products)
 
-    def _quickest(self, R: int) -> tuple[_Linear, int]:
-        """A way to get the replicates' own scores, and how many units or rows it goes through."""
+    def _quickest(self, R: int) -> tuple[_Products, int]:
+        """The quickest of several equal ways, and how many units or rows it goes through."""
         units, (terms, n) = self.units, (len(self._scores), self._z.shape[1])
-        if self._clusters is not None and self._project is None:
+        if self._project is None and self._clusters is not None:
             return self._through_regressors(), units
+        if self._project is None and len(self._z) == 1:
+            return self._expanded(), units
         if self._clusters is None or units >= R or terms * units**2 > 4 * _MOST_CELLS:
-            return self._through_rows, n
+            return lambda v: _squares(self._through_rows(v)), n
         # The scores are linear in the multipliers, so each cluster goes through the rows once.
         step = _at_once(terms * n)
         singly = (np.eye(min(step, units - k), units, k) for k in range(0, units, step))
         table = np.concatenate([self._through_rows(v) for v in singly]).reshape(units, -1)
-        return lambda v: (v @ table).reshape(len(v), terms, units), units
+        return lambda v: _squares((v @ table).reshape(len(v), terms, units)), units
 
-    def _through_regressors(self) -> _Linear:
+    def _through_regressors(self) -> _Products:
         """The leak goes from each cluster to the coefficients, and from those to each cluster."""
         into, out_of = (
             np.array([self._sums(self._basis * row) for row in rows]) for rows in (self._u, self._z)
         )
-        return lambda v: (
+        return lambda v: _squares(
             v[:, None] * self._scores - (v @ into.swapaxes(1, 2) @ out_of).swapaxes(0, 1)
         )
 
+    def _expanded(self) -> _Products:
+        """Without clusters, the square of ``v * scores - leak`` is quicker multiplied out."""
+        scores, out_of = self._scores, self._basis * self._z
+        table = np.concatenate([self._basis * row for row in (*self._u, *(scores * self._z))])
+        own, gram = (scores[:, None] * scores).reshape(4, -1), out_of @ out_of.T
+
+        def products(v: np.ndarray) -> np.ndarray:
+            # The change in the coefficients, and the product of v * scores with the leak of each.
+            moves, overlaps = np.split((v @ table.T).reshape(len(v), 4, -1), 2, axis=1)
+            half = (moves @ gram / 2 - overlaps) @ moves.swapaxes(1, 2)
+            return ((v * v) @ own.T).reshape(-1, 2, 2) + half + half.swapaxes(1, 2)
+
+        return products
+
     def _through_rows(self, v: np.ndarray) -> np.ndarray:
+        """The replicates' own scores, as replicates x terms x units."""
         by_row = v if self._clusters is None else v.take(self._clusters, axis=1)
         noise = (by_row[:, None] * self._u).reshape(-1, by_row.shape[1])
         if self._project is not None:
@@ -184,6 +200,10 @@ class WildScores:
             return values
         sums = [np.bincount(self._clusters, row) for row in values.reshape(-1, values.shape[-1])]
         return np.reshape(sums, (*values.shape[:-1], self.units))
+
+
+def _squares(scores: np.ndarray) -> np.ndarray:
+    return scores @ scores.swapaxes(1, 2)
 
 
 def _at_once(cells: int) -> int:
