@@ -16,6 +16,7 @@ from formulacv.bootstrap.wild_scores import WildScores, share_as_extreme
 from formulacv.core.model import Model, as_model
 from formulacv.errors import ArgumentError, DataError, listing
 from formulacv.formula.limits import within_memory
+from formulacv.inference.clustering import read_clusters
 from formulacv.inference.least_squares_form import LeastSquaresForm
 from formulacv.inference.parametric import ParametricModel
 from formulacv.inference.restrictions import read_restrictions
@@ -139,9 +140,10 @@ def _not_least_squares(model: Model) -> ArgumentError:
 
 
 def _one_way(model: ParametricModel, cluster: PerRow) -> np.ndarray:
-    if isinstance(cluster, list) and len(cluster) == 2 or getattr(cluster, "shape", ())[1:] > (1,):
+    clusters, *others = read_clusters(model.frame, cluster, model.used)
+    if others:
         raise ArgumentError("boot_test clusters in one way only. Pass one column as cluster=.")
-    return model.frame.cluster_codes(cluster, model.used)
+    return clusters
 
 
 def _require_noise(form: LeastSquaresForm, params: np.ndarray) -> None:

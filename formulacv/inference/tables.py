@@ -13,8 +13,9 @@ import pandas as pd
 
 from formulacv.arguments import choice, flag, share, shown, whole_number
 from formulacv.errors import ArgumentError, ArgumentTypeError, did_you_mean, listing
-from formulacv.inference.parametric import ParametricModel, Vcov
-from formulacv.inference.tables_columns import LAST_ROWS, Column, read_columns
+from formulacv.inference.covariance import Vcov
+from formulacv.inference.parametric import ParametricModel
+from formulacv.inference.tables_columns import LAST_ROWS, FitColumn, read_columns
 from formulacv.inference.tables_layout import Cell, Grid
 from formulacv.keywords import explained
 from formulacv.results import Report, Result
@@ -86,9 +87,9 @@ def modelsummary(
     fits : fitted model, list or dict
         Models with standard errors. A dict's keys head the columns.
     vcov : str, function, matrix, bootstrap or list, optional
-        "classical", "HC0" to "HC3", "robust" (HC3), "stata" (HC1), "~state" for clusters, or a
-        function of the fit. A list has one for each fit, and may also hold matrices and results
-        of `boot_fit`. A dict's keys are the fits' names, or else labels for the errors.
+        "classical", "HC0" to "HC3", "robust" (HC3), "stata" (HC1), "NeweyWest", "~state" for
+        clusters, or a function of the fit. A list has one for each fit, and may also hold matrices
+        and results of `boot_fit`. A dict's keys are the fits' names, or else labels for the errors.
     stars : bool or dict
         True marks p-values below 0.1, 0.05, 0.01 and 0.001. A dict gives each mark's own bound.
     omit : str or list of str, optional
@@ -206,7 +207,7 @@ def _matches(pattern: str, name: str) -> bool:
         return False
 
 
-def _relabelled(tests: pd.DataFrame, labels: dict[str, str], column: Column) -> pd.DataFrame:
+def _relabelled(tests: pd.DataFrame, labels: dict[str, str], column: FitColumn) -> pd.DataFrame:
     tests = tests[tests.index.isin(list(labels))].rename(index=labels)
     if tests.index.has_duplicates:
         raise ArgumentError(
@@ -218,7 +219,7 @@ def _relabelled(tests: pd.DataFrame, labels: dict[str, str], column: Column) -> 
 
 def _cell_pairs(
     tests: pd.DataFrame,
-    column: Column,
+    column: FitColumn,
     marks: dict[str, float],
     statistic: str | None,
     level: float,
@@ -242,7 +243,7 @@ def _cell_pairs(
     }
 
 
-def _foot(columns: list[Column], digits: int) -> list[list[Cell]]:
+def _foot(columns: list[FitColumn], digits: int) -> list[list[Cell]]:
     def cell(value: float | int | str) -> Cell:
         if isinstance(value, (str, bool)):
             return _words(value)

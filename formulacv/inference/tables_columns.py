@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from formulacv.arguments import choice, shown
-from formulacv.core.model import Model, as_model
-from formulacv.errors import ArgumentError, ArgumentTypeError, counted, listing
+from formulacv.arguments import choice
+from formulacv.errors import ArgumentError, counted, listing
 from formulacv.inference.covariance import Covariance, wald_tests
-from formulacv.inference.parametric import ParametricModel
+from formulacv.inference.parametric import ParametricModel, as_parametric
+from formulacv.inference.robust import NeweyWest
 from formulacv.inference.sandwich import ROBUST_TYPES
 
 # What R's modelsummary calls each type.
@@ -22,12 +22,12 @@ _TYPES = {
 _HINTS = {
     "bootstrap": "Pass the result of boot_fit(fit).",
     "cluster": "For clusters, name their column, as in '~state'.",
-    **dict.fromkeys(("HAC", "NeweyWest"), "Pass the function, as in vcov=NeweyWest."),
+    "HAC": "For serial correlation, write 'NeweyWest'.",
 }
 LAST_ROWS = ("Log-likelihood", "Std. errors")
 
 
-class Column(NamedTuple):
+class FitColumn(NamedTuple):
     """A fit, with the covariance asked for and a few words that name it."""
 
     heading: str
@@ -51,11 +51,11 @@ class Column(NamedTuple):
         return {name: value for name, value in rows.items() if not pd.isna(value)}
 
 
-def read_columns(fits: Any, vcov: Any) -> list[Column]:
+def read_columns(fits: Any, vcov: Any) -> list[FitColumn]:
     """Pair each fit with its `vcov`. One fit with several makes a column for each."""
     named = isinstance(fits, Mapping)
     given = list(fits.values()) if named else fits if isinstance(fits, (list, tuple)) else [fits]
-    if not (models := [_parametric(fit) for fit in given]):
+    if not (models := [as_parametric(fit, "modelsummary") for fit in given]):
         raise ArgumentError("there are no fits. Pass one, a list of them or a dict.")
     headings, labels = list(fits) if named else [], []
     if isinstance(vcov, Mapping):
@@ -84,30 +84,33 @@ def read_columns(fits: Any, vcov: Any) -> list[Column]:
     columns = []
     for position, (heading, fit, each) in enumerate(zip(headings, models, vcov)):
         spread, errors = _covariance(fit, each)
-        columns.append(Column(str(heading), fit, spread, labels[position] if labels else errors))
+        columns.append(FitColumn(str(heading), fit, spread, labels[position] if labels else errors))
     return columns
-
-
-def _parametric(fit: object) -> ParametricModel:
-    if not isinstance(model := fit if isinstance(fit, Model) else as_model(fit), ParametricModel):
-        raise ArgumentTypeError(
-            f"modelsummary needs coefficients with standard errors, which {model.description} "
-            "lacks. To set its predictions beside other models', use compare."
-        )
-    return model
 
 
 def _covariance(fit: ParametricModel, vcov: Any) -> tuple[Covariance, str]:
     if isinstance(vcov, str) and vcov.lstrip().startswith("~"):
-        name = vcov.strip().removeprefix("~").strip()
-        return fit.covariance(cluster=name), f"by {name}"
-    if isinstance(vcov, str):
-        hint = (
-            {vcov: f"For clusters, write {shown('~' + vcov)}."} if vcov in fit.frame.source else {}
-        )
-        spread = fit.covariance(_TYPES[choice("vcov", vcov, _TYPES, hint | _HINTS)])
-    else:
+        names = vcov.strip().removeprefix("~").strip()
+        return fit.covariance(cluster=names), f"by {names}"
+    if not isinstance(vcov, str):
+        _require_own(fit, vcov)
         spread = fit.covariance(vcov=vcov)
+    elif vcov == "NeweyWest":
+        spread = fit.covariance(vcov=NeweyWest)
+    else:
+        hints = {vcov: f"For clusters, write '~{vcov}'."} if vcov in fit.frame.source else _HINTS
+        spread = fit.covariance(_TYPES[choice("vcov", vcov, [*_TYPES, "NeweyWest"], hints)])
     # Other models' own errors may be robust already.
     is_classical = fit.has_true_likelihood or hasattr(fit, "sigma")
-    return spread, spread.source.partition(";")[0] or ("classical" if is_classical else "default")
+    return spread, spread.source or ("classical" if is_classical else "default")
+
+
+def _require_own(fit: ParametricModel, vcov: object) -> None:
+    """Refuse another fit's bootstrap, which would pass wherever the two share their names."""
+    if isinstance(other := getattr(vcov, "fit", None), ParametricModel):
+        ours, theirs = fit.coefficients.dropna(), other.coefficients
+        if not np.allclose(ours, theirs.reindex(ours.index), rtol=1e-6, atol=0):
+            raise ArgumentError(
+                f"the bootstrap given for {fit.formula} is of another fit, {other.formula}. List "
+                "the bootstraps in the order of the fits."
+            )

@@ -8,6 +8,7 @@ from recorded import assert_equals_r, recorded
 
 from formulacv import (
     FormulaCVError,
+    boot_fit,
     confint,
     glm,
     ivreg,
@@ -20,6 +21,7 @@ from formulacv import (
     summary,
     vcov,
 )
+from formulacv.inference.robust import NeweyWest, vcovHC
 from formulacv.models.linear.model import LinearModel
 
 Grunfeld = load_data("Grunfeld")
@@ -93,6 +95,26 @@ def test_each_way_to_give_vcov():
         np.testing.assert_allclose(modelsummary(fits, given).coefficients, want)
     labelled = modelsummary(SMALL, {"White": "HC0", "Mine": vcov(SMALL)})
     assert list(labelled.to_frame().loc["Std. errors"]) == ["White", "Mine"]
+
+
+def test_the_row_of_errors_names_them():
+    series = lm("infl ~ unemp", load_data("USMacro"))
+    table = modelsummary([LARGE, series, LARGE], [vcovHC, "NeweyWest", "~firm + year"])
+    errors = table.to_frame().loc["Std. errors"].tolist()
+    assert errors[::2] == ["HC3", "by firm + year"] and "Newey" in errors[1]
+    want = vcovHC(LARGE), NeweyWest(series), vcov(LARGE, cluster=["firm", "year"])
+    variances = np.concatenate([np.diag(matrix) for matrix in want])
+    np.testing.assert_allclose(table.coefficients.std_error**2, variances)
+
+
+def test_a_bootstrap_serves_only_its_own_fit():
+    fits = [SMALL, ivreg("invest ~ value | capital", Grunfeld)]
+    boots = [boot_fit(fit, 50, cluster="firm", seed=1) for fit in fits]
+    table = modelsummary(fits, boots)
+    np.testing.assert_allclose(table.coefficients.std_error, [*boots[0].se, *boots[1].se])
+    assert list(table.to_frame().loc["Std. errors"]) == ["bootstrap"] * 2
+    with pytest.raises(FormulaCVError, match="is of another fit"):
+        modelsummary(fits, boots[::-1])
 
 
 def test_stars_follow_the_errors_shown():
@@ -186,7 +208,7 @@ def test_names_stay_text(name, markdown, latex):
     ("fits", "options", "message"),
     [
         ([], {}, "no fits"),
-        (["invest ~ value"], {}, "Fit the formula first"),
+        (["invest ~ value"], {}, "takes a fitted model"),
         (SMALL, {"vcov": "hc1"}, "Did you mean 'HC1'"),
         (SMALL, {"vcov": "firm"}, "write '~firm'"),
         (SMALL, {"vcov": "~frim"}, "no column named"),
@@ -209,5 +231,5 @@ def test_errors_name_the_cause(fits, options, message):
 
 
 def test_a_model_without_standard_errors_is_refused():
-    with pytest.raises(FormulaCVError, match="use compare"):
+    with pytest.raises(FormulaCVError, match="needs a model with standard errors"):
         modelsummary(pcr("invest ~ value + capital", Grunfeld))
