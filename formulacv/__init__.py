@@ -41,7 +41,13 @@ from formulacv.generics import (
     update,
     vcov,
 )
+from formulacv.inference.coeftest import coefci, coeftest
+from formulacv.inference.collinearity import vif
+from formulacv.inference.delta import deltaMethod
+from formulacv.inference.hypotheses import linearHypothesis, waldtest
 from formulacv.inference.parametric import ParametricModel
+from formulacv.inference.robust import NeweyWest, vcovCL, vcovHC
+from formulacv.inference.specification import bgtest, bptest, dwtest, resettest
 from formulacv.models.components.pcr import MSEP, R2, RMSEP, explvar, pcr, plsr, validationplot
 from formulacv.models.estimator.estimator import estimator
 from formulacv.models.glmnet.cv_glmnet import cv_glmnet
@@ -49,6 +55,8 @@ from formulacv.models.glmnet.glmnet import glmnet
 from formulacv.models.instrumental.ivreg import ivreg
 from formulacv.models.linear.anova import anova
 from formulacv.models.linear.lm import glm, lm, model_matrix
+from formulacv.models.panel.feols import feols, fixef
+from formulacv.models.panel.plm import pFtest, phtest, plm
 from formulacv.models.quantile.rq import rq
 from formulacv.models.screen.screen import screen
 from formulacv.models.step.step import step
@@ -83,34 +91,44 @@ __all__ = [
     "MSEP",
     "MissingExtraError",
     "Model",
+    "NeweyWest",
     "ParametricModel",
     "R2",
     "RMSEP",
     "anova",
     "arima_sim",
+    "bgtest",
     "boot",
     "boot_array",
     "boot_ci",
     "boot_fit",
     "boot_glm",
+    "bptest",
     "bs",
     "coef",
+    "coefci",
+    "coeftest",
     "compare",
     "confint",
     "cut",
     "cv",
     "cv_glm",
     "cv_glmnet",
+    "deltaMethod",
+    "dwtest",
     "empinf",
     "estimator",
     "explvar",
+    "feols",
     "fitted",
+    "fixef",
     "glm",
     "glmnet",
     "hatvalues",
     "ivreg",
     "jack_after_boot",
     "jackknife",
+    "linearHypothesis",
     "lm",
     "load_data",
     "logLik",
@@ -119,6 +137,9 @@ __all__ = [
     "mvrnorm",
     "ns",
     "pcr",
+    "pFtest",
+    "phtest",
+    "plm",
     "plot",
     "plsr",
     "poly",
@@ -129,6 +150,7 @@ __all__ = [
     "rchisq",
     "regsubsets",
     "replicate",
+    "resettest",
     "residuals",
     "rexp",
     "rf",
@@ -158,4 +180,8 @@ __all__ = [
     "validation_set",
     "validationplot",
     "vcov",
+    "vcovCL",
+    "vcovHC",
+    "vif",
+    "waldtest",
 ]

@@ -1,8 +1,10 @@
 """fixest's formulas: ``y ~ x | unit + year | endogenous ~ instruments``."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from formulacv.errors import FormulaError
+from formulacv.arguments import shown
+from formulacv.errors import ArgumentTypeError, FormulaError
 from formulacv.formula.formula import parsed
 from formulacv.formula.syntax import Node, parse, pointing
 
@@ -49,6 +51,18 @@ def grouping_keys(text: str, node: Node | None = None) -> list[tuple[str, ...]]:
         terms = (keys for child in node.children for keys in grouping_keys(text, child))
         return list(dict.fromkeys(terms))
     return [_crossed(text, node)]
+
+
+def key_names(given: str | Sequence[str], argument: str) -> tuple[str, ...]:
+    """A panel's keys, from a list of names or from R's ``~unit + time``."""
+    if isinstance(given, str) and ("~" in given or "+" in given):
+        return tuple("^".join(keys) for keys in grouping_keys(given))
+    names = [given] if isinstance(given, str) else given
+    if not isinstance(names, (list, tuple)) or not all(isinstance(name, str) for name in names):
+        raise ArgumentTypeError(
+            f"{argument} takes names, such as ['state', 'year'], not {shown(given)}."
+        )
+    return tuple(names)
 
 
 def _crossed(text: str, node: Node) -> tuple[str, ...]:

@@ -81,11 +81,13 @@ def panel_frame(
 ) -> ModelFrame:
     """The frame of a formula on grouped rows: one of fixest's, if it `absorbs` effects.
 
-    A row is incomplete if it lacks a key: the panel's, an effect's or one of the `clusters`.
+    Otherwise it may have instruments after a bar. A row is incomplete if it lacks a key: the
+    panel's, an effect's or one of the `clusters`.
     """
     _check_sides(text)
     scope = Scope()
-    formula = _absorbing(text, source, scope) if absorbs else _bound(text, source, scope, ())
+    parts = ["instruments"] * (parse(text)[1].kind == "chain" and parse(text)[1].value[0] == "|")
+    formula = _absorbing(text, source, scope) if absorbs else _bound(text, source, scope, parts)
     return _framed(_keyed(formula, source, clusters), source, scope, **given)
 
 

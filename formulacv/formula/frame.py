@@ -160,6 +160,9 @@ class ModelFrame:
         It is a column's name, or a vector for the rows of the data or for just the rows used.
         """
         if isinstance(value, str) and not self.source.has_key(value.lstrip("~ ")):
+            if all(map(self.source.has_key, keys := value.lstrip("~ ").split("^"))):  # as in fixest
+                codes = self.source.grouping(*keys).codes
+                return self.per_row(np.where(codes < 0, np.nan, codes), name)
             raise DataError(
                 f"no column named {value!r}.{did_you_mean(value, self.source.names)} A fit keeps "
                 "its own copy of the data, which lacks any column added since; for such a one, "
@@ -354,8 +357,7 @@ class ModelFrame:
 
     def read_new(self, source: Source, variables: list[Variable]) -> Mapping[str, Value]:
         """The columns behind some variables in other data, if their functions can go there."""
-        if self.formula.lags and (panel := self.source.panel):
-            source.panel_keys = (panel.unit.name, panel.time.name)
+        source.panel_keys = self.source.panel_keys or self.source.keys_of_index
         columns = new_columns(self.formula, variables, source, self.options.offset)
         if self._at_fit.known:
             is_same = all(same_values(v, self.formula.columns[name]) for name, v in columns.items())

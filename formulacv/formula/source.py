@@ -97,11 +97,22 @@ class Source:
             self._groupings[keys] = Grouping.of(keys, list(map(self.key, keys)))
         return self._groupings[keys]
 
+    @property
+    def keys_of_index(self) -> tuple[str, ...]:
+        """The unit and the time, if the index has those levels."""
+        return tuple(self.level_names[k] for k in panel_levels(self.index) or ())
+
     @cached_property
     def panel(self) -> Panel | None:
         """The panel that the user named, or that the index holds."""
-        keys = self.panel_keys or [self.level_names[k] for k in panel_levels(self.index) or ()]
-        return Panel(*map(self.grouping, keys)) if keys else None
+        if not (keys := self.panel_keys or self.keys_of_index):
+            return None
+        unit = self.grouping(keys[0])
+        if keys[1:]:
+            return Panel(unit, self.grouping(keys[1]))
+        turns = pd.Series(unit.codes).groupby(unit.codes).cumcount() + 1
+        self._groupings["(time)",] = Grouping.of(("(time)",), [turns])
+        return Panel(unit, self._groupings["(time)",])
 
     @cached_property
     def timeline(self) -> Timeline:

@@ -75,7 +75,7 @@ def coeftest(
     Standard errors: HC1
     """
     fit = as_parametric(fit, "coeftest")
-    spread = fit.chosen_covariance(vcov=vcov, **options)  # type: ignore[arg-type]
+    spread = fit.covariance(vcov=vcov, **options)  # type: ignore[arg-type]
     if df is not None:
         spread = spread.with_df(df)
     elif fit.wald_defaults.z_tests:

@@ -115,7 +115,7 @@ def deltaMethod(
     estimate, slopes = value_and_slopes(tree, coefficients.to_numpy())
     if not np.isfinite([estimate, *slopes]).all():
         raise ArgumentError(f"{shown(g)} has no value or no slope at the estimates.")
-    spread = fit.chosen_covariance(vcov=vcov, **options)  # type: ignore[arg-type]
+    spread = fit.covariance(vcov=vcov, **options)  # type: ignore[arg-type]
     slopes, null = slopes[fit.estimated], None if rhs is None else number("rhs", rhs)
     with np.errstate(all="ignore"):
         se = np.sqrt(slopes @ spread.matrix @ slopes)

@@ -113,7 +113,7 @@ def linearHypothesis(
             )
         kind = "hc3" if white_adjust is True else str(white_adjust).lower()
         options["type"] = choice("white_adjust", kind, [f"hc{k}" for k in range(5)]).upper()
-    spread = fit.chosen_covariance(vcov=vcov, **options)  # type: ignore[arg-type]
+    spread = fit.covariance(vcov=vcov, **options)  # type: ignore[arg-type]
     outcome, count = _tested(fit, spread, matrix, restrictions.rhs, test), len(matrix)
     columns: dict[str, list[float]] = {"Res.Df": [fit.df_residual + count, fit.df_residual]}
     columns["Df"] = [np.nan, count]
@@ -177,7 +177,7 @@ def waldtest(
     pairs = [_nested(first, second) for first, second in pairwise(fits)] or [(fit, _slopes(fit))]
     outcomes, changes, notes = [], [], []
     for before, (larger, extra) in zip(fits, pairs):
-        spread = larger.chosen_covariance(vcov=vcov, **options)  # type: ignore[arg-type]
+        spread = larger.covariance(vcov=vcov, **options)  # type: ignore[arg-type]
         outcomes.append(_tested(larger, spread, np.eye(larger.rank)[extra], 0, test))
         changes.append(-extra.sum() if larger is before else extra.sum())
         notes += larger.notes_on(spread, "Covariance")

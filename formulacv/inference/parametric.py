@@ -115,7 +115,7 @@ class ParametricModel(SandwichModel):
         """Confidence intervals for the coefficients; see the function `confint`."""
         names = self.coefficients.index
         chosen, level = positions_of(parm, list(names)), share("level", level)
-        spread = self.chosen_covariance(type, cluster, vcov, **options)
+        spread = self.covariance(type, cluster, vcov, **options)
         limits = self.confidence_limits(chosen, level, spread)
         return pd.DataFrame(limits.reshape(-1, 2), names[chosen], interval_names(level))
 
@@ -133,7 +133,7 @@ class ParametricModel(SandwichModel):
         **options: Any,
     ) -> Summary:
         """The coefficients with their tests; see the function `summary`."""
-        spread = self.chosen_covariance(type, cluster, vcov, **options)
+        spread = self.covariance(type, cluster, vcov, **options)
         return Summary(**self.summary_fields(spread))
 
     def coefficient_tests(self, spread: Covariance) -> pd.DataFrame:

@@ -118,4 +118,4 @@ def auxiliary_covariance(
     frame: ModelFrame, options: dict[str, Any], regression: Regression
 ) -> Covariance:
     """A user's `type`, `cluster` or `vcov`, applied to another regression on the same rows."""
-    return _AuxiliaryModel(frame, regression).chosen_covariance(**options)
+    return _AuxiliaryModel(frame, regression).covariance(**options)

@@ -45,11 +45,20 @@ def meats(
         products = weighted_grams(basis, counts * residuals**2)
         correction = nobs / (nobs - rank) if kind == "HC1" else 1.0
     else:
-        # numpy sorts narrow integers by radix, many times sooner.
-        order = np.argsort(clusters.astype(np.min_scalar_type(counts.shape[1])), kind="stable")
-        starts = np.flatnonzero(np.diff(clusters[order], prepend=-1))
-        residuals, columns = residuals.take(order, axis=1), basis.take(order, axis=0).T
-        sums = np.stack([np.add.reduceat(residuals * q, starts, axis=1) for q in columns], 1)
+        sums = _cluster_sums(basis, residuals, clusters, counts.shape[1])
         products = (sums * counts[:, None, :]) @ sums.swapaxes(1, 2)
         correction = drawn / (drawn - 1) * ((nobs - 1) / (nobs - rank) if kind == "HC1" else 1.0)
     return products * np.reshape(correction, (-1, 1, 1))
+
+
+def _cluster_sums(
+    basis: np.ndarray, residuals: np.ndarray, clusters: np.ndarray, count: int
+) -> np.ndarray:
+    """Each cluster's summed scores, as fits x columns x clusters."""
+    if len(residuals) == 1:
+        return np.array([[np.bincount(clusters, residuals[0] * q, count) for q in basis.T]])
+    # numpy sorts narrow integers by radix, many times sooner.
+    order = np.argsort(clusters.astype(np.min_scalar_type(count)), kind="stable")
+    starts = np.flatnonzero(np.diff(clusters[order], prepend=-1))
+    residuals, columns = residuals.take(order, axis=1), basis.take(order, axis=0).T
+    return np.stack([np.add.reduceat(residuals * q, starts, axis=1) for q in columns], 1)

@@ -6,7 +6,7 @@ cross-products of those, so a model that states its scores and bread has them al
 """
 
 from abc import abstractmethod
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -150,7 +150,7 @@ class SandwichModel(Model):
     @within_memory
     def covariance(
         self,
-        type: str = "const",
+        type: str | None = None,
         cluster: Clusters | None = None,
         vcov: Vcov = None,
         **options: Any,
@@ -163,14 +163,16 @@ class SandwichModel(Model):
         if callable(type) or np.ndim(type) or hasattr(type, "vcov"):
             raise ArgumentError("type names a kind, such as 'HC1'. Pass this covariance as vcov=.")
         if vcov is not None:
-            options |= {"type": type} if type != "const" else {}
+            options |= (
+                {} if type is None or type == "const" and not callable(vcov) else {"type": type}
+            )
             options |= {} if cluster is None else {"cluster": cluster}
             given, source, count = given_covariance(self, vcov, options)
             matrix = read_covariance(given, self.coefficients.index.tolist(), self.estimated)
         elif unused := options.keys() - (() if cluster is None else ("cadjust", "multi0", "fix")):
             raise UnusedOption(min(unused))
         elif cluster is not None:
-            kind = choice("type", type, ("const", *CLUSTERED_TYPES), _NOT_OFFERED)
+            kind = choice("type", type or "const", ("const", *CLUSTERED_TYPES), _NOT_OFFERED)
             kind = self.clustered_type if kind == "const" else kind
             ways = read_clusters(self.frame, cluster, self.used)
             matrix = clustered_covariance(self.robust_covariance, kind, ways, **options)
@@ -180,23 +182,13 @@ class SandwichModel(Model):
                 min(counts),
             )
             df = count - 1 if df < np.inf else df
-        elif choice("type", type, ("const", *ROBUST_TYPES), _NOT_OFFERED) == "const":
+        elif (
+            type is None or choice("type", type, ("const", *ROBUST_TYPES), _NOT_OFFERED) == "const"
+        ):
             matrix = self.own_covariance()
         else:
             matrix, source = self.robust_covariance(type, None), type
         return Covariance(matrix, self.estimated, len(self.params), source, df, count)
-
-    def chosen_covariance(
-        self,
-        type: str | None = None,
-        cluster: Clusters | None = None,
-        vcov: Vcov = None,
-        **options: Any,
-    ) -> Covariance:
-        """`covariance`, for a call in which an explicit "const" must reach the function `vcov`."""
-        if isinstance(type, str) and type == "const" and callable(vcov):
-            vcov = partial(vcov, type=type)
-        return self.covariance("const" if type is None else type, cluster, vcov, **options)
 
     def labelled(self, spread: Covariance) -> pd.DataFrame:
         """A covariance as users see it. Its `attrs` let a later printout say what it is."""
@@ -210,7 +202,7 @@ class SandwichModel(Model):
 
     @taking_options
     def vcov(
-        self, type: str = "const", cluster: Clusters | None = None, **options: Any
+        self, type: str | None = None, cluster: Clusters | None = None, **options: Any
     ) -> pd.DataFrame:
         """The covariance of the coefficients; see the function `vcov`."""
         return self.labelled(self.covariance(type, cluster, **options))

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from formulacv.errors import FitError
+from formulacv.linalg.least_squares import row_blocks
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -40,7 +41,9 @@ class Absorption:
         for k, codes in enumerate(groups):
             np.add(codes, edges[k], out=self._cells[:, k], casting="unsafe")
         starts = np.arange(0, self._cells.size + 1, len(groups), dtype=np.int32)
-        self._members = csr_array((np.ones(self._cells.size), self._cells.ravel(), starts), (n, edges[-1]))
+        self._members = csr_array(
+            (np.ones(self._cells.size), self._cells.ravel(), starts), (n, edges[-1])
+        )
         totals = np.concatenate(self.totals)[:, None]
         self._inverse_totals = np.divide(1, totals, out=np.zeros(totals.shape), where=totals > 0)
         self._largest = int(np.argmax(list(map(len, self.totals))))
@@ -56,12 +59,14 @@ class Absorption:
         return sum(self.levels) - len(self.groups) + 1
 
     def _table(self, first: Sequence[int], second: Sequence[int]) -> "csr_array":
-        """The weight that each group of the `first` sets shares with each of other, `second` sets."""
+        """The weight that each group of the `first` sets shares with each of the `second`."""
         from scipy.sparse import coo_array
 
         pairs = [(j, k) for j in first for k in second if j != k]
         rows, columns = (np.concatenate([self._cells[:, k] for k in side]) for side in zip(*pairs))
-        weights = np.ones(len(rows)) if self._weights is None else np.tile(self._weights, len(pairs))
+        weights = (
+            np.ones(len(rows)) if self._weights is None else np.tile(self._weights, len(pairs))
+        )
         return coo_array((weights, (rows, columns)), shape=(self.runs[-1].stop,) * 2).tocsr()
 
     @cached_property
@@ -105,18 +110,18 @@ class Absorption:
             residual -= step * image
             size, before = (residual * residual * scale).sum(axis=0), size
             direction = residual * scale + going * size / np.where(going, before, 1) * direction
-        raise FitError("the fixed effects did not converge. Drop a set of them, or extreme weights.")
+        raise FitError(
+            "the fixed effects did not converge. Drop a set of them, or extreme weights."
+        )
 
-    def by_row(self, effects: np.ndarray) -> np.ndarray:
-        """The sum of each row's effects."""
-        return self._members @ effects
-
-    def within(self, columns: np.ndarray) -> np.ndarray:
-        """What the effects leave of some columns."""
-        return columns - self.by_row(self.effects(columns))
+    def subtract(self, effects: np.ndarray, columns: np.ndarray) -> None:
+        """Take each row's effects from `columns`, in place."""
+        for rows in row_blocks(*columns.shape):
+            for places in self._cells[rows].T:
+                columns[rows] -= effects.take(places, axis=0)
 
     def islands(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Label the groups of the first set and of set k by which of them share rows, even remotely.
+        """Label the groups of set 0 and of set k by which of them share rows, even remotely.
 
         Within each island, a constant can move from one set's effects to the other's.
         """
@@ -124,6 +129,13 @@ class Absorption:
 
         labels = connected_components(self._table([0], [k]), directed=False)[1]
         return labels[self.runs[0]], labels[self.runs[k]]
+
+
+def projection(absorption: Absorption, weights: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The part of some columns, already multiplied by root `weights`, that the effects explain."""
+    roots, explained = np.sqrt(weights)[:, None], np.zeros(columns.shape)
+    absorption.subtract(-absorption.effects(columns / roots), explained)
+    return explained * roots
 
 
 def without_singletons(groups: Sequence[np.ndarray], kept: np.ndarray | None) -> np.ndarray | None:

@@ -90,7 +90,7 @@ class InstrumentalModel(RowScoresModel):
         `df` is as in `coeftest`, and the other options are those of the function `summary`.
         """
         stages, intercept = self._stages, self.frame.formula.intercept
-        spread = self.chosen_covariance(type, cluster, vcov, **options)
+        spread = self.covariance(type, cluster, vcov, **options)
         spread = spread if df is None else spread.with_df(df)
         covariance, title = None, "Diagnostic tests"
         if spread.source and (vcov is None or callable(vcov)):

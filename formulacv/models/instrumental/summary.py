@@ -21,6 +21,11 @@ class SlopesTest(NamedTuple):
     df1: int
     df2: float
 
+    def __str__(self) -> str:
+        df = f"{self.df1}" + f" and {self.df2:.12g}" * bool(self.df2 < np.inf)
+        statistic, p = format_number(self.statistic, 4), format_p_value(self.p_value) or "NaN"
+        return f"Wald test: {statistic} on {df} DF, p-value: {p}"
+
 
 def r_squared(fit: TwoStages, intercept: bool) -> tuple[float, float]:
     """R² and adjusted R². They can be negative, since the estimates do not minimise the RSS."""
@@ -79,8 +84,4 @@ class InstrumentalSummary(Summary):
             f"Residual standard error: {sigma} on {self.df_residual} degrees of freedom",
             f"R-squared: {self.r_squared:.4g}, adjusted: {self.adj_r_squared:.4g}",
         ]
-        if test := self.waldtest:
-            df = f"{test.df1}" + f" and {test.df2:.12g}" * bool(test.df2 < np.inf)
-            statistic, p = format_number(test.statistic, 4), format_p_value(test.p_value) or "NaN"
-            report.append(f"Wald test: {statistic} on {df} DF, p-value: {p}")
-        return report
+        return report + ([str(self.waldtest)] if self.waldtest else [])

@@ -99,7 +99,7 @@ class LinearModel(LinearFit):
         **options: Any,
     ) -> LinearSummary:
         """R's table of coefficients and measures of fit; see the function `summary`."""
-        return summarise(self, self.chosen_covariance(type, cluster, vcov, **options))
+        return summarise(self, self.covariance(type, cluster, vcov, **options))
 
     def to_statsmodels(self) -> "ResultsWrapper":
         """The same model as a statsmodels result, with its design and without aliased columns."""

@@ -1,0 +1,1 @@
+"""Models of grouped rows: `feols` and `plm`."""

@@ -1,0 +1,210 @@
+"""The fit that `feols` makes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from formulacv.errors import ArgumentError, DataError, counted
+from formulacv.formula.frame import ModelFrame
+from formulacv.formula.limits import within_memory
+from formulacv.formula.panel import Grouping
+from formulacv.inference.clustering import Clusters, cluster_variables, read_clusters
+from formulacv.inference.covariance import Covariance, Vcov
+from formulacv.inference.sandwich import ROBUST_TYPES
+from formulacv.linalg.absorption import Absorption, without_singletons
+from formulacv.linalg.threads import threads_for
+from formulacv.models.instrumental.two_stages import TwoStages
+from formulacv.models.panel.errors import Errors
+from formulacv.models.panel.fit import Columns, PanelFit, joined, solved
+from formulacv.models.panel.within import Within
+from formulacv.results import Report, format_number
+from formulacv.user_data import PerRow
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FixedEffectsModel(PanelFit):
+    """The result of `feols`.
+
+    Attributes
+    ----------
+    singletons : int
+        How many rows were left out for being alone in a group.
+    """
+
+    _errors: Errors
+    _drops_singletons: bool
+    singletons: int
+
+    settings = ("cluster", "vcov")
+
+    @property
+    def description(self) -> str:
+        return (
+            "two-stage " * self.is_instrumented
+            + "least squares"
+            + " with fixed effects" * bool(self._effects)
+        )
+
+    def refit(self, frame: ModelFrame) -> FixedEffectsModel:
+        # A singleton stays in a fold or a resample, where it fixes its own effect and nothing else.
+        is_part, columns = self._is_part(frame), self._columns_for(frame)
+        return absorb(frame, self._errors, self._drops_singletons, is_part, columns)
+
+    bootstrap_shortcut = PanelFit.batched_bootstrap  # type: ignore[assignment]
+
+    def with_settings(self, **changes: Any) -> Self:
+        errors = Errors.read(self.frame, changes.get("vcov"), changes.get("cluster"))
+        return replace(self, _errors=errors)
+
+    @property
+    def _groupings(self) -> list[Grouping]:
+        return self.frame.formula.effects or []
+
+    @property
+    def has_additive_errors(self) -> bool:
+        return not self.is_instrumented
+
+    @property
+    def default_cluster(self) -> PerRow | None:
+        """The clusters that the fit was given, which `boot_test` takes unless told otherwise."""
+        ways = self._errors.variables(self.frame.source)
+        return ways[0] if len(ways) == 1 else ways or None  # type: ignore[return-value]
+
+    @property
+    def default_units(self) -> np.ndarray | None:
+        if (clusters := self._errors.first_codes(source := self.frame.source)) is not None:
+            return clusters
+        return (
+            self._groupings[0].codes
+            if self._groupings
+            else source.panel and source.panel.unit.codes
+        )
+
+    def covariance(
+        self,
+        type: str | None = None,
+        cluster: Clusters | None = None,
+        vcov: Vcov = None,
+        **options: Any,
+    ) -> Covariance:
+        """By default, the errors that the fit was given. It knows fixest's names for others."""
+        if isinstance(type, str) and type not in ("const", *ROBUST_TYPES) and vcov is None:
+            type, vcov = None, type  # as in vcov(fit, "hetero")
+        if isinstance(vcov, str) or type is None and cluster is None and vcov is None:
+            errors = Errors.read(self.frame, vcov, cluster) if vcov else self._errors
+            type, cluster, vcov = errors.type, errors.variables(self.frame.source) or None, None
+        if cluster is None or type not in (None, "const", "HC1") or vcov is not None or options:
+            return super().covariance(type, cluster, vcov, **options)
+        ways = read_clusters(self.frame, cluster, self.used)
+        counts = [int(codes.max()) + 1 for codes in ways]
+        source = f"{' and '.join(f'{count:,}' for count in counts)} clusters"
+        names = cluster_variables(self.frame, cluster)
+        source += f", by {' and '.join(names)}" if all(isinstance(n, str) for n in names) else ""  # type: ignore[arg-type]
+        size, count = len(self.params), min(counts)
+        return Covariance(self._clustered(ways), self.estimated, size, source, count - 1, count)
+
+    def fixef(self) -> dict[str, pd.Series]:
+        """Each set of effects; see the function `fixef`."""
+        if self._effects is None:
+            raise ArgumentError(f"{self.formula} absorbs no effects. Name them after a bar.")
+        return self._effects.normalised()
+
+    def measures(self) -> dict[str, Any]:
+        y, weights, intercept = self.y[self.used], self._weights, self.frame.formula.intercept
+        total = weights @ (y - intercept * np.average(y, weights=weights)) ** 2
+        fit = self._solved
+        # With instruments, fixest measures what the second stage itself explains.
+        squares = (
+            np.sum((fit.y - fit.projected @ fit.second.coefficients) ** 2)
+            if isinstance(fit, TwoStages)
+            else self.deviance
+        )
+        left, within = squares / (total or np.nan), fit.y @ fit.y
+        return {
+            "r_squared": float(1 - left),
+            "adj_r_squared": float(
+                1 - left * (self.nobs - intercept) / (self.df_residual or np.nan)
+            ),
+            "within_r_squared": self._effects and float(1 - squares / (within or np.nan)),
+        }
+
+    def logLik(self) -> float:
+        """As in fixest, it ignores weights, and `AIC` does not count the variance."""
+        variance = np.mean(self._solved.residuals**2 / self._weights)
+        return float(-self.nobs * (np.log(2 * np.pi * variance) + 1) / 2)
+
+    @property
+    def has_true_likelihood(self) -> bool:
+        return False  # its AIC is not on the scale of lm's
+
+    @property
+    def parameters(self) -> int:
+        return self.nobs - self.df_residual
+
+    def heading(self) -> Report:
+        lines = super().heading()
+        if self.singletons:
+            lines[1] = f"{lines[1]}, after removing {counted(self.singletons, 'singleton')}"
+        if self._effects is not None:
+            sizes = zip(self._groupings, self._effects.absorption.levels)
+            lines.append(f"Fixed effects: {', '.join(f'{g.name} ({size:,})' for g, size in sizes)}")
+        return [*lines, *self.dropped_lines()]
+
+    def closing_lines(self) -> Report:
+        return [f"RMSE: {format_number(np.sqrt(self.deviance / self._weights.sum()), 4)}"]
+
+
+def _offered(frame: ModelFrame) -> Columns:
+    """As in fixest: any intercept, then the instrumented columns, then the others."""
+    formula, assign = frame.formula, frame.design.assign
+    is_instrumented = np.isin(assign - 1, formula.endogenous)
+    order = np.lexsort([~is_instrumented, assign > 0])[bool(formula.effects) :]
+    names = ["fit_" * int(is_instrumented[j]) + frame.design.names[j] for j in order]
+    return Columns(order, names, [])
+
+
+@within_memory
+def absorb(
+    frame: ModelFrame,
+    errors: Errors,
+    drops_singletons: bool,
+    keeps_rows: bool = False,
+    columns: Columns | None = None,
+) -> FixedEffectsModel:
+    """Fit a frame. Unless it `keeps_rows`, singletons leave the frame as well as the counts."""
+    groupings, weights = frame.formula.effects or [], frame.weights
+    groups = [frame.group_codes(grouping) for grouping in groupings]
+    used = weighty = None if weights is None or weights.all() else weights > 0
+    if groups and drops_singletons:
+        used = without_singletons(groups, used)
+    singletons = (
+        0 if used is None else int((frame.n if weighty is None else weighty.sum()) - used.sum())
+    )
+    if used is not None and not used.any():
+        raise DataError("every row is alone in one of its groups. Absorb coarser effects.")
+    if used is not None and not keeps_rows:
+        fit = absorb(frame.restricted(np.flatnonzero(used)), errors, drops_singletons)
+        return replace(fit, singletons=singletons)
+    offered, part = columns or _offered(frame), frame.parts.get("instruments")
+    table = joined(frame, offered, part and part.matrix[:, int(part.formula.intercept) :])
+    exogenous = ~np.isin(frame.design.assign[offered.positions] - 1, frame.formula.endogenous)
+    with threads_for(*table.shape):
+        within = Within.demean(table, Absorption(groups, weights)) if groups else None
+        if weights is not None:
+            table *= np.sqrt(weights)[:, None]
+        absorbed = within.absorption.rank if within else 0
+        if used is not None:
+            lost = (np.count_nonzero(np.bincount(codes, used)) - 1 for codes in groups)
+            table, absorbed = table[used], int(sum(lost)) + bool(groups)
+        regression, kept, params = solved(table, offered, exogenous, absorbed, columns is None)
+    effects = within and within.at(params, frame, groupings)
+    fit = FixedEffectsModel(
+        frame, kept, regression, used, effects, errors, drops_singletons, singletons
+    )
+    if not keeps_rows:
+        fit.mention_dropped()
+    return fit
