@@ -18,9 +18,9 @@ TOPICS = {
     "arima_sim",
     "Formulas": "model_matrix model_frame poly ns bs scale cut",
     "Models": "lm glm ivreg rq coef predict summary vcov confint fitted residuals hatvalues "
-    "logLik AIC BIC anova update simulate plot",
+    "logLik AIC BIC anova modelsummary update simulate plot",
     "Cross-validation": "cv_glm cv validation_set rolling_origin compare screen estimator",
-    "Bootstrap": "boot boot_fit boot_glm tsboot boot_ci boot_array jackknife empinf "
+    "Bootstrap": "boot boot_fit boot_glm boot_test tsboot boot_ci boot_array jackknife empinf "
     "jack_after_boot replicate",
     "Selection and shrinkage": "regsubsets step glmnet cv_glmnet pcr plsr RMSEP MSEP R2 explvar "
     "validationplot",

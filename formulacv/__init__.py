@@ -3,6 +3,7 @@
 from formulacv.bootstrap.boot import boot
 from formulacv.bootstrap.boot_fit import boot_fit
 from formulacv.bootstrap.boot_glm import boot_glm
+from formulacv.bootstrap.boot_test import boot_test
 from formulacv.bootstrap.influence import empinf, jack_after_boot
 from formulacv.bootstrap.intervals import boot_ci
 from formulacv.bootstrap.jackknife import jackknife
@@ -42,6 +43,7 @@ from formulacv.generics import (
     vcov,
 )
 from formulacv.inference.parametric import ParametricModel
+from formulacv.inference.tables import modelsummary
 from formulacv.models.components.pcr import MSEP, R2, RMSEP, explvar, pcr, plsr, validationplot
 from formulacv.models.estimator.estimator import estimator
 from formulacv.models.glmnet.cv_glmnet import cv_glmnet
@@ -93,6 +95,7 @@ __all__ = [
     "boot_ci",
     "boot_fit",
     "boot_glm",
+    "boot_test",
     "bs",
     "coef",
     "compare",
@@ -116,6 +119,7 @@ __all__ = [
     "logLik",
     "model_frame",
     "model_matrix",
+    "modelsummary",
     "mvrnorm",
     "ns",
     "pcr",

@@ -28,6 +28,13 @@ _OTHER_NAMES = {
     "seed": ("random_state",),
     "n_jobs": ("parallel", "ncpus"),
     "cost": ("scoring",),
+    "cluster": ("clustid",),
+    "hypothesis": ("param",),
+    "omit": ("coef_omit",),
+    "digits": ("fmt",),
+    "coef_map": ("keep",),
+    "coef_rename": ("covariate_labels",),
+    "fits": ("models",),
 }
 # Arguments that belong to another call.
 _ELSEWHERE = {
@@ -44,6 +51,11 @@ _ELSEWHERE = {
     **{
         ("control", name): "Its quantiles need saddlepoints; use imp_quantile after tilt_boot."
         for name in ("alpha", "distn")
+    },
+    ("modelsummary", "se"): "Write vcov=, with a covariance or the name of one for each fit.",
+    **{
+        ("modelsummary", name): "The table has to_markdown(), to_latex() and to_html()."
+        for name in ("output", "type", "out")
     },
     ("anova", "type"): "For a robust joint test, see fit.to_statsmodels().",
 }

@@ -120,6 +120,8 @@ CALLS = {
     ),
     "boot_glm": lambda d, outside: boot_glm(F, d, 9, cluster=outside.team, seed=1).t,
     "boot_fit": lambda d, outside: boot_fit(rq(F, d, 0.4), 3, strata=outside.k, seed=1).t,
+    "boot_test": lambda d, outside: boot_test(lm(F, d), "a = 0", outside.team, 19, seed=1).t,
+    "modelsummary": lambda d, outside: modelsummary(lm(F, d), "~team").coefficients,
     "boot_ci boot_array empinf": lambda d, outside: [
         *boot_ci(mean_boot(d), 0.8).bca,
         *boot_array(mean_boot(d))[0],

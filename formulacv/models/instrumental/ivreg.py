@@ -74,6 +74,10 @@ class InstrumentalModel(RowScoresModel):
         """How much each row's response moves its own fitted value."""
         return pd.Series(self._stages.leverage(), self.frame.index)
 
+    def fit_statistics(self) -> dict[str, float | int | str]:
+        plain, adjusted = r_squared(self._stages, self.frame.formula.intercept)
+        return {"R-squared": plain, "Adj. R-squared": adjusted}
+
     @taking_options
     def summary(
         self,

@@ -11,6 +11,7 @@ from formulacv.core.response import Response
 from formulacv.errors import FitWarning, warn
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.inference.covariance import Covariance
+from formulacv.inference.least_squares_form import LeastSquaresForm
 from formulacv.inference.parametric import WaldDefaults
 from formulacv.inference.regression import Regression
 from formulacv.inference.row_scores import RowScoresModel, ScoreParts
@@ -227,6 +228,14 @@ class LinearFit(RowScoresModel):
     def bread(self) -> np.ndarray:
         # Classical errors need no scores.
         return self._whitener[self.estimated] @ self._whitener[self.estimated].T
+
+    def least_squares_form(self, clusters: np.ndarray | None) -> LeastSquaresForm | None:
+        if not self.family.is_least_squares:
+            return None
+        x, weights = self.problem.x, self.problem.weights
+        x = x if self.rank == len(self.params) else x[:, self.estimated]
+        x = x if weights is None else x * np.sqrt(weights)[:, None]
+        return LeastSquaresForm(x[self.used], self.scaled_residuals()[self.used])
 
     def own_covariance(self) -> np.ndarray:
         return self.dispersion * self.bread()

@@ -27,7 +27,7 @@ from formulacv.models.linear.fit import LinearFit
 from formulacv.models.linear.profile import profile_limits
 from formulacv.models.linear.shortcut import LinearShortcut
 from formulacv.models.linear.simulation import simulator
-from formulacv.models.linear.summary import LinearSummary, summarise
+from formulacv.models.linear.summary import LinearSummary, r_squared, summarise
 from formulacv.models.linear.to_statsmodels import to_statsmodels
 from formulacv.results import Report, Table
 from formulacv.rng.stream import Stream
@@ -100,6 +100,11 @@ class LinearModel(LinearFit):
     ) -> LinearSummary:
         """R's table of coefficients and measures of fit; see the function `summary`."""
         return summarise(self, self.chosen_covariance(type, cluster, vcov, **options))
+
+    def fit_statistics(self) -> dict[str, float | int | str]:
+        if not self.family.is_least_squares:
+            return {}
+        return dict(zip(("R-squared", "Adj. R-squared"), r_squared(self)))
 
     def to_statsmodels(self) -> "ResultsWrapper":
         """The same model as a statsmodels result, with its design and without aliased columns."""
