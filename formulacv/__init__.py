@@ -3,6 +3,7 @@
 from formulacv.bootstrap.boot import boot
 from formulacv.bootstrap.boot_fit import boot_fit
 from formulacv.bootstrap.boot_glm import boot_glm
+from formulacv.bootstrap.boot_test import boot_test
 from formulacv.bootstrap.influence import empinf, jack_after_boot
 from formulacv.bootstrap.intervals import boot_ci
 from formulacv.bootstrap.jackknife import jackknife
@@ -48,6 +49,7 @@ from formulacv.inference.hypotheses import linearHypothesis, waldtest
 from formulacv.inference.parametric import ParametricModel
 from formulacv.inference.robust import NeweyWest, vcovCL, vcovHC
 from formulacv.inference.specification import bgtest, bptest, dwtest, resettest
+from formulacv.inference.tables import modelsummary
 from formulacv.models.components.pcr import MSEP, R2, RMSEP, explvar, pcr, plsr, validationplot
 from formulacv.models.estimator.estimator import estimator
 from formulacv.models.glmnet.cv_glmnet import cv_glmnet
@@ -104,6 +106,7 @@ __all__ = [
     "boot_fit",
     "boot_glm",
     "bptest",
+    "boot_test",
     "bs",
     "coef",
     "coefci",
@@ -134,6 +137,7 @@ __all__ = [
     "logLik",
     "model_frame",
     "model_matrix",
+    "modelsummary",
     "mvrnorm",
     "ns",
     "pcr",
