@@ -3,6 +3,7 @@
 from formulacv.bootstrap.boot import boot
 from formulacv.bootstrap.boot_fit import boot_fit
 from formulacv.bootstrap.boot_glm import boot_glm
+from formulacv.bootstrap.boot_test import boot_test
 from formulacv.bootstrap.influence import empinf, jack_after_boot
 from formulacv.bootstrap.intervals import boot_ci
 from formulacv.bootstrap.jackknife import jackknife
@@ -41,7 +42,14 @@ from formulacv.generics import (
     update,
     vcov,
 )
+from formulacv.inference.coeftest import coefci, coeftest
+from formulacv.inference.collinearity import vif
+from formulacv.inference.delta import deltaMethod
+from formulacv.inference.hypotheses import linearHypothesis, waldtest
 from formulacv.inference.parametric import ParametricModel
+from formulacv.inference.robust import NeweyWest, vcovCL, vcovHC
+from formulacv.inference.specification import bgtest, bptest, dwtest, resettest
+from formulacv.inference.tables import modelsummary
 from formulacv.models.components.pcr import MSEP, R2, RMSEP, explvar, pcr, plsr, validationplot
 from formulacv.models.estimator.estimator import estimator
 from formulacv.models.glmnet.cv_glmnet import cv_glmnet
@@ -49,6 +57,8 @@ from formulacv.models.glmnet.glmnet import glmnet
 from formulacv.models.instrumental.ivreg import ivreg
 from formulacv.models.linear.anova import anova
 from formulacv.models.linear.lm import glm, lm, model_matrix
+from formulacv.models.panel.feols import feols, fixef
+from formulacv.models.panel.plm import pFtest, phtest, plm
 from formulacv.models.quantile.rq import rq
 from formulacv.models.screen.screen import screen
 from formulacv.models.step.step import step
@@ -83,42 +93,57 @@ __all__ = [
     "MSEP",
     "MissingExtraError",
     "Model",
+    "NeweyWest",
     "ParametricModel",
     "R2",
     "RMSEP",
     "anova",
     "arima_sim",
+    "bgtest",
     "boot",
     "boot_array",
     "boot_ci",
     "boot_fit",
     "boot_glm",
+    "bptest",
+    "boot_test",
     "bs",
     "coef",
+    "coefci",
+    "coeftest",
     "compare",
     "confint",
     "cut",
     "cv",
     "cv_glm",
     "cv_glmnet",
+    "deltaMethod",
+    "dwtest",
     "empinf",
     "estimator",
     "explvar",
+    "feols",
     "fitted",
+    "fixef",
     "glm",
     "glmnet",
     "hatvalues",
     "ivreg",
     "jack_after_boot",
     "jackknife",
+    "linearHypothesis",
     "lm",
     "load_data",
     "logLik",
     "model_frame",
     "model_matrix",
+    "modelsummary",
     "mvrnorm",
     "ns",
     "pcr",
+    "pFtest",
+    "phtest",
+    "plm",
     "plot",
     "plsr",
     "poly",
@@ -129,6 +154,7 @@ __all__ = [
     "rchisq",
     "regsubsets",
     "replicate",
+    "resettest",
     "residuals",
     "rexp",
     "rf",
@@ -158,4 +184,8 @@ __all__ = [
     "validation_set",
     "validationplot",
     "vcov",
+    "vcovCL",
+    "vcovHC",
+    "vif",
+    "waldtest",
 ]

@@ -81,7 +81,7 @@ def coeftest(
 def _tested(
     fit: ParametricModel, vcov: Vcov, df: float | None, options: dict[str, Any]
 ) -> CoefficientTests:
-    spread = fit.chosen_covariance(vcov=vcov, **options)
+    spread = fit.covariance(vcov=vcov, **options)
     if df is not None:
         spread = spread.with_df(df)
     elif fit.wald_defaults.z_tests:
