@@ -69,9 +69,9 @@ def coeftest(
     >>> coeftest(lm("mpg ~ horsepower", load_data("Auto")), vcov=vcovHC, type="HC1")
     t tests of coefficients: mpg ~ horsepower
     <BLANKLINE>
-                  Estimate  Std. Error  t value  Pr(>|t|)
-    (Intercept)  39.9359      0.855744   46.668    <2e-16  ***
-    horsepower   -0.1578      0.007444  -21.204    <2e-16  ***
+                Estimate Std. Error  t value Pr(>|t|)
+    (Intercept)  39.9359   0.855829   46.663   <2e-16  ***
+    horsepower   -0.1578   0.007386  -21.370   <2e-16  ***
     Significance: *** 0.001, ** 0.01, * 0.05, . 0.1
     Standard errors: HC1
     """

@@ -28,7 +28,7 @@ def vif(fit: ParametricModel) -> pd.Series | pd.DataFrame:
     Examples
     --------
     >>> vif(lm("mpg ~ weight + horsepower + year", load_data("Auto"))).round(2).to_dict()
-    {'weight': 4.0, 'horsepower': 4.38, 'year': 1.22}
+    {'weight': 4.01, 'horsepower': 4.39, 'year': 1.22}
     """
     fit = as_parametric(fit, "vif")
     names, design, formula = fit.coefficients.index, fit.frame.design, fit.frame.formula

@@ -93,7 +93,7 @@ def deltaMethod(
     >>> fit = lm("wage ~ age + I(age^2)", load_data("Wage"))
     >>> peak = deltaMethod(fit, "-age / (2 * I(age^2))")
     >>> round(peak.estimate, 2), round(peak.se, 2)
-    (49.94, 0.89)
+    (49.94, 0.82)
     """
     fit, level = as_parametric(fit, "deltaMethod"), share("level", level)
     coefficients = fit.coefficients

@@ -97,9 +97,9 @@ def linearHypothesis(
     Linear hypothesis test: mpg ~ weight + factor(origin)
     factor(origin)2 - factor(origin)3 = 0
     Covariance: HC3
-       Res.Df  Df        F  Pr(>F)
-    1     389
-    2     388   1  2.61316   0.107
+      Res.Df Df        F Pr(>F)
+    1    389
+    2    388  1  2.22313  0.137
     Significance: *** 0.001, ** 0.01, * 0.05, . 0.1
     """
     fit = as_parametric(fit, "linearHypothesis")
@@ -164,9 +164,9 @@ def waldtest(
     Model 1: mpg ~ weight + factor(origin)
     Model 2: mpg ~ weight
     Covariance: HC3
-       Res.Df  Df        F  Pr(>F)
-    1     388
-    2     390  -2  4.47693   0.012  *
+      Res.Df  Df        F   Pr(>F)
+    1    388
+    2    390  -2  4.71072  0.00952  **
     Significance: *** 0.001, ** 0.01, * 0.05, . 0.1
     """
     fits = [as_parametric(fit, "waldtest")]

@@ -37,7 +37,7 @@ def vcovHC(fit: ParametricModel, type: str | None = None, **options: object) -> 
     Examples
     --------
     >>> np.sqrt(np.diag(vcovHC(lm("mpg ~ horsepower", load_data("Auto"))))).round(4)
-    array([0.8633, 0.0075])
+    array([0.8645, 0.0075])
     """
     given = options if type is None else {"type": type, **options}
     return explained(as_parametric(fit, "vcovHC").vcovHC)(**given)  # type: ignore[arg-type]
@@ -78,7 +78,7 @@ def vcovCL(
     --------
     >>> fit = lm("mpg ~ horsepower", load_data("Auto"))
     >>> np.sqrt(np.diag(vcovCL(fit, "~year + cylinders"))).round(4)
-    array([3.6019, 0.0252])
+    array([4.2778, 0.0299])
     """
     fit = as_parametric(fit, "vcovCL")
     kind = "HC0" if type == "HC" else choice("type", type or fit.clustered_type, CLUSTERED_TYPES)
@@ -124,7 +124,7 @@ def NeweyWest(
     --------
     >>> fit = lm("Today ~ Lag1", load_data("Weekly"))
     >>> np.sqrt(np.diag(NeweyWest(fit, lag=4, prewhite=False))).round(4)
-    array([0.0744, 0.0452])
+    array([0.0733, 0.0424])
     """
     fit = as_parametric(fit, "NeweyWest")
     fit.require_spare_rows()

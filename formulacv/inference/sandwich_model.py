@@ -169,9 +169,8 @@ class SandwichModel(Model):
         if callable(type) or np.ndim(type) or hasattr(type, "vcov"):
             raise ArgumentError("type names a kind, such as 'HC1'. Pass this covariance as vcov=.")
         if vcov is not None:
-            options |= (
-                {} if type is None or type == "const" and not callable(vcov) else {"type": type}
-            )
+            if type is not None and (type != "const" or callable(vcov)):
+                options["type"] = type
             options |= {} if cluster is None else {"cluster": cluster}
             given, source, count = given_covariance(self, vcov, options)
             matrix = read_covariance(given, self.coefficients.index.tolist(), self.estimated)
@@ -183,17 +182,14 @@ class SandwichModel(Model):
             ways = read_clusters(self.frame, cluster, self.used)
             matrix = clustered_covariance(self.robust_covariance, kind, ways, **options)
             counts = [int(codes.max()) + 1 for codes in ways]
-            source, count = (
-                f"{kind}, {' and '.join(f'{n:,}' for n in counts)} clusters",
-                min(counts),
-            )
+            source = f"{kind}, {' and '.join(f'{n:,}' for n in counts)} clusters"
+            count = min(counts)
             df = count - 1 if df < np.inf else df
-        elif (
-            type is None or choice("type", type, ("const", *ROBUST_TYPES), _NOT_OFFERED) == "const"
-        ):
+        elif type is None or type == "const":
             matrix = self.own_covariance()
         else:
-            matrix, source = self.robust_covariance(type, None), type
+            source = choice("type", type, ("const", *ROBUST_TYPES), _NOT_OFFERED)
+            matrix = self.robust_covariance(source, None)
         return Covariance(matrix, self.estimated, len(self.params), source, df, count)
 
     def labelled(self, spread: Covariance) -> pd.DataFrame:

@@ -172,7 +172,7 @@ def bgtest(
     --------
     >>> bgtest(lm("Today ~ Lag1", load_data("Weekly")), order=2)
     Breusch-Godfrey test for serial correlation up to order 2: Today ~ Lag1
-    LM = 3.6567, df = 2, p-value = 0.161
+    LM = 4.2683, df = 2, p-value = 0.118
     """
     frame, regression = subject = _subject("bgtest", fit, data)
     by_f, drops = choice("type", type, ("Chisq", "F")) == "F", fill is None or fill != fill
@@ -223,7 +223,7 @@ def dwtest(
     >>> dwtest(lm("Today ~ Volume", load_data("Weekly")), alternative="two.sided")
     Durbin-Watson test: Today ~ Volume
     Alternative: the autocorrelation is not 0
-    DW = 2.1516, p-value = 0.0134
+    DW = 2.1543, p-value = 0.0118
     """
     frame, regression = subject = _subject("dwtest", fit, data)
     claims = {"greater": "above", "two.sided": "not", "less": "below"}

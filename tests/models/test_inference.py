@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from recorded import assert_equals_r, recorded
 
-from formulacv import FormulaCVError, FormulaCVWarning, glm, lm, load_data
+from formulacv import FormulaCVError, FormulaCVWarning, boot_fit, glm, lm, load_data
 
 R = recorded("linear")
 AUTO = load_data("Auto")
@@ -111,3 +111,10 @@ def test_clustered_tests_have_one_degree_of_freedom_fewer_than_clusters():
     assert p == pytest.approx(2 * stats.t.sf(abs(t), 12))
     limits = stats.t.interval(0.95, 12, estimate, error)
     assert fit.confint("weight", cluster="year").iloc[0].tolist() == pytest.approx(limits)
+
+
+def test_a_cluster_without_weight_does_not_count_in_a_replicates_errors(monkeypatch):
+    fit = lm("mpg ~ weight", AUTO, weights="1 * (year > 72)")
+    quick = boot_fit(fit, 9, cluster="year", seed=1).t_se
+    monkeypatch.setattr(type(fit), "bootstrap_shortcut", lambda *_: None)
+    np.testing.assert_allclose(quick, boot_fit(fit, 9, cluster="year", seed=1).t_se)

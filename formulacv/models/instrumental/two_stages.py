@@ -99,11 +99,15 @@ def two_stages(
     with threads_for(*z.shape):
         plain, first = solve(x, y, weights), solve(z, y, weights)
         basis = z @ first.whitener
-        loadings = (basis if weights is None else basis * weights[:, None]).T @ x
+        weighted = basis if weights is None else basis * weights[:, None]
+        loadings = weighted.T @ x
         loadings[:, plain.aliased] = 0
         projected = basis @ loadings
-        # The projections lie in the span of `basis`, so their coordinates are enough.
-        second = solve(loadings, first.effects) if first.rank else solve(projected, y, weights)
+        # The projections lie in the span of `basis`, so their coordinates are enough. Those of y
+        # are taken round its least-squares fit, so that rounding acts only on what is left.
+        start = plain.coefficients
+        target = loadings @ start + (y - x @ start) @ weighted
+        second = solve(loadings, target) if first.rank else solve(projected, y, weights)
     # What each column adds to the earlier ones, after the first stage and before it.
     added = np.zeros(x.shape[1])
     added[second.kept] = np.abs(second.triangle.diagonal())
