@@ -1,6 +1,7 @@
 """Robust covariances, tests and ivreg's bootstrap. Run: python benchmarks/inference.py"""
 
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -121,6 +122,7 @@ def bootstraps(folder):
 
 
 def main():
+    warnings.simplefilter("ignore", FutureWarning)  # statsmodels announces changes
     with tempfile.TemporaryDirectory() as folder:
         bootstraps(folder)
         for n in (500, 100_000):

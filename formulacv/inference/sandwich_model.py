@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from formulacv.arguments import choice
 from formulacv.core.model import Model
@@ -166,7 +167,7 @@ class SandwichModel(Model):
         Further `options` go to `vcov`. Without it, clusters take those of `vcovCL`.
         """
         df, source, count = self.df_tests, "", 0
-        if callable(type) or np.ndim(type) or hasattr(type, "vcov"):
+        if callable(type) or is_list_like(type) or hasattr(type, "vcov"):
             raise ArgumentError("type names a kind, such as 'HC1'. Pass this covariance as vcov=.")
         if vcov is not None:
             if type is not None and (type != "const" or callable(vcov)):

@@ -64,7 +64,7 @@ def test_a_large_effect_costs_the_other_coefficients_no_digits():
 
 def test_absorbed_effects_count_as_their_dummies_would():
     columns = D[["mpg", "weight", "cylinders", "displacement"]]
-    y, x, *z = (columns - columns.groupby(D.origin).transform("mean")).to_numpy().T
+    y, x, *z = (columns - columns.groupby(D.origin.astype(int)).transform("mean")).to_numpy().T
     swept = two_stages(y, x[:, None], np.transpose(z), None, ["weight"], absorbed=3)
     dummies = ivreg("mpg ~ weight + origin | cylinders + displacement + origin", D)
     np.testing.assert_allclose(instrument_tests(swept), summary(dummies).diagnostics, rtol=1e-7)
