@@ -11,14 +11,14 @@ from formulacv.formula import functions, lags
 from formulacv.formula.freezing import UserFunction
 from formulacv.formula.functions import Function
 from formulacv.formula.scope import MISSING, Scope
-from formulacv.formula.source import Source
+from formulacv.formula.source import NAMING_A_PANEL, Source
 from formulacv.formula.syntax import Node, pointing
 
 _NUMPY = "the module numpy"  # what is frozen for another name of it, since modules do not pickle
 _ADVICE = {
     "shift": " For a lag, write L(x, 1).",
     "diff": " For a difference, write d(x).",
-    "l": " For a lag, write L(x, 1).",
+    "l": f" For a lag in one series, write L(x, 1). {NAMING_A_PANEL}",
     **dict.fromkeys(["s", "lo"], " Smooths are not supported. For a spline, write ns(x, df)."),
 }
 

@@ -68,6 +68,8 @@ feols_job <- function(d) {
                 hetero = se(fit, vcov = "hetero"), residuals = sum(resid(fit)^2),
                 r2 = r2(fit, c("r2", "ar2", if (effects != "") "wr2")))
   if (effects %in% c("unit", "unit + year")) job$r$fixef <- unlist(lapply(fixef(fit), head, 3))
+  # With instruments and weights, fixest divides unweighted squares by weighted ones.
+  if (iv && !is.null(job$weights)) job$r$r2 <- NULL
   if (!iv) job$r$AIC <- AIC(fit)
   job
 }
@@ -104,7 +106,8 @@ plm_job <- function(d) {
   if (job$model == "random") job$r$phtest <- phtest(fitted_as("within"), fit)$statistic
   if (job$model == "within" && !iv && is.null(job$weights)) {
     job$r$pFtest <- pFtest(fit, fitted_as("pooling"))$statistic
-    job$r$fixef <- head(as.numeric(fixef(fit)), 3)
+    # Unbalanced in two ways, plm's effects have no common reference period.
+    if (job$effect != "twoways" || is.pbalanced(fit)) job$r$fixef <- head(as.numeric(fixef(fit)), 3)
   }
   job
 }

@@ -30,6 +30,17 @@ def named_keys(source: Source, *given: object) -> list[tuple[str, ...]]:
     ]
 
 
+def _kept(frame: ModelFrame, way: PerRow) -> str | RowVector:
+    if not (isinstance(way, str) and frame.source.has_key(way)):
+        frame.per_row(way, "cluster")  # which refuses a misspelt name, or a vector with gaps
+    source = frame.source
+    return (
+        way
+        if isinstance(way, str)
+        else RowVector(source.per_row(way, "cluster"), source, "cluster=")
+    )
+
+
 class Errors(NamedTuple):
     """A `type` as in `vcov`, and any clusters as names or as vectors that follow their rows."""
 
@@ -47,13 +58,7 @@ class Errors(NamedTuple):
         elif isinstance(vcov, str) and vcov.partition("~")[0].strip() in ("", "cluster"):
             cluster = vcov.partition("~")[2] or cluster
         if cluster is not None:
-            kept = [
-                way
-                if isinstance(way, str)
-                else RowVector(source.per_row(way, "cluster"), source, "cluster=")
-                for way in cluster_variables(frame, cluster)
-            ]
-            return cls("HC1", tuple(kept))
+            return cls("HC1", tuple(_kept(frame, way) for way in cluster_variables(frame, cluster)))
         if vcov is None or word in _TYPES:
             return cls(_TYPES[word or "iid"])
         raise ArgumentError(

@@ -66,7 +66,9 @@ def solved(
     if not exogenous.all():
         z = np.hstack([x[:, exogenous], table[:, k:-1]])
         remedy = "Give an instrument for each endogenous regressor, which varies within the groups."
-        fit = two_stages(y, x, z, None, columns.names, absorbed, remedy)
+        # Whichever column is found to lack a first stage, the fault is with an instrumented one.
+        names = np.where(exogenous, columns.names[exogenous.argmin()], columns.names).tolist()
+        fit = two_stages(y, x, z, None, names, absorbed, remedy)
     params = _solution(fit).params
     if may_drop and (aliased := np.isnan(params)).any():
         names, table = np.array(columns.names, object), np.delete(table, np.flatnonzero(aliased), 1)

@@ -171,12 +171,9 @@ class PanelModel(PanelFit):
         assert self._effects is not None
         known = _EFFECTS[:2] if self.effect == "twoways" else [self.effect]
         k = known.index(choice("effect", effect or known[0], known))
-        sets, groups = [*self._effects.normalised().values()], self._effects.absorption.groups
-        values = sets[k]
-        if len(sets) == 2:  # as in plm, each includes the other effect of its first observation
-            first = np.full(len(values), len(sets[1 - k]))
-            np.minimum.at(first, groups[k], groups[1 - k])
-            values = values + sets[1 - k].to_numpy()[first]
+        sets = [*self._effects.normalised().values()]
+        # As in plm, each set of two includes the other's first effect.
+        values = sets[k] + (sets[1 - k].iloc[0] if sets[1:] else 0)
         if choice("type", type, ("level", "dfirst", "dmean")) == "dfirst":
             return values.iloc[1:] - values.iloc[0]
         sizes = self._effects.absorption.totals[k]
