@@ -16,8 +16,8 @@ from formulacv.formula.values import Factor, Value, array_of, is_missing, take
 _LOOKS_ACROSS = (
     "looks across rows: its value for a row changes with the other rows, so it cannot be carried "
     "to held-out or new ones. Build the term from mean, sd, quantile, scale or cut, which are "
-    "learned, or write it as a patsy.stateful_transform. If it leaks nothing (a lag, say), compute "
-    "it as a column first."
+    "learned, or write it as a patsy.stateful_transform. For a lag, write L(x); if it leaks nothing, "
+    "compute it as a column first."
 )
 _HAS_CHANGED = (
     "no longer gives the values that it gave at the fit: it is random, or something that it reads "
