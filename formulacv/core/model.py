@@ -62,6 +62,8 @@ class Model(Result):
     # and the argument that picks a candidate.
     settings: ClassVar[tuple[str, ...]] = ()
     candidate_argument: ClassVar[str] = "candidate"
+    # Whether its `candidates` ascend from richest to simplest instead, as neighbours do.
+    simplest_is_last: ClassVar[bool] = False
     # Whether it keeps only some of the columns offered, so that its standard errors are too small.
     selects_columns: ClassVar[bool] = False
     # Whether another library fits it, and so should choose its own threads.
@@ -139,6 +141,13 @@ class Model(Result):
     def refit_candidates(self, frame: ModelFrame) -> "Model":
         """Like `refit`, but at this fit's `candidates`, so that errors or estimates line up."""
         return self.refit(frame)
+
+    def break_ties(self, outputs: np.ndarray) -> np.ndarray:
+        """`outputs` with tied classes drawn from the current stream.
+
+        `predict_rows` must not draw, since it may run on a worker or be skipped by a shortcut.
+        """
+        return outputs
 
     def with_settings(self, **changes: Any) -> Self:
         """A model whose `refit` uses other `settings`, and which is good for nothing else."""
@@ -299,6 +308,7 @@ class Model(Result):
     ) -> Predictions:
         """Label what `compute` gives: `outputs` for some candidates, or their linear predictors."""
         family, classes = self.family, self.classes
+        type = "prob" if not family and type in ("posterior", "raw") else type  # MASS's and e1071's
         kind = choice("type", type, ("response", "class", "link" if family else "prob"))
         values = prediction.on_complete_rows(compute, rows, self.frame.own_rows)
         if family and on_link != (kind == "link"):
@@ -309,7 +319,7 @@ class Model(Result):
                 raise ArgumentError(
                     "type='class' needs a binomial model of two classes. Use type='response'."
                 )
-            threshold = share("threshold", threshold)
+            threshold, values = share("threshold", threshold), self.break_ties(values)
             return prediction.class_labels(classes, values, threshold, index, candidates)
         if family:
             return prediction.table_or_column(values, index, candidates)

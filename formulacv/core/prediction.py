@@ -10,6 +10,8 @@ from formulacv.errors import ArgumentError
 from formulacv.formula.frame import Rows
 
 Predictions: TypeAlias = pd.Series | pd.DataFrame
+# Predicted classes list every class under this key of their `attrs`, for `table`.
+LEVELS = "levels"
 
 
 def on_complete_rows(
@@ -55,6 +57,7 @@ def class_labels(
         labels = pd.Series(pd.Categorical.from_codes(codes, list(classes)), index)
         # Plain values compare with any column; categoricals only with their own kind.
         columns.append(labels.astype(object if labels.hasnans else labels.cat.categories.dtype))
+        columns[-1].attrs[LEVELS] = tuple(classes)
     return (
         columns[0]
         if candidates is None

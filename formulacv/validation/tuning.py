@@ -17,7 +17,7 @@ from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.source import RowVector
 from formulacv.linalg.families import Family
 from formulacv.rng.indices import without_replacement
-from formulacv.rng.stream import Stream
+from formulacv.rng.stream import Stream, seeded
 from formulacv.user_data import PerRow
 from formulacv.validation.fold_statistics import (
     first_best,
@@ -143,6 +143,7 @@ def tune(
 ) -> Curve:
     """Cross-validate the candidates; `by_row` takes the standard error from single rows."""
     outputs = predict_held_out(model, plan, unseen="keep", n_jobs=n_jobs, progress=progress).outputs
+    outputs = model.break_ties(outputs)
     y, weights = model.y[plan.tests], np.ones(plan.n) if weights is None else weights[plan.tests]
     if by_row and cost.loss is not None:
         costs, totals = cost.loss(y[:, None], outputs), weights
@@ -173,13 +174,17 @@ class Tuned(Model):
     def of(cls, model: Model, cost: Cost, seed: int) -> "Tuned":
         folds = InnerFolds(INNER_FOLDS, seed)
         plan = folds.plan(model.frame, None if model.classes is None else model.y)
-        return cls(model.frame, model, tune(model, plan, cost).best, cost, folds)
+        with seeded(seed):  # for ties, which must fall alike on any worker
+            return cls(model.frame, model, tune(model, plan, cost).best, cost, folds)
 
     def refit(self, frame: ModelFrame) -> "Tuned":
         return self.of(self.model.refit(frame), self._cost, self._folds.seed or 0)
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
         return self.model.outputs(rows)[:, self.position]
+
+    def break_ties(self, outputs: np.ndarray) -> np.ndarray:
+        return self.model.break_ties(outputs)
 
     @property
     def response(self) -> Response:
