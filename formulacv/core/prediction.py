@@ -52,11 +52,11 @@ def class_labels(
 ) -> Predictions:
     """The predicted classes, which are NaN for an incomplete row."""
     unknown = np.isnan(outputs if outputs.ndim == 2 else outputs[:, :, 0])
-    columns = []
+    known, columns = pd.Index(list(classes)), []
     for codes in np.where(unknown, -1, predicted_classes(outputs, threshold)).T:
-        labels = pd.Series(pd.Categorical.from_codes(codes, list(classes)), index)
         # Plain values compare with any column; categoricals only with their own kind.
-        columns.append(labels.astype(object if labels.hasnans else labels.cat.categories.dtype))
+        labels = np.array([*classes, np.nan], object)[codes] if unknown.any() else known.take(codes)
+        columns.append(pd.Series(labels, index, labels.dtype))
         columns[-1].attrs[LEVELS] = tuple(classes)
     return (
         columns[0]

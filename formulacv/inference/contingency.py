@@ -50,6 +50,15 @@ class Contingency(Result, NDArrayOperatorsMixin):
         """The table with its axes reversed."""
         return Contingency(self._cells.T, self.levels[::-1])
 
+    @property
+    def loc(self) -> Any:
+        """Cells by their levels, whatever their type, as in `to_frame`."""
+        return (self.to_frame() if len(self.levels) > 1 else self.to_frame()["Freq"]).loc
+
+    def diagonal(self) -> np.ndarray:
+        """The cells whose row and column have the same position."""
+        return self.to_numpy().diagonal()
+
     def to_numpy(self) -> np.ndarray:
         """The cells, as a plain array."""
         return self._cells.copy()
@@ -86,7 +95,8 @@ class Contingency(Result, NDArrayOperatorsMixin):
         parts = key if isinstance(key, tuple) else (key,)
         if len(parts) > len(self.levels):
             raise IndexError(f"this table has {counted(len(self.levels), 'dimension')}.")
-        cells, kept = self._cells, []
+        cells = self._cells
+        kept: list[pd.Index] = []
         for part, levels in zip([*parts, *[slice(None)] * len(self.levels)], self.levels):
             chosen = np.arange(len(levels))[_positions(part, levels)]
             cells = cells.take(chosen, axis=len(kept))
@@ -123,8 +133,15 @@ class Contingency(Result, NDArrayOperatorsMixin):
             if place:
                 where = (f"{each.name or ''} = {each[k]}" for each, k in zip(spelt[2:], place))
                 lines += [*[""] * bool(lines), f", , {', '.join(where)}"]
-            lines.append(Table(pd.DataFrame(cells[:, :, *place], *spelt[:2])))
+            lines += _two_way(cells[:, :, *place], *spelt[:2])
         return lines
+
+
+def _two_way(cells: np.ndarray, rows: pd.Index, columns: pd.Index) -> Report:
+    """R's layout, in which each axis's name stands over its levels."""
+    frame = pd.DataFrame(cells, rows.rename(None), columns.rename(rows.name))
+    indent = " " * max(map(len, [str(rows.name or ""), *rows]))
+    return [f"{indent} {columns.name}", Table(frame)] if columns.name else [Table(frame)]
 
 
 def _as_text(cells: np.ndarray) -> np.ndarray:
@@ -193,8 +210,8 @@ def table(
     >>> fit = lda("default ~ balance + student", Default)
     >>> t = table(predicted=predict(fit), actual=Default.default)
     >>> t
-    actual       No  Yes
-    predicted
+              actual
+    predicted    No  Yes
     No         9644  252
     Yes          23   81
     >>> t["Yes", "Yes"], float(np.diag(t).sum() / t.sum())
@@ -212,7 +229,8 @@ def table(
     names = [name for name, _ in given] if dnn is None else [dnn] if isinstance(dnn, str) else dnn
     if len(names) != len(given):
         raise ArgumentError(f"dnn has {counted(len(names), 'name')} for {len(given)} vectors.")
-    codes, axes = [], []
+    codes: list[np.ndarray] = []
+    axes: list[pd.Index] = []
     labelled = [vector for _, vector in given if isinstance(vector, PANDAS)]
     for position, (name, vector) in enumerate(given):
         called = f"vector {position + 1} of table" if name is None else str(name)
@@ -258,8 +276,8 @@ def prop_table(x: Contingency, margin: int | None = None) -> Contingency:
     --------
     >>> Default = load_data("Default")
     >>> round(prop_table(table(Default.student, Default.default), 1), 3)
-    default     No    Yes
-    student
+            default
+    student     No    Yes
     No       0.971  0.029
     Yes      0.957  0.043
     """

@@ -52,7 +52,7 @@ def posterior_outputs(log_odds: np.ndarray) -> np.ndarray:
     # Backwards, so that the first of equals wins; argmax is slow along so short an axis.
     for position in reversed(range(len(log_odds))):
         outputs[0] = np.where(log_odds[position] == highest, position, outputs[0])
-    np.exp(log_odds - highest, out=chances)
+    np.exp(np.subtract(log_odds, highest, out=chances), out=chances)
     chances /= chances.sum(axis=0)
     return outputs.T[:, None]
 

@@ -54,7 +54,7 @@ def lda(
     Lag2 -0.514
     >>> predict(fit, {"Lag1": 1, "Lag2": 2}, type="posterior").round(3)
         Down     Up
-    0  0.53  0.47
+    0  0.528  0.472
     """
     frame = frame_of(formula, data, subset=subset)
     with seeded(seed), threads_for(*frame.matrix.shape):
@@ -86,7 +86,7 @@ def qda(
     Examples
     --------
     >>> round(cv(qda("default ~ balance + student", load_data("Default")), "loo").error, 4)
-    0.0273
+    0.0274
     """
     frame = frame_of(formula, data, subset=subset)
     with seeded(seed), threads_for(*frame.matrix.shape):

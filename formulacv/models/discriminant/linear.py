@@ -86,22 +86,24 @@ class LinearDiscriminant(Discriminant):
         means = (self._groups.means - centre) @ whitener
         return means @ whitener.T @ (x - centre).T - squared_lengths(means.T)[:, None] / 2
 
-    def _left_out(self, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+    def _left_out(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         groups, df = self._groups, self._spread.df
         # In these units the cross-products S are the identity.
         whitener = self._spread.whitener / np.sqrt(df)
-        e, own = whitener.T @ groups.residuals[:, rows], groups.codes[rows]
+        e, own = whitener.T @ groups.residuals.take(rows, axis=1), groups.codes[rows]
         means = (groups.means - self._centre) @ whitener
-        members = (own == np.arange(len(means))[:, None]).astype(float)
         c, length = (groups.counts / (groups.counts - 1)).take(own), squared_lengths(e)
         left = 1 - c * length
-        # The row lies at u = e + (its own mean - a class's mean) from that class.
-        towards = means @ e
-        along = length + np.einsum("ij,ij->j", towards, members) - towards  # u'e
-        apart = np.square(means[:, None] - means).sum(axis=2) @ members
-        distances = 2 * along - length + apart + c / left * along**2
-        distances *= 1 + members * (c * c - 1)  # from its own class, it lies at c e
-        return distances * ((1 - df) / 2), left
+        # The row lies at u = e + (its own mean - a class's mean) from that class. Its distance
+        # is |u|² + c (u'e)² / (1 - h).
+        along, cells = -means @ e, own * len(own) + np.arange(len(own))
+        along += length - along.take(cells)
+        distances = np.square(means[:, None] - means).sum(axis=2).take(own, axis=1)
+        distances -= length
+        distances += along * (2 + c / left * along)
+        distances.ravel()[cells] *= c * c  # from its own class, it lies at c e
+        distances *= (1 - df) / 2
+        return distances, left
 
     @cached_property
     def _discriminants(self) -> tuple[np.ndarray, np.ndarray]:

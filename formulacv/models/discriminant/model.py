@@ -90,7 +90,7 @@ def read_prior(prior: Prior, classes: tuple[Hashable, ...]) -> np.ndarray:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Discriminant(Model):
-    """A classifier that takes each class's predictors to be jointly normal."""
+    """A classifier that takes each class's predictors to be jointly normal about its `means`."""
 
     frame: ModelFrame
     _groups: Groups
@@ -109,7 +109,7 @@ class Discriminant(Model):
         """Classes x rows, up to a constant for each row."""
 
     @abstractmethod
-    def _left_out(self, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+    def _left_out(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`_log_densities` of some own rows, each from a fit without it, and each one's 1 - h."""
 
     @property
@@ -126,9 +126,10 @@ class Discriminant(Model):
             return self._groups.counts / self.frame.n
         return read_prior(self._given_prior, self.classes or ())
 
-    def _outputs(self, log_densities: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    def _outputs(self, log_densities: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return posterior_outputs(log_densities + np.log(chances).reshape(len(chances), -1))
+            log_densities += np.log(self._chances())[:, None]
+            return posterior_outputs(log_densities)
 
     @property
     def prior(self) -> pd.Series:
@@ -150,8 +151,7 @@ class Discriminant(Model):
         return super().with_settings(_given_prior=changes["prior"])
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
-        x = predictors(self.frame, rows.matrix)
-        return self._outputs(self._log_densities(x), self._chances())
+        return self._outputs(self._log_densities(predictors(self.frame, rows.matrix)))
 
     def break_ties(self, outputs: np.ndarray) -> np.ndarray:
         chances = np.ascontiguousarray(outputs[:, 0, 1:].T)
@@ -203,7 +203,7 @@ class Discriminant(Model):
     def left_out(self) -> LeftOutPosteriors:
         """What ``CV=True`` gives: each row's posterior from the others, under this fit's prior."""
         with np.errstate(all="ignore"):
-            log_densities, left = self._left_out(slice(None))
+            log_densities, left = self._left_out(np.arange(self.frame.n))
         if not left.min() > _LEAST_LEFT:
             row = int((left > _LEAST_LEFT).argmin())
             raise FitError(
@@ -211,9 +211,7 @@ class Discriminant(Model):
                 f"{(self.classes or ())[self._groups.codes[row]]!r} has too few rows, or some "
                 "predictor no longer varies within classes. Merge or drop rare classes and levels."
             )
-        return LeftOutPosteriors(
-            self, self.break_ties(self._outputs(log_densities, self._chances()))
-        )
+        return LeftOutPosteriors(self, self.break_ties(self._outputs(log_densities)))
 
     def _report(self) -> Report:
         return [
@@ -228,19 +226,18 @@ class _LeftOut(PredictionShortcut):
 
     def __init__(self, model: Discriminant, plan: Plan) -> None:
         self._model, self._plan = model, plan
-        self.block_size = max(2**20 // sum(model._groups.means.shape), 1)
+        self.block_size = max(2**18 // sum(model._groups.means.shape), 1)
 
     def predict(self, block: range) -> tuple[np.ndarray, np.ndarray]:
         model, rows = self._model, self._plan.tests_of(block)
         with np.errstate(all="ignore"):
             log_densities, left = model._left_out(rows)
-        counts, codes = model._groups.counts, model._groups.codes[rows]
-        chances = model._chances()
-        if model._given_prior is None:  # a refit learns it again
-            chances = counts[:, None] - (codes == np.arange(len(counts))[:, None])
+            if model._given_prior is None:  # a refit learns it again, with one row fewer
+                counts = model._groups.counts
+                log_densities += np.diag(np.log1p(-1 / counts)).take(model._groups.codes[rows], 1)
         # No eigenvalue shrinks by more than the determinant does, so these refits keep their rank.
         exact = (left > 1e-4) & (left * model._least_eigenvalue > max(model._tolerance**2, 1e-12))
-        return model._outputs(log_densities, chances), exact
+        return model._outputs(log_densities), exact
 
 
 @dataclass(frozen=True, repr=False, eq=False)

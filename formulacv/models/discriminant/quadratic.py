@@ -92,8 +92,8 @@ class QuadraticDiscriminant(Discriminant):
     def _log_densities(self, x: np.ndarray) -> np.ndarray:
         return (self._distances(x) + self._log_determinants[:, None]) / -2
 
-    def _left_out(self, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
-        x, own = predictors(self.frame, self.frame.matrix[rows]), self._groups.codes[rows]
+    def _left_out(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        x, own = predictors(self.frame, self.frame.matrix.take(rows, 0)), self._groups.codes[rows]
         distances, n = self._distances(x), self._groups.counts.astype(float)
         # Only the row's own class changes.
         cells = own * len(own) + np.arange(len(own))

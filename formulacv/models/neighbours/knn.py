@@ -92,7 +92,7 @@ def knn(
     [1, 1, 1]
     >>> fit = knn("mpg ~ weight + year", Auto, k=range(1, 31), scale=True)
     >>> cv(fit, "loo").best
-    12
+    17
     """
     if isinstance(train, str) or formula is not None:
         # The arguments by position are then the formula, the data and k.
@@ -142,7 +142,7 @@ def knn_cv(
     >>> Auto = load_data("Auto")
     >>> guess = knn_cv(Auto[["displacement", "horsepower"]], Auto.origin, k=3, seed=1)
     >>> int((guess != Auto.origin).sum())
-    70
+    66
     """
     with seeded(seed):
         return _classified(_points(train, "train"), None, cl, k, l, prob)

@@ -116,8 +116,8 @@ class NearestNeighbours(Model):
 
     @property
     def description(self) -> str:
-        k = self.k if isinstance(self.k, int) else f"{self.k[0]} to {self.k[-1]}"
-        return f"{'scaled ' if self.scale else ''}nearest neighbours with k = {k}"
+        k = f"k = {self.k}" if isinstance(self.k, int) else f"{counted(len(self.k), 'value')} of k"
+        return f"{'scaled ' if self.scale else ''}nearest neighbours with {k}"
 
     @cached_property
     def _centre_and_sd(self) -> tuple[np.ndarray, np.ndarray]:
@@ -151,7 +151,7 @@ class NearestNeighbours(Model):
             return outputs
         # One k after another, as a loop over k in R would draw.
         shares = outputs[:, :, 1:].transpose(2, 1, 0).reshape(len(self.classes), -1).T
-        drawn = elected(shares).reshape(-1, len(outputs)).T
+        drawn = elected(shares).reshape(outputs.shape[1::-1]).T
         outputs = outputs.copy()
         outputs[:, :, 0] = np.where(drawn < 0, np.nan, drawn)  # an incomplete row has no votes
         return outputs

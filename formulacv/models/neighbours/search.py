@@ -178,8 +178,9 @@ class Search:
         starts = np.arange(count)[:, None] * length
         sums = targets.cumsum(axis=1).reshape(-1, targets.shape[2]).take(starts + voters - 1, 0)
         fragile = np.zeros(count, bool)
-        # Only with so many voters can R's short list drop one, and that matters if they disagree.
-        rows, places = np.nonzero(voters >= 2 * ks)
+        # R's short list can drop a voter only from so large a crowd, and never one at distance 0.
+        # That matters if the crowd disagrees.
+        rows, places = np.nonzero((voters >= 2 * ks) & (distances[:, ks - 1] > 0))
         crowd = voters[rows, places]
         disagree = (sums[rows, places] != crowd[:, None] * targets[rows, 0]).any(axis=1)
         fragile[rows[disagree]] = True
@@ -214,7 +215,7 @@ def _short_list(distances: np.ndarray, k: int) -> list[int]:
     row that ties exactly with its k-th, so whether a near tie stays depends on the rows before it.
     """
     listed: list[tuple[float, int]] = []
-    room, limit, start = 2 * k - 1, np.finfo(float).max, 0
+    room, limit, start = 2 * k - 1, float(np.finfo(float).max), 0
     while start < len(distances):  # in ever longer runs, of which ever fewer rows come near
         run = distances[start : 2 * start + 4 * k]
         close = np.flatnonzero(run <= limit)
