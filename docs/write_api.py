@@ -19,6 +19,7 @@ TOPICS = {
     "Formulas": "model_matrix model_frame poly ns bs scale cut",
     "Models": "lm glm ivreg rq coef predict summary vcov confint fitted residuals hatvalues "
     "logLik AIC BIC anova update simulate plot",
+    "Classifiers": "lda qda naiveBayes knn knn_cv table prop_table",
     "Cross-validation": "cv_glm cv validation_set rolling_origin compare screen estimator",
     "Bootstrap": "boot boot_fit boot_glm tsboot boot_ci boot_array jackknife empinf "
     "jack_after_boot replicate",
@@ -36,6 +37,7 @@ INTERNAL_MEMBERS = [
     "adjusted_cluster_influence",
     "bootstrap_shortcut",
     "bread",
+    "break_ties",
     "closing_lines",
     "confidence_limits",
     "cost",
@@ -52,6 +54,7 @@ INTERNAL_MEMBERS = [
     "has_probabilities",
     "has_true_likelihood",
     "inestimable",
+    "left_out",
     "means",
     "names",
     "noise_variance",
@@ -61,6 +64,7 @@ INTERNAL_MEMBERS = [
     "predict_at",
     "predict_rows",
     "prediction_errors",
+    "prediction_shortcut",
     "recipe_formula",
     "recipe_frame",
     "refit",

@@ -41,14 +41,18 @@ from formulacv.generics import (
     update,
     vcov,
 )
+from formulacv.inference.contingency import prop_table, table
 from formulacv.inference.parametric import ParametricModel
+from formulacv.models.bayes.naive_bayes import naiveBayes
 from formulacv.models.components.pcr import MSEP, R2, RMSEP, explvar, pcr, plsr, validationplot
+from formulacv.models.discriminant.lda import lda, qda
 from formulacv.models.estimator.estimator import estimator
 from formulacv.models.glmnet.cv_glmnet import cv_glmnet
 from formulacv.models.glmnet.glmnet import glmnet
 from formulacv.models.instrumental.ivreg import ivreg
 from formulacv.models.linear.anova import anova
 from formulacv.models.linear.lm import glm, lm, model_matrix
+from formulacv.models.neighbours.knn import knn, knn_cv
 from formulacv.models.quantile.rq import rq
 from formulacv.models.screen.screen import screen
 from formulacv.models.step.step import step
@@ -111,18 +115,24 @@ __all__ = [
     "ivreg",
     "jack_after_boot",
     "jackknife",
+    "knn",
+    "knn_cv",
+    "lda",
     "lm",
     "load_data",
     "logLik",
     "model_frame",
     "model_matrix",
     "mvrnorm",
+    "naiveBayes",
     "ns",
     "pcr",
     "plot",
     "plsr",
     "poly",
     "predict",
+    "prop_table",
+    "qda",
     "rbeta",
     "rbinom",
     "rcauchy",
@@ -153,6 +163,7 @@ __all__ = [
     "simulate",
     "step",
     "summary",
+    "table",
     "tsboot",
     "update",
     "validation_set",

@@ -16,10 +16,14 @@ from formulacv import (
     glm,
     glmnet,
     ivreg,
+    knn,
+    lda,
     lm,
     model_frame,
+    naiveBayes,
     pcr,
     plsr,
+    qda,
     regsubsets,
     rq,
     screen,
@@ -79,7 +83,13 @@ LEARNERS = {
     "lda": lambda right, data: estimator(f"g ~ {right}", data, LinearDiscriminantAnalysis()),
     "RLM": lambda right, data: estimator(f"y ~ {right}", data, sm.RLM),
     "MNLogit": lambda right, data: estimator(f"g ~ {right}", data, sm.MNLogit),
+    "our lda": lambda right, data: lda(f"g ~ {right}", data),
+    "qda": lambda right, data: qda(f"yes ~ {right}", data),
+    "naiveBayes": lambda right, data: naiveBayes(f"g ~ {right}", data, laplace=1),
+    "knn of classes": lambda right, data: knn(f"yes ~ {right}", data, k=[3, 7]),
+    "knn of numbers": lambda right, data: knn(f"y ~ {right}", data, k=[2, 5], scale=True),
     "own classifier": lambda right, data: Neighbours(model_frame(f"g ~ {right}", data)),
     "tuned classifier": lambda right, data: tuned(Neighbours(model_frame(f"g ~ {right}", data))),
 }
 CLASSIFIERS = ("lda", "MNLogit", "own classifier", "tuned classifier")
+CLASSIFIERS += ("our lda", "qda", "naiveBayes", "knn of classes")

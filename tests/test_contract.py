@@ -32,7 +32,7 @@ from formulacv import (
     vcov,
 )
 from formulacv.models.linear.model import LinearModel
-from formulacv.rng.stream import Stream
+from formulacv.rng.stream import Stream, seeded
 from formulacv.validation.cv import cross_validate
 from formulacv.validation.folds import make_plan
 
@@ -65,7 +65,7 @@ def test_every_model_of_the_package_is_tested():
 def test_a_shortcut_equals_the_refit(name):
     fit = LEARNERS[name](RIGHT, DATA)
     plan = make_plan(Stream(1), fit.frame, fit.y, 4)
-    quick, plain = (cross_validate(fit, plan, shortcuts=on) for on in (True, False))
+    quick, plain = (seeded(1)(cross_validate)(fit, plan, shortcuts=on) for on in (True, False))
     assert plain.method == "refit"
     np.testing.assert_allclose(quick.fold_errors, plain.fold_errors, rtol=1e-6)
 

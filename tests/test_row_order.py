@@ -94,6 +94,16 @@ CALLS = {
     "estimator": lambda d, outside: fitted(estimator(F, d, Ridge(), weights=outside.c)),
     "ivreg": lambda d, outside: coef(ivreg("y ~ a | b + c", d, weights=outside.c)),
     "rq": lambda d, outside: coef(rq(F, d, 0.4, weights=outside.c)),
+    "lda qda naiveBayes": lambda d, outside: [
+        predict(model("y > 0 ~ a + b", d, subset=outside.k > 0), type="prob")
+        for model in (lda, qda, naiveBayes)
+    ],
+    "knn": lambda d, outside: knn(
+        complete(d)[["a", "b"]], d[["a", "b"]].dropna(), complete(outside).k, seed=1
+    ),
+    "knn model": lambda d, outside: fitted(knn(F, d, 3, subset=outside.k > 0)),
+    "knn_cv": lambda d, outside: knn_cv(complete(d)[["a", "b"]], complete(outside).k, seed=1),
+    "table prop_table": lambda d, outside: prop_table(table(complete(d).g, complete(outside).h)),
     "step": lambda d, outside: coef(update(step(lm(F, outside, weights=outside.c)), data=d)),
     "regsubsets": lambda d, outside: coef(regsubsets(d[["a", "b", "c"]], outside.y)),
     "glmnet": lambda d, outside: coef(glmnet(d[["a", "b"]], outside.y), s=0.1),

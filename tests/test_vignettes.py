@@ -291,6 +291,19 @@ def test_chapter5_conclusions():
     assert line.min() > 1 and (curve - 1).abs().max() < (line - 1).min()
 
 
+def test_chapter4_gives_rs_numbers_and_its_conclusions():
+    v, r = variables("islr_chapter4"), recorded("classifiers")
+    assert_equals_r(list(v.accuracy.values()), [(t[0] + t[3]) / 252 for t in r["lab_market"]])
+    assert max(v.accuracy, key=v.accuracy.get) == "QDA" and len(v.accuracy) == 7
+    sales = [counts for name, counts in v.sales.items() if name != "logit > 0.5"]
+    assert [list(counts) for counts in sales] == r["lab_caravan"]
+    assert_equals_r(v.slopes.T, list(r["lab_bikes"].values()), 1e-6)
+    ten_folds = v.errors["ten folds"]
+    assert ten_folds.min() > ten_folds["always the commoner"] - np.sqrt(0.25 / 1250)
+    by_year = formulacv.cv(v.models["QDA"], folds=v.each_year).fold_errors
+    assert (by_year > 0.5).tolist() == [True, True, True, False]
+
+
 def test_chapter6_conclusions():
     v = variables("islr_chapter6")
     assert (v.sizes.adjr2.idxmax(), v.sizes.cp.idxmin(), v.sizes.bic.idxmin()) == (11, 10, 6)

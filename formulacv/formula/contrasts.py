@@ -119,6 +119,7 @@ class FactorCoding:
         everything = len(present) == len(counts)
         self.name = name
         self.labels = value.labels if everything else tuple(value.labels[i] for i in present)
+        self.declared_levels = len(present) if value.text else len(counts)
         self.shares = counts[present] / counts.sum()
         contrast = value.contrast or Contrast("treatment")
         self._contrast, self._reference = contrast, 0

@@ -160,5 +160,6 @@ def _test_costs(pairs: list[tuple[Model, Cost]], test: Data, unseen: str) -> lis
                 )
         else:
             y = coded_response(value, model.frame.response_name, None, model.family).y
-        costs.append(cost.rooted(cost.of(y, model.outputs(rows.take(kept))))[0])
+        outputs = model.break_ties(model.outputs(rows.take(kept)))
+        costs.append(cost.rooted(cost.of(y, outputs))[0])
     return costs

@@ -112,6 +112,7 @@ def cross_validate(
     if model.candidates is not None:
         refuse_a_score(cost, model.y, model.family is None)
     held_out = predict_held_out(model, plan, cost_everywhere=cost if adjust else None, **options)
+    outputs = model.break_ties(held_out.outputs)
     adjustment: np.ndarray | Callable[[], np.ndarray]
     if adjust:
         adjustment = _adjustment(model, plan, cost, held_out.costs_everywhere)
@@ -126,11 +127,12 @@ def cross_validate(
         _row_count=model.frame.row_count(),
         _plan=plan,
         _cost=cost,
-        _fold_costs=cost.by_split(model.y[plan.tests], held_out.outputs, plan.bounds),
-        _outputs=held_out.outputs,
+        _fold_costs=cost.by_split(model.y[plan.tests], outputs, plan.bounds),
+        _outputs=outputs,
         _y=model.y.copy(),
         _index=model.frame.index,
         _candidates=model.candidates,
+        _simplest_is_last=model.simplest_is_last,
         _classes=model.classes,
         _adjustment=adjustment,
     )

@@ -67,6 +67,7 @@ class CVResult(Result):
     _y: np.ndarray
     _index: pd.Index
     _candidates: pd.Index | None
+    _simplest_is_last: bool = False
     _classes: tuple[Hashable, ...] | None
     # R's bias adjustment, or a way to compute it: it predicts every row from every fold.
     _adjustment: np.ndarray | Callable[[], np.ndarray]
@@ -257,7 +258,8 @@ class CVResult(Result):
         """The simplest candidate within one standard error of `best`."""
         if self._candidates is None:
             return None
-        return self._candidate(within_one_se(np.asarray(self.error), np.asarray(self.se)).argmax())
+        within = np.flatnonzero(within_one_se(np.asarray(self.error), np.asarray(self.se)))
+        return self._candidate(within[-1 if self._simplest_is_last else 0] if len(within) else 0)
 
     def _candidate(self, position: int | np.intp) -> Hashable:
         assert self._candidates is not None
@@ -281,6 +283,8 @@ class CVResult(Result):
         ]
         if self._candidates is not None:
             table = self.to_frame().rename(columns={"error": self._cost.title})
+            if self.cost == "misclassification":  # which is the error rate already
+                table = table.drop(columns="error_rate", errors="ignore")
             choices = {"Best": self.best, "Simplest within 1 SE": self.best_1se}
             if len(self._plan) == 1:  # a single split has no standard error
                 table, choices = table.drop(columns="se"), {"Best": self.best}
