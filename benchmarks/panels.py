@@ -1,4 +1,7 @@
-"""Panels and forecasts. Run: python benchmarks/panels.py (needs pyfixest; and R, with fixest and plm)"""
+"""Panels and forecasts: python benchmarks/panels.py
+
+It needs pyfixest, and R with fixest and plm.
+"""
 
 import tempfile
 from pathlib import Path
@@ -80,7 +83,8 @@ for data, setup in (small, small_setup), panel(12_000, 10, 0.9):
 macro = load_data("USMacro")
 ITERATED = """X <- cbind(1, embed(u, 5)[, -1]); y <- u[-(1:4)]
 sapply(100:(length(u) - 8), function(o) { b <- .lm.fit(X[1:(o - 4), ], y[1:(o - 4)])$coefficients
-  p <- u[1:o]; for (h in 1:8) p <- c(p, sum(b * c(1, p[length(p) - 0:3]))); (u[o + 1:8] - p[o + 1:8])^2 })"""
+  p <- u[1:o]; for (h in 1:8) p <- c(p, sum(b * c(1, p[length(p) - 0:3])))
+  (u[o + 1:8] - p[o + 1:8])^2 })"""
 race(
     "iterated forecasts, 4 lags, 8 steps, 96 origins",
     lambda: cv(lm("unemp ~ L(unemp, 1:4)", macro), folds=rolling_origin(100, 8)).horizon_errors,
