@@ -44,19 +44,23 @@ from formulacv.generics import (
 )
 from formulacv.inference.coeftest import coefci, coeftest
 from formulacv.inference.collinearity import vif
+from formulacv.inference.contingency import prop_table, table
 from formulacv.inference.delta import deltaMethod
 from formulacv.inference.hypotheses import linearHypothesis, waldtest
 from formulacv.inference.parametric import ParametricModel
 from formulacv.inference.robust import NeweyWest, vcovCL, vcovHC
 from formulacv.inference.specification import bgtest, bptest, dwtest, resettest
 from formulacv.inference.tables import modelsummary
+from formulacv.models.bayes.naive_bayes import naiveBayes
 from formulacv.models.components.pcr import MSEP, R2, RMSEP, explvar, pcr, plsr, validationplot
+from formulacv.models.discriminant.lda import lda, qda
 from formulacv.models.estimator.estimator import estimator
 from formulacv.models.glmnet.cv_glmnet import cv_glmnet
 from formulacv.models.glmnet.glmnet import glmnet
 from formulacv.models.instrumental.ivreg import ivreg
 from formulacv.models.linear.anova import anova
 from formulacv.models.linear.lm import glm, lm, model_matrix
+from formulacv.models.neighbours.knn import knn, knn_cv
 from formulacv.models.panel.feols import feols, fixef
 from formulacv.models.panel.plm import pFtest, phtest, plm
 from formulacv.models.quantile.rq import rq
@@ -132,6 +136,9 @@ __all__ = [
     "jack_after_boot",
     "jackknife",
     "linearHypothesis",
+    "knn",
+    "knn_cv",
+    "lda",
     "lm",
     "load_data",
     "logLik",
@@ -139,6 +146,7 @@ __all__ = [
     "model_matrix",
     "modelsummary",
     "mvrnorm",
+    "naiveBayes",
     "ns",
     "pcr",
     "pFtest",
@@ -148,6 +156,8 @@ __all__ = [
     "plsr",
     "poly",
     "predict",
+    "prop_table",
+    "qda",
     "rbeta",
     "rbinom",
     "rcauchy",
@@ -179,6 +189,7 @@ __all__ = [
     "simulate",
     "step",
     "summary",
+    "table",
     "tsboot",
     "update",
     "validation_set",
