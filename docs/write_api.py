@@ -19,6 +19,8 @@ TOPICS = {
     "Formulas": "model_matrix model_frame poly ns bs scale cut",
     "Models": "lm glm ivreg rq coef predict summary vcov confint fitted residuals hatvalues "
     "logLik AIC BIC anova modelsummary update simulate plot",
+    "Covariances and tests": "vcovHC vcovCL NeweyWest coeftest coefci linearHypothesis waldtest "
+    "deltaMethod bptest bgtest dwtest resettest vif",
     "Classifiers": "lda qda naiveBayes knn knn_cv table prop_table",
     "Cross-validation": "cv_glm cv validation_set rolling_origin compare screen estimator",
     "Bootstrap": "boot boot_fit boot_glm boot_test tsboot boot_ci boot_array jackknife empinf "
@@ -50,17 +52,21 @@ INTERNAL_MEMBERS = [
     "errors",
     "estimated",
     "estimates",
+    "factored_influence",
     "has_additive_errors",
     "has_probabilities",
     "has_true_likelihood",
     "inestimable",
+    "labelled",
     "left_out",
     "means",
     "names",
     "noise_variance",
+    "notes_on",
     "outputs",
     "own_covariance",
     "parameters",
+    "pooled_covariance",
     "predict_at",
     "predict_rows",
     "prediction_errors",
@@ -69,6 +75,7 @@ INTERNAL_MEMBERS = [
     "recipe_frame",
     "refit",
     "refit_candidates",
+    "regression",
     "robust_covariance",
     "scaled_residuals",
     "shortcut",
@@ -77,11 +84,13 @@ INTERNAL_MEMBERS = [
     "standard_errors",
     "title",
     "used",
+    "vcovHC",
     "with_settings",
     "ParametricModel.scores",
 ]
 # No public call returns these. A subclass shows their members as its own.
 INTERNAL_RESULTS = {"Tuned", "LinearFit", "ComponentsModel", "Record"}
+INTERNAL_RESULTS |= {"SandwichModel", "RowScoresModel"}
 
 
 def signature(function):

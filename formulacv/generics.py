@@ -72,8 +72,8 @@ def predict(fit: Result, *arguments: Any, **options: Any) -> Any:
         Adds the column `se_fit`.
     threshold : float
         The probability above which ``type="class"`` gives the second class.
-    vcov : matrix or callable, optional
-        The covariance behind `interval` and `se_fit`, or a function of the fit that gives it.
+    vcov : matrix, function or bootstrap result, optional
+        The covariance behind `interval` and `se_fit`, as in `summary`.
 
     Returns
     -------
@@ -99,8 +99,8 @@ def summary(fit: Result, *arguments: Any, **options: Any) -> Any:
     fit : fitted model
     type, cluster
         For a model with parameters, robust standard errors as in `vcov`.
-    vcov : matrix or callable, optional
-        A covariance of your own, such as a bootstrap's, or a function of the fit that gives one.
+    vcov : matrix, function or bootstrap result, optional
+        Another covariance. Further keywords go to a function: ``vcov=NeweyWest, lag=4``.
 
     Returns
     -------
@@ -120,11 +120,10 @@ def vcov(fit: Result, *arguments: Any, **options: Any) -> pd.DataFrame:
     Parameters
     ----------
     fit : model with parameters, or bootstrap result
-    type : {"const", "HC0", "HC1", "HC2", "HC3"}
-        Classical, or robust to heteroskedasticity as in R's ``sandwich::vcovHC``.
-    cluster : str or vector, optional
-        Clusters, as in ``sandwich::vcovCL``; the type is then HC1 for an lm and otherwise HC0,
-        unless given.
+    type : {"const", "HC0", "HC1", "HC2", "HC3", "HC4", "HC4m", "HC5"}
+        Classical, or robust to heteroskedasticity as in `vcovHC`.
+    cluster : str, vector or list of them, optional
+        Clusters, as in `vcovCL`; the type is then HC1 for an lm and otherwise HC0, unless given.
 
     Returns
     -------

@@ -57,7 +57,8 @@ _ELSEWHERE = {
         ("modelsummary", name): "The table has to_markdown(), to_latex() and to_html()."
         for name in ("output", "type", "out")
     },
-    ("anova", "type"): "For a robust joint test, see fit.to_statsmodels().",
+    **{("anova", name): "For a robust test, use waldtest." for name in ("type", "vcov", "cluster")},
+    ("vcovHC", "cluster"): "For clusters, use vcovCL.",
 }
 
 

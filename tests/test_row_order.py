@@ -71,6 +71,28 @@ CALLS = {
         vcov(lm(F, d), cluster=outside.team).iloc[:, :2],
         confint(lm(F, d)),
     ],
+    "vcovHC vcovCL": lambda d, outside: [
+        vcovHC(lm(F, d)),
+        vcovCL(lm(F, d), [outside.team, d.k], fix=True),
+    ],
+    "NeweyWest": lambda d, outside: NeweyWest(lm(F, d), order_by=outside.date),
+    "coeftest coefci": lambda d, outside: [
+        coeftest(lm(F, d), vcovCL, cluster=outside.team).to_frame().iloc[:, :2],
+        coefci(lm(F, d), vcov=vcovHC),
+    ],
+    "linearHypothesis waldtest deltaMethod": lambda d, outside: [
+        linearHypothesis(lm(F, d), "a = b", cluster=outside.team).statistic,
+        waldtest(lm(F, d, weights=outside.c), "a").statistic,
+        deltaMethod(lm(F, d), "a / b").se,
+    ],
+    "bptest resettest": lambda d, outside: [
+        bptest(lm(F, d), "~ c", data=outside).statistic,
+        resettest(lm(F, d), type="regressor").statistic,
+    ],
+    "bgtest dwtest": lambda d, outside: [
+        test(lm(F, d), order_by=outside.date).p_value for test in (bgtest, dwtest)
+    ],
+    "vif": lambda d, outside: vif(lm(F, d)),
     "simulate": lambda d, outside: simulate(lm(F, d, weights=outside.c), seed=1),
     "anova": lambda d, outside: anova(lm("y ~ a", d), lm(F, d))["F"],
     "model_matrix model_frame": lambda d, outside: [model_matrix(F, d), model_frame(F, d).matrix],

@@ -12,6 +12,7 @@ import numpy as np
 
 from formulacv.linalg.grams import gram, weighted_grams
 from formulacv.linalg.irls import MOST_STEPS, Estimate, Problem, has_settled
+from formulacv.linalg.unit_grams import trusted_inverses
 
 # A replicate whose variances are this many times the full fit's has (nearly) lost rank.
 _MOST_INFLATION = 1e6
@@ -86,15 +87,7 @@ class Replicator:
 
     def _inverted(self, grams: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The inverses, which are zero where they cannot be trusted, and where they can."""
-        try:
-            inverses = np.linalg.inv(grams)
-        except np.linalg.LinAlgError:
-            singular = (np.linalg.slogdet(grams)[0] == 0)[:, None, None]
-            inverses = np.linalg.inv(np.where(singular, -np.eye(grams.shape[1]), grams))
-        inflation = inverses.diagonal(axis1=1, axis2=2)
-        trusted = ((inflation > 0) & (inflation < self._limits)).all(axis=1)
-        inverses[~trusted] = 0
-        return inverses, trusted
+        return trusted_inverses(grams, self._limits)
 
     def step_from_grams(self, grams: np.ndarray) -> Batch:
         """One weighted least-squares step from the full fit: for a linear model, the answer."""

@@ -78,9 +78,9 @@ class Screened(Model):
         """The residuals, as for `lm` and `glm`."""
         return self.fit.residuals(type)
 
-    def summary(self, type: str = "const", cluster: PerRow | None = None) -> LinearSummary:
+    def summary(self, *arguments: Any, **options: Any) -> LinearSummary:
         """The summary of `fit`, whose p-values are too small since they ignore the screening."""
-        return self.fit.summary(type, cluster)
+        return self.fit.summary(*arguments, **options)
 
     def predict(  # type: ignore[override]
         self, newdata: Data | None = None, type: str = "link", **options: Any
