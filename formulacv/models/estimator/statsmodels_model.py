@@ -151,10 +151,23 @@ class StatsmodelsEstimator(Model):
         return fit_statsmodels(frame, self._specification)
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
+        predicted = self.response_at(self.flat_params, rows)
+        if self.family is not None:
+            return predicted
+        return np.column_stack([predicted.argmax(axis=1), predicted])
+
+    @property
+    def flat_params(self) -> np.ndarray:
+        """statsmodels' parameters, in the order of `vcov`."""
+        return np.ravel(np.asarray(self.model.params), order="F")
+
+    def response_at(self, params: np.ndarray, rows: Rows) -> np.ndarray:
+        """The means, or each class's probability, at any `flat_params`."""
         offset = {} if rows.offset is None else {"offset": rows.offset}
+        shaped = params.reshape(np.shape(self.model.params), order="F")
         try:
             predicted = np.asarray(
-                self.model.predict(rows.matrix[:, self._columns], transform=False, **offset), float
+                self.model.model.predict(shaped, rows.matrix[:, self._columns], **offset), float
             )
         except (TypeError, ValueError, NotImplementedError) as error:
             raise ArgumentTypeError(
@@ -163,10 +176,9 @@ class StatsmodelsEstimator(Model):
             ) from error
         if self.family is not None:
             return predicted
-        seen = np.unique(self.y).astype(np.intp)
-        outputs = np.zeros((len(predicted), 1 + len(self.classes or ())))
-        outputs[:, 0], outputs[:, 1 + seen] = seen[predicted.argmax(axis=1)], predicted
-        return outputs
+        chances = np.zeros((len(predicted), len(self.classes or ())))
+        chances[:, np.unique(self.y).astype(np.intp)] = predicted
+        return chances
 
     def coef(self) -> pd.Series | pd.DataFrame:
         """statsmodels' parameters under R's names, with NaN for an aliased column."""

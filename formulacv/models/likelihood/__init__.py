@@ -1,0 +1,1 @@
+"""Models of counts and classes, fitted by maximum likelihood."""
