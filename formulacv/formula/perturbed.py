@@ -114,6 +114,8 @@ class Scenario:
 
     def given(self, values: Mapping[str, object]) -> "Scenario":
         """These rows, with some columns set to one value each."""
+        if not values:
+            return self
         known, source = _columns_read(self.frame), Source({k: [v] for k, v in values.items()}, "at")
         variables = [Variable(name, Column(_known("at", name, known))) for name in values]
         columns = new_columns(self.frame.formula, variables, source, None)
@@ -200,7 +202,7 @@ class Scenario:
         rows, middle = np.arange(self.n), self._terms(curved, name, x, None)
         slack = _NEGLIGIBLE * np.abs(middle - middle.mean(axis=0)).mean(axis=0)
         slack += 1e-14 * np.abs(middle).mean(axis=0)
-        for attempt in range(_MOST_SHORTENINGS):
+        for _ in range(_MOST_SHORTENINGS):
             at, step = x[rows], steps[rows]
             down, up = (self._terms(curved, name, at + h, rows) - middle for h in (-step, step))
             with np.errstate(invalid="ignore"):

@@ -168,7 +168,7 @@ def avg_slopes(
     wanted = [variables] if isinstance(variables, str) else variables
     if isinstance(wanted, Mapping) or not (wanted is None or is_list_like(wanted)):
         raise ArgumentTypeError(
-            f"variables must be names of columns, not {shown(variables)}. Values and rows go in at=."
+            f"variables must be names of columns, not {shown(variables)}. Values go in at=."
         )
     if not (effects := effects_of(model.frame, None if wanted is None else list(wanted))):
         raise ArgumentError(f"{model.formula} has no variable to take an effect of. Name one.")
@@ -227,7 +227,9 @@ def _placed(model: Model, at: object) -> tuple[Scenario, dict[str, list[Hashable
     if not isinstance(at, Mapping):
         other = Scenario.of(model.frame, at)  # type: ignore[arg-type]
         return other, {}, f"over {counted(other.n, 'given row')}"
-    grid = {name: list(dict.fromkeys(x)) if is_list_like(x) else [x] for name, x in at.items()}
+    grid: dict[str, list[Hashable]] = {
+        name: list(dict.fromkeys(x)) if is_list_like(x) else [x] for name, x in at.items()
+    }
     if not 0 < (count := np.prod([len(x) for x in grid.values()], dtype=float)) <= _MOST_SCENARIOS:
         raise ArgumentError(
             f"at= lists {count:,.0f} combinations of values, and takes from 1 to "

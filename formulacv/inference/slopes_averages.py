@@ -4,7 +4,7 @@ Every effect is a weighted sum of changes in the predictions between two sets of
 `formula/perturbed.py` builds. For a slope those rows are a tiny step apart.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -51,7 +51,7 @@ class Averages:
 
     fit: Model
     effects: list[Effect]
-    scenarios: list[Callable[[], Scenario]]
+    scenarios: Sequence[Callable[[], Scenario]]
     shares: np.ndarray
     on_link: bool
 

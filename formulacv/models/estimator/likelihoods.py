@@ -18,6 +18,7 @@ from formulacv.linalg.newton import Point
 
 # Below this, one less a cumulative probability has lost half its digits.
 _FAR_TAIL = 1e-7
+_OVERFLOWS = 700  # the log odds beyond which statsmodels' probabilities are NaN
 
 
 class Sample(NamedTuple):
@@ -31,31 +32,33 @@ class Sample(NamedTuple):
 
 def softmax(log_odds: np.ndarray) -> np.ndarray:
     """Probabilities as classes x rows, from each later class's log odds against the first."""
-    odds = np.vstack([np.zeros(log_odds.shape[1]), log_odds])
+    odds = np.zeros((len(log_odds) + 1, log_odds.shape[1]))
+    odds[1:] = log_odds
     odds = np.exp(odds - odds.max(axis=0))
     return odds / odds.sum(axis=0)
+
+
+@cache
+def _multinomial_cdf() -> Curve:
+    """MNLogit's probabilities, which read no data. Making a model takes longer than a small fit."""
+    from statsmodels.discrete.discrete_model import MNLogit
+
+    return MNLogit(np.arange(2), np.ones((2, 1))).cdf
 
 
 class MultinomialLikelihood:
     """The parameters are the second class's coefficients, then the third's, and so on."""
 
     def __init__(self, sample: Sample) -> None:
-        from statsmodels.discrete.discrete_model import MNLogit
-
         x, y, self.weights, offset = sample
-        self.columns = np.ascontiguousarray(x.T)
+        self.columns, self.offset = np.ascontiguousarray(x.T), 0.0 if offset is None else offset
         self.observed = np.arange(y.max() + 1)[:, None] == y
-        # MNLogit has no offset, which is a column whose coefficient stays 1.
-        exog = x if offset is None else np.column_stack([x, offset])
-        self.model = MNLogit(y, exog, hasconst=False, check_rank=False)
 
     def _probabilities(self, params: np.ndarray) -> np.ndarray:
-        table = np.ones((self.model.exog.shape[1], len(self.observed) - 1))
-        table[: len(self.columns)] = params.reshape(-1, len(self.columns)).T
-        with np.errstate(all="ignore"):
-            chances = np.ascontiguousarray(self.model.predict(table).T)
-        # Its odds overflow on a row that is far out.
-        return chances if chances[0].all() else softmax((self.model.exog @ table).T)
+        log_odds = params.reshape(-1, len(self.columns)) @ self.columns + self.offset
+        if log_odds.max() > _OVERFLOWS:
+            return softmax(log_odds)
+        return np.ascontiguousarray(_multinomial_cdf()(log_odds.T).T)
 
     def scores(self, params: np.ndarray) -> np.ndarray:
         errors = (self.observed - self._probabilities(params))[1:] * self.weights

@@ -45,19 +45,25 @@ class Classes(NamedTuple):
     columns: Solution
 
     @classmethod
-    def read(cls, frame: ModelFrame) -> Self:
+    def read(cls, frame: ModelFrame, earlier: Model | None = None) -> Self:
+        """`earlier` is the fit, if any, that is being refitted to this frame."""
         response = class_response(frame)
         classes = response.classes or ()
         totals = np.bincount(response.y.astype(np.intp), frame.weights, len(classes))
         if np.count_nonzero(totals) < 2:
             raise FitError(f"{frame.response_name} needs two or more classes in the rows fitted.")
-        # A fold need only predict, and gives such a class no probability. Anywhere else, the
-        # coefficients would keep their names and change their meaning.
-        if not totals.all() and not frame.learned_alone:
-            raise FitError(
-                f"the rows fitted hold no case of the class {label(classes[totals.argmin()])!r}. "
-                "Merge it with another or leave it out; in boot_fit, pass the response as strata=."
-            )
+        # A fold need only predict, and gives a class that it lacks no probability. Anywhere else,
+        # the coefficients would keep their names and change their meaning.
+        if not frame.learned_alone:
+            held = {each for each, total in zip(classes, totals) if total}
+            if earlier is not None and earlier.frame.formula is frame.formula:
+                classes = earlier.classes or ()
+            for each in classes:
+                if each not in held:
+                    raise FitError(
+                        f"the rows fitted hold no case of the class {label(each)!r}. Merge it with "
+                        "another or leave it out; in boot_fit, pass the response as strata=."
+                    )
         with threads_for(*frame.matrix.shape):
             columns = solve(frame.matrix, response.y, frame.weights)
         return cls(response, np.flatnonzero(totals), columns)

@@ -51,7 +51,7 @@ class MultinomialModel(ClassModel):
         return np.inf
 
     def refit(self, frame: ModelFrame) -> MultinomialModel:
-        return _fitted(frame)
+        return _fitted(frame, Classes.read(frame, self))
 
     def _layout(self) -> tuple[list[str], np.ndarray]:
         later, names = self._classes.names()[1:], self.frame.design.names
@@ -100,8 +100,7 @@ class MultinomialModel(ClassModel):
 
 
 @within_memory
-def _fitted(frame: ModelFrame) -> MultinomialModel:
-    classes = Classes.read(frame)
+def _fitted(frame: ModelFrame, classes: Classes) -> MultinomialModel:
     if frame.offset is not None and len(classes.response.classes or ()) > 2:
         raise ArgumentError(
             "one offset cannot serve three or more classes. Make it a predictor instead."
@@ -155,4 +154,5 @@ def multinom(
     Good         -7.347  0.919
     Medium       -1.588  0.378
     """
-    return _fitted(model_frame(formula, data, subset=subset, weights=weights))
+    frame = model_frame(formula, data, subset=subset, weights=weights)
+    return _fitted(frame, Classes.read(frame))

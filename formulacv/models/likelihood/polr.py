@@ -46,7 +46,7 @@ class OrdinalModel(ClassModel):
         return f"ordered {'logit' if self.method == 'logistic' else self.method}"
 
     def refit(self, frame: ModelFrame) -> OrdinalModel:
-        return _fitted(frame, self.method)
+        return _fitted(frame, Classes.read(frame, self), self.method)
 
     @property
     def _width(self) -> int:
@@ -144,13 +144,12 @@ class OrdinalModel(ClassModel):
 
 
 @within_memory
-def _fitted(frame: ModelFrame, method: str) -> OrdinalModel:
+def _fitted(frame: ModelFrame, classes: Classes, method: str) -> OrdinalModel:
     law = laws()[choice("method", method, laws(), {"logit": "Write 'logistic'."})]
     if not frame.formula.intercept:
         raise ArgumentError("the cut points are polr's intercepts. Leave out the - 1 or + 0.")
     _refuse_a_guessed_order(frame)
-    classes = Classes.read(frame)
-    if len(classes.response.classes or ()) < 3:
+    if len(classes.present) < 3 and not frame.learned_alone:
         raise DataError(
             f"polr needs three or more classes, but {frame.response_name} has two. "
             "Use glm with family='binomial'."
@@ -233,4 +232,5 @@ def polr(
     >>> polr(f"{shelf} ~ Sales", load_data("Carseats")).zeta.round(3).to_dict()
     {'Bad|Medium': 2.202, 'Medium|Good': 5.483}
     """
-    return _fitted(model_frame(formula, data, subset=subset, weights=weights), method)
+    frame = model_frame(formula, data, subset=subset, weights=weights)
+    return _fitted(frame, Classes.read(frame), method)
