@@ -87,18 +87,15 @@ class Scenario:
         columns: dict[str, Value] = {}
         for name in _columns_read(self.frame):
             column = self.columns[name]
-            if _is_categorical(self.frame, name) or not isinstance(column, np.ndarray):
+            if _is_categorical(self.frame, name):
+                # As in R, a tie goes to the level that appears first.
                 factor = as_factor(column)
-                columns[name] = take(
-                    column, np.flatnonzero(factor.values == factor.counts().argmax())[:1]
-                )
+                commonness = np.append(factor.counts(), 0)[factor.values]
+                columns[name] = take(column, commonness.argmax(keepdims=True))
             else:
-                mean = np.nanmean(column, keepdims=True)
-                columns[name] = (
-                    mean
-                    if (array_of(self.frame.formula.columns[name]) % 1 > 0).any()
-                    else mean.round()
-                )
+                mean = np.nanmean(array_of(column), keepdims=True)
+                has_fractions = (array_of(self.frame.formula.columns[name]) % 1 > 0).any()
+                columns[name] = mean if has_fractions else mean.round()
         return Scenario(self.frame, self.rows.take(np.zeros(1, np.intp)), columns)._with({})
 
     def described(self) -> str:
@@ -169,10 +166,8 @@ class Scenario:
             values = self._values({})
             values.computed[target] = value
             return self._built(values)
-        if (
-            isinstance(value, np.ndarray)
-            and (column := _own_column(self.frame, target)) is not None
-        ):
+        column = _own_column(self.frame, target)
+        if column is not None and isinstance(value, np.ndarray):
             matrix = self.rows.matrix.copy()
             matrix[:, column] = value
             return self.rows._replace(matrix=matrix)
@@ -216,7 +211,7 @@ class Scenario:
         culprit = curved[0].name if len(curved) == 1 else "a term"
         raise DataError(
             f"{culprit} has no slope where {name} is {at[bent[0]]:g}: it jumps or ends there. "
-            f"Write a jump as a term of its own, as in x * I(x > 5), or choose values with at=."
+            "Write a jump as a term of its own, as in x * I(x > 5), or choose values with at=."
         )
 
 
@@ -227,8 +222,9 @@ def effects_of(frame: ModelFrame, variables: list[str] | None) -> list[Effect]:
     # A function that looks at other rows would see them all move.
     frame._try_user_functions(frame.formula.inputs())
     observed = Scenario.observed(frame)
-    found = {each.name: each for name in names for each in _effects_of(observed, name)}
-    return list(found.values())
+    found = (each for name in names for each in _effects_of(observed, name))
+    # A step that reads two columns comes up under both.
+    return list({(each.name, each.target): each for each in found}.values())
 
 
 def _effects_of(observed: Scenario, name: str) -> Iterator[Effect]:
@@ -236,11 +232,8 @@ def _effects_of(observed: Scenario, name: str) -> Iterator[Effect]:
     if _is_categorical(frame, name):
         yield from _contrasts(observed, name)
         return
-    x, values, readers = (
-        array_of(observed.columns[name]),
-        observed._values({}),
-        _readers(frame, name),
-    )
+    x, readers = array_of(observed.columns[name]), _readers(frame, name)
+    values = observed._values({})
     slope, steps = _slope(name, name, x), {}
     for v, variable in readers.items():
         if isinstance(variable.expression, Column) or v >= len(frame.formula.variables):

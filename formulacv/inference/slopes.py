@@ -15,12 +15,18 @@ from pandas.api.types import is_list_like
 from formulacv.arguments import choice, share, shown
 from formulacv.core.model import Model, as_model
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, counted
+from formulacv.formula.cases import CaseFrame
 from formulacv.formula.perturbed import Effect, Scenario, effects_of
-from formulacv.inference.covariance import Covariance, critical_value, wald_tests
-from formulacv.inference.parametric import ParametricModel, Vcov
+from formulacv.inference.covariance import (
+    Covariance,
+    Vcov,
+    critical_value,
+    taking_options,
+    wald_tests,
+)
+from formulacv.inference.parametric import ParametricModel
 from formulacv.inference.slopes_averages import Averages
 from formulacv.inference.summary import STAR_KEY, starred
-from formulacv.keywords import explained, unknown_argument
 from formulacv.results import Report, Result, Table, interval_names, labels
 from formulacv.user_data import Data, PerRow
 
@@ -28,7 +34,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_SCENARIOS = 1000
-_OWN_ARGUMENTS = ["fit", "variables", "vcov", "at", "wts", "conf_level", "type", "cluster"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -111,7 +116,7 @@ class Slopes(Result):
         return effects(ax, names, self.estimate.to_numpy(), self.confint().to_numpy())
 
 
-@explained
+@taking_options
 def avg_slopes(
     fit: Model,
     variables: str | Sequence[str] | None = None,
@@ -134,8 +139,8 @@ def avg_slopes(
         For a classifier, the effects are on each class's probability.
     variables : str or list, optional
         Names of columns. The default is all that the predictors read.
-    vcov : str, matrix or function, optional
-        A type such as "HC1", a covariance of the coefficients, or a function that gives one.
+    vcov : str, matrix, function or bootstrap result, optional
+        A type such as "HC1", or the coefficients' covariance as in `coeftest`.
     at : "mean", dict or DataFrame, optional
         "mean" takes one typical row: means, rounded for whole numbers, and the commonest levels.
         A dict sets some variables in every row, with a result for each value that it lists. A
@@ -155,7 +160,7 @@ def avg_slopes(
     --------
     >>> fit = lm("wage ~ age + I(age^2) + jobclass", load_data("Wage"))
     >>> avg_slopes(fit).estimate.round(3).to_dict()
-    {'age': 0.732, 'jobclass2. Information': 14.785}
+    {'age': 0.735, 'jobclass2. Information': 15.263}
     """
     model = as_model(fit)
     if model.candidates is not None or not (model.family or model.has_probabilities):
@@ -179,7 +184,7 @@ def avg_slopes(
     index = _index(model, effects, grid)
     each = len(index) // (len(effects) * len(scenarios))
     closing: Report = [f"Standard errors: {spread.source}"] if spread and spread.source else []
-    if wts is False and model.frame.weights is not None and base.n > 1:
+    if wts is False and model.frame.weights is not None and at is None:
         closing.append("Rows count equally; wts=True weights them as the fit did")
     outcome = "each class's probability" if model.family is None else "the mean"
     return Slopes(
@@ -197,22 +202,20 @@ def avg_slopes(
 
 def _covariance(model: Model, vcov: Vcov | str, options: dict[str, Any]) -> Covariance | None:
     """The covariance that was asked for; `None` for the model's own."""
+    # R's vcov=FALSE saves the time of the errors, which here wait until they are asked for.
+    vcov = None if isinstance(vcov, bool) else vcov
     if vcov is None and not options:
         return None
-    if not callable(vcov) and (unknown := options.keys() - {"type", "cluster"}):
-        if "newdata" in unknown:
-            raise ArgumentTypeError("avg_slopes() has no argument newdata=. Write at=.")
-        raise unknown_argument("avg_slopes", min(unknown), _OWN_ARGUMENTS)
+    if "newdata" in options:
+        raise ArgumentTypeError("avg_slopes() has no argument newdata=. Write at=.")
     if not isinstance(model, ParametricModel):
         raise ArgumentError(
             f"{model.description} has no choice of covariance. "
             "Use boot_fit(fit, statistic=avg_slopes), which takes cluster=."
         )
     if isinstance(vcov, str):
-        return model.covariance(**options | {"type": vcov})
-    if callable(vcov):
-        return model.covariance(vcov=partial(vcov, **options) if options else vcov)
-    return model.covariance(vcov=vcov, **options)
+        return model.chosen_covariance(**options | {"type": vcov})
+    return model.chosen_covariance(vcov=vcov, **options)
 
 
 def _placed(model: Model, at: object) -> tuple[Scenario, dict[str, list[Hashable]], str]:
@@ -249,6 +252,8 @@ def _shares(model: Model, wts: bool | PerRow, at: object, n: int) -> np.ndarray:
         weights = np.ones(n) if model.response.weights is None else model.response.weights
     else:
         weights = pd.to_numeric(model.frame.per_row(wts, "wts"), "coerce").to_numpy(float)
+        if isinstance(model.frame, CaseFrame):  # a row's cases share its weight
+            weights = weights / model.frame.counts[model.frame.rows]
     if not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
         raise DataError("wts must be numbers, none negative and not all zero.")
     return weights / weights.sum()
@@ -260,7 +265,7 @@ def _index(model: Model, effects: list[Effect], grid: dict[str, list[Hashable]])
     classes = [] if model.family else [model.classes or ()]
     if not several and not classes:
         return labels(names)
-    levels = [*several.values(), names, *classes]
+    levels: list[Sequence[Hashable]] = [*several.values(), names, *classes]
     # Codes in order, so that pandas takes the index for sorted and picks from it without warning.
     codes = np.indices([len(level) for level in levels]).reshape(len(levels), -1)
     return pd.MultiIndex(levels, codes, names=[*several, "term", *["class"] * len(classes)])

@@ -18,6 +18,7 @@ from formulacv import (
     anova,
     boot_fit,
     coef,
+    compare,
     confint,
     cv,
     estimator,
@@ -33,6 +34,9 @@ from formulacv import (
     update,
     vcov,
 )
+from formulacv.inference.coeftest import coeftest
+from formulacv.inference.hypotheses import linearHypothesis, waldtest
+from formulacv.inference.robust import vcovCL
 from formulacv.models.estimator.likelihoods import laws
 
 R = recorded("likelihood")
@@ -41,7 +45,7 @@ FITS = {
     "nb": lambda: glm_nb(COUNTS, STORES),
     "nb_weighted": lambda: glm_nb("visits ~ Sales + offset(log(Population))", STORES, "share"),
     "nb_sqrt": lambda: glm_nb("visits ~ Sales", STORES, link="sqrt"),
-    "nb_identity": lambda: update(glm_nb("visits ~ Urban + old", STORES), link="identity"),
+    "nb_identity": lambda: update(glm_nb("Population ~ Urban + Age", STORES), link="identity"),
     "multinom": lambda: multinom(CLASSES, STORES, trace=False),
     "multinom_counts": lambda: multinom(CLASSES, STORES, "copies"),
     "multinom_shares": lambda: multinom(CLASSES, STORES, "share", "Price > 90"),
@@ -64,15 +68,40 @@ def errors(fit, **options):
 def test_fits_equal_r(name):
     fit, want = FITS[name](), R[name]
     assert list(vcov(fit).index) == want["names"]
-    # R stops a little short of the optimum, and polr's Hessian is by finite differences.
+    # R stops a little short of the optimum, and its polr has a Hessian by finite differences.
     assert_equals_r((fit.coefficients - want["estimates"]) / want["se"], 0 * fit.params, atol=1e-4)
-    assert_equals_r(errors(fit), want["se"], 1e-5)
+    assert_equals_r(errors(fit), want["se"], 1e-4 if name.startswith("polr") else 1e-5)
     assert_equals_r([fit.deviance, AIC(fit), BIC(fit)], want["criteria"], 1e-6)
     if "theta" in want:
-        assert_equals_r([fit.theta, fit.SE_theta], want["theta"], 1e-4)
+        assert_equals_r(fit.theta, want["theta"][0], 1e-5)
+        # R takes the curvature one step before its last theta.
+        assert_equals_r(fit.SE_theta, want["theta"][1], 1e-3)
     if "HC0" in want:
         assert_equals_r(errors(fit, type="HC0"), want["HC0"], 1e-4)
         assert_equals_r(errors(fit, cluster="Education"), want["clustered"], 1e-4)
+
+
+@pytest.mark.parametrize("name", ["nb_weighted", "multinom_shares", "multinom_two", "polr_offset"])
+def test_a_rows_influence_is_how_its_weight_moves_the_estimates(name):
+    fit = FITS[name]()
+    np.testing.assert_allclose(fit.influence().sum(axis=0) / errors(fit), 0, atol=1e-6)
+    if name.startswith("nb"):  # its influence, like R's, takes theta as known
+        return
+    weights = np.array(STORES.share if "shares" in name else np.ones(len(STORES)))
+    weights[fit.frame.rows[0]] *= 1.001
+    moved = update(fit, weights=weights).params - fit.params
+    np.testing.assert_allclose(moved / 0.001, fit.influence()[0], 1e-3)
+
+
+def test_wald_tests_read_the_parameters_names():
+    ordered, unordered = FITS["polr_logistic"](), FITS["multinom"]()
+    for fit, name in ((ordered, "Bad|Medium"), (unordered, "Good:Sales")):
+        options = {"vcov": vcovCL, "cluster": "Education"}
+        z = coeftest(fit, **options).statistic[name]
+        assert linearHypothesis(fit, f"{name} = 0", **options).statistic == pytest.approx(z**2)
+        assert summary(fit, **options).to_frame().iloc[:, 2][name] == pytest.approx(z)
+    joint = linearHypothesis(unordered, ["Good:USYes = 0", "Medium:USYes = 0"])
+    assert waldtest(unordered, "US").statistic == pytest.approx(joint.statistic)
 
 
 def test_a_negative_binomial_is_a_glm_as_in_r():
@@ -81,7 +110,7 @@ def test_a_negative_binomial_is_a_glm_as_in_r():
     assert_equals_r(errors(fit, type="HC3"), want["HC3"], 1e-4)
     assert_equals_r(anova(fit)["Deviance"][1:], want["terms"], 1e-4)
     assert_equals_r(fit.null_deviance, want["null"], 1e-6)
-    assert_equals_r(anova(update(fit, ". ~ . - Sales"), fit)["Chisq"][2], want["ratio"], 1e-7)
+    assert_equals_r(anova(update(fit, ". ~ Sales"), fit)["Chisq"][2], want["ratio"], 1e-7)
     assert simulate(fit, 2, seed=1).sim_2[:12].tolist() == want["simulated"]
     assert f"Theta: {fit.theta:.6g} (standard error {fit.SE_theta:.4g})" in str(summary(fit))
 
@@ -89,6 +118,14 @@ def test_a_negative_binomial_is_a_glm_as_in_r():
 def test_theta_is_estimated_again_in_each_replicate():
     b = boot_fit(FITS["nb"](), 20, "parametric", statistic=lambda fit: fit.theta, seed=1)
     assert 0.5 < b.se.item() / R["nb"]["theta"][1] < 2
+
+
+def test_deviances_compare_across_thetas():
+    fits = [glm_nb("visits ~ Sales", STORES), glm_nb("visits ~ US", STORES)]
+    worse, better = compare(fits, cost="deviance", seed=1).error
+    assert better < 0.6 * worse and AIC(fits[1]) < AIC(fits[0])
+    poisson = cv(glm("visits ~ US", STORES, "poisson"), cost="deviance", seed=1)
+    assert better == pytest.approx(poisson.error)
 
 
 def test_counts_without_overdispersion_give_the_poisson_fit():

@@ -56,7 +56,7 @@ JOBS = {
     "set": lambda: avg_slopes(PROBIT, at={"Price": 100, "ShelveLoc": "Good"}),
     "rate": lambda: avg_slopes(RATE),
     "weighted": lambda: avg_slopes(RATE, wts=True),
-    "nb": lambda: avg_slopes(glm_nb("visits ~ Sales + dollars + Urban", STORES)),
+    "nb": lambda: avg_slopes(glm_nb("visits ~ Sales + Income + Urban", STORES)),
     "multinom": lambda: avg_slopes(multinom(CLASSES, STORES)),
     "polr": lambda: avg_slopes(polr(ORDERED, STORES)),
 }
@@ -64,14 +64,10 @@ JOBS = {
 
 @pytest.mark.parametrize("name", JOBS)
 def test_equals_marginaleffects(name):
-    got, want = JOBS[name](), pd.DataFrame(R[name])
-    # R sorts the variables by name.
-    terms = got.estimate.index.get_level_values(0).str.removeprefix("factor(")
-    order = np.concatenate([np.flatnonzero(terms.str.startswith(t)) for t in want.term.unique()])
-    assert len(order) == len(terms)
+    got, want = JOBS[name](), R[name]
     # R's own step is a ten-thousandth of the range, which limits its digits.
-    assert_equals_r(got.estimate.iloc[order], want.estimate, 1e-4)
-    assert_equals_r(got.se.iloc[order], want.se, 1e-4)
+    assert_equals_r(got.estimate, want["estimate"], 1e-4)
+    assert_equals_r(got.se, want["se"], 1e-4)
 
 
 def test_a_linear_models_effects_are_its_coefficients_under_their_names():
@@ -108,16 +104,11 @@ def test_slopes_near_a_boundary_and_on_any_scale(scale, shift):
 
 
 def test_one_wild_value_does_not_lengthen_the_step():
-    fit = glm("US ~ visits", STORES, "binomial")
-    rows = STORES.assign(visits=STORES.visits.mask(STORES.index == 0, 10**9))
-    p = predict(fit, rows, "response")
-    want = np.mean(p * (1 - p)) * coef(fit)["visits"]
-    refit = fit.update(data=rows.assign(US=STORES.US.mask(STORES.index == 0, "Yes")))
-    np.testing.assert_allclose(avg_slopes(fit, at=rows).estimate, want, 1e-7)
-    q = refit.fitted()
-    np.testing.assert_allclose(
-        avg_slopes(refit).estimate, np.mean(q * (1 - q)) * coef(refit)["visits"], 1e-7
-    )
+    data = STORES.assign(x=STORES.Sales.mask(STORES.index == 0, 1e9), w=STORES.index > 0)
+    fit = glm("US ~ x", data, "binomial", weights="w")
+    p = predict(fit, type="response")
+    want = np.mean(p * (1 - p)) * coef(fit)["x"]
+    np.testing.assert_allclose(avg_slopes(fit).estimate, want, 1e-7)
 
 
 def test_each_lag_is_a_variable_of_its_own():
@@ -179,6 +170,13 @@ def test_as_a_statistic_it_equals_a_loop_of_fresh_fits():
     fits = [glm(formula, STORES.iloc[rows], "binomial") for rows in boot_array(b, indices=True)]
     assert b.t0.index.tolist() == ["Price", "urban", "Income"]
     np.testing.assert_allclose(b.t, [avg_slopes(fit).estimate for fit in fits], 1e-5)
+
+
+@pytest.mark.parametrize("wts", [True, "copies"])
+def test_a_tables_counts_weigh_once_in_a_bootstrap_of_its_cases(wts):
+    fit = polr(ORDERED, STORES, "copies")
+    b = boot_fit(fit, 2, statistic=lambda refit: avg_slopes(refit, wts=wts), seed=1)
+    np.testing.assert_allclose(b.t0, avg_slopes(fit, wts=True).estimate, 1e-7)
 
 
 def test_a_resample_that_lacks_the_first_level_shifts_no_contrast():

@@ -15,9 +15,12 @@ described <- function(fit, robust = TRUE) c(
        se = errors(vcov(fit)), criteria = c(deviance(fit), AIC(fit), BIC(fit))),
   if (robust) list(HC0 = errors(sandwich(fit)), clustered = errors(vcovCL(fit, stores$Education))))
 counted <- function(fit, ...) c(described(fit, ...), list(theta = c(fit$theta, fit$SE.theta)))
+# One variable at a time, to keep the formula's order.
 effects <- function(fit, ...) {
-  s <- suppressWarnings(avg_slopes(fit, numderiv = "richardson", ...))
-  list(term = I(s$term), estimate = s$estimate, se = s$std.error)
+  one <- function(v) as.data.frame(
+    avg_slopes(fit, variables = v, numderiv = "richardson", ...))[c("estimate", "std.error")]
+  s <- do.call(rbind, lapply(all.vars(formula(fit)[[3]]), one))
+  list(estimate = s$estimate, se = s$std.error)
 }
 
 # Run to the optimum, which the default tolerances miss in the fourth or fifth digit.
@@ -29,10 +32,10 @@ answers <- list(
   nb = counted(nb),
   nb_weighted = counted(glm.nb(visits ~ Sales + offset(log(Population)), stores, weights = share)),
   nb_sqrt = counted(glm.nb(visits ~ Sales, stores, link = sqrt)),
-  nb_identity = counted(glm.nb(visits ~ Urban + old, stores, link = identity)),
+  nb_identity = counted(glm.nb(Population ~ Urban + Age, stores, link = identity)),
   nb_extras = list(confint = suppressMessages(confint(nb)), HC3 = errors(vcovHC(nb)),
     terms = suppressWarnings(anova(nb))$Deviance[-1], null = nb$null.deviance,
-    ratio = anova(update(nb, . ~ . - Sales), nb)$`LR stat.`[2],
+    ratio = anova(update(nb, . ~ Sales), nb)$`LR stat.`[2],
     simulated = head(simulate(nb, 2, seed = 1)$sim_2, 12)),
   multinom = described(mn),
   multinom_counts = described(update(mn, weights = copies), FALSE),
@@ -45,8 +48,9 @@ answers <- list(
 for (method in c("logistic", "probit", "loglog", "cloglog"))
   answers[[paste0("polr_", method)]] <- described(update(ol, method = method), method != "loglog")
 
+# Without an offset, marginaleffects 0.32 learns the ns and scale of a glm again on the moved rows.
 probit <- glm(I(Sales > 8) ~ Price * urban + I(Price^2) + ns(Age, 3) + log(Income) + ShelveLoc +
-  factor(years) + scale(CompPrice):old, binomial("probit"), stores)
+  factor(years) + scale(CompPrice):old + offset(0 * Age), binomial("probit"), stores)
 rate <- glm(visits ~ poly(Sales, 2) * US + offset(log(Population)), quasipoisson, stores,
   weights = share)
 answers$slopes <- list(
@@ -55,5 +59,5 @@ answers$slopes <- list(
   urban = effects(probit, newdata = subset(stores, urban == 1)),
   set = effects(probit, newdata = transform(stores, Price = 100, ShelveLoc = "Good")),
   rate = effects(rate), weighted = effects(rate, wts = "share"),
-  nb = effects(nb), multinom = effects(mn), polr = effects(ol))
+  nb = effects(update(nb, . ~ Sales + Income + Urban)), multinom = effects(mn), polr = effects(ol))
 record("likelihood", answers)

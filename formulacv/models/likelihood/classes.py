@@ -152,13 +152,10 @@ class ClassModel(ParametricModel):
     @property
     def coefficients(self) -> pd.Series:
         """Every parameter, under the name that it has in `vcov`."""
-        return pd.Series(self._blanked(self.params), labels(self._layout()[0]), copy=False)
-
-    def _blanked(self, values: np.ndarray) -> np.ndarray:
-        if not (lost := self.frame.unidentified):
-            return values.copy()
-        names = self.frame.design.names
-        return np.where([names[column] in lost for column in self._layout()[1]], np.nan, values)
+        (names, columns), params = self._layout(), self.params.copy()
+        if lost := self.frame.unidentified:  # a resample has changed their meaning
+            params[[self.frame.design.names[column] in lost for column in columns]] = np.nan
+        return pd.Series(params, labels(names), copy=False)
 
     def estimates(self) -> pd.Series:
         return self.coefficients

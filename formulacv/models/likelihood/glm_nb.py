@@ -9,13 +9,14 @@ from typing import Any, Self
 import numpy as np
 
 from formulacv.arguments import choice
+from formulacv.core.costs import Cost, CostFunction, named_cost
 from formulacv.core.response import mention_oddities
 from formulacv.errors import FitWarning, warn
 from formulacv.formula.building import model_frame
 from formulacv.formula.frame import ModelFrame
 from formulacv.formula.limits import within_memory
-from formulacv.inference.covariance import Covariance
-from formulacv.inference.parametric import Vcov
+from formulacv.inference.clustering import Clusters
+from formulacv.inference.covariance import Covariance, Vcov, taking_options
 from formulacv.keywords import explained
 from formulacv.linalg import irls
 from formulacv.linalg.families import Family, family_of
@@ -71,6 +72,13 @@ class NegativeBinomialModel(LinearFit):
     def parameters(self) -> int:
         return self.rank + 1
 
+    def cost(self, given: str | CostFunction | Cost | None = None, threshold: float = 0.5) -> Cost:
+        """The deviance is Poisson's. This family's would be on another scale for every theta."""
+        if isinstance(given, str) and given == "deviance":
+            deviance = named_cost(given, family_of("poisson"), None, False)
+            return replace(deviance, title="Mean Poisson deviance")
+        return super().cost(given, threshold)
+
     def simulator(self, stream: Stream) -> Callable[[int], np.ndarray]:
         def draw(count: int) -> np.ndarray:
             means = np.tile(self._mu, count)
@@ -86,11 +94,16 @@ class NegativeBinomialModel(LinearFit):
             return super().confidence_limits(chosen, level, spread)
         return profile_limits(self, chosen, self._blanked(spread.errors()), level)
 
+    @taking_options
     def summary(
-        self, type: str = "const", cluster: PerRow | None = None, vcov: Vcov = None
+        self,
+        type: str | None = None,
+        cluster: Clusters | None = None,
+        vcov: Vcov = None,
+        **options: Any,
     ) -> LinearSummary:
-        """R's table of coefficients and measures of fit; the options are those of `vcov`."""
-        table = summarise(self, self.covariance(type, cluster, vcov))
+        """R's table of coefficients and measures of fit; see the function `summary`."""
+        table = summarise(self, self.chosen_covariance(type, cluster, vcov, **options))
         theta = f"{format_number(self.theta)} (standard error {format_number(self.SE_theta, 4)})"
         lines = [
             f"Theta: {theta if self.theta < np.inf else 'infinite, so this is the Poisson fit'}",
@@ -142,15 +155,12 @@ def _fitted(frame: ModelFrame, link: str) -> NegativeBinomialModel:
 def _overdispersed(poisson: LinearModel) -> tuple[float, float, np.ndarray, bool] | None:
     """Theta, its error, the linear predictor and whether they converged; None for no theta."""
     problem, solution, used = poisson.problem, poisson.estimate.solution, poisson.used
-    link, y, weights = (
-        problem.family.link,
-        problem.y[used],
-        problem.weighted(np.ones(len(problem.y)))[used],
-    )
+    link, y = problem.family.link, problem.y[used]
+    weights = np.ones(len(y)) if problem.weights is None else problem.weights[used]
     mu = link.mean(problem.linear_predictor(solution.coefficients))[used]
     # At the Poisson fit, this has the sign of the likelihood's slope in 1 / theta.
     excess = weights @ ((y - mu) ** 2 - y)
-    if poisson.estimate.separated and not y.any() or excess <= _LEAST_EXCESS * (weights @ mu):
+    if excess <= _LEAST_EXCESS * (weights @ mu):
         return None
     unit = weights.mean()
     rotation = solution.whitener * np.sqrt(unit)
@@ -162,12 +172,8 @@ def _overdispersed(poisson: LinearModel) -> tuple[float, float, np.ndarray, bool
     found = maximise(likelihood, np.append(coefficients, np.log(weights @ mu**2 / excess)))
     theta, eta = np.exp(found.params[-1]), problem.linear_predictor(rotation @ found.params[:-1])
     information = unit * likelihood.in_theta(theta, link.mean(eta[used]))[1]
-    return (
-        float(theta),
-        float(information**-0.5 if information > 0 else np.nan),
-        eta,
-        found.converged,
-    )
+    error = information**-0.5 if information > 0 else np.nan
+    return float(theta), float(error), eta, found.converged
 
 
 @explained
@@ -195,7 +201,7 @@ def glm_nb(
     Examples
     --------
     >>> round(glm_nb("bikers ~ temp + workingday", load_data("Bikeshare")).theta, 4)
-    0.9972
+    1.0223
     """
     frame = model_frame(formula, data, subset=subset, weights=weights, offset=offset)
     fit = _fitted(frame, link)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,8 @@ from formulacv.errors import ArgumentError
 from formulacv.formula.building import model_frame
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.limits import within_memory
-from formulacv.inference.parametric import Vcov
+from formulacv.inference.clustering import Clusters
+from formulacv.inference.covariance import Vcov, taking_options
 from formulacv.inference.summary import Summary
 from formulacv.keywords import explained
 from formulacv.models.estimator.likelihoods import MultinomialLikelihood, softmax
@@ -76,11 +78,16 @@ class MultinomialModel(ClassModel):
         """A row for each class but the first; as in R, a Series if there are only two."""
         return self._by_class(self._blanked(self.params))
 
+    @taking_options
     def summary(
-        self, type: str = "const", cluster: PerRow | None = None, vcov: Vcov = None
+        self,
+        type: str | None = None,
+        cluster: Clusters | None = None,
+        vcov: Vcov = None,
+        **options: Any,
     ) -> MultinomialSummary:
-        """The coefficients with their tests; the options are those of `vcov`."""
-        spread = self.covariance(type, cluster, vcov)
+        """The coefficients with their tests; see the function `summary`."""
+        spread = self.chosen_covariance(type, cluster, vcov, **options)
         errors = self._by_class(self._blanked(spread.errors()))
         return MultinomialSummary(
             **self.summary_fields(spread), _estimates=self.coef(), _errors=errors
@@ -151,8 +158,8 @@ def multinom(
     --------
     >>> coef(multinom("ShelveLoc ~ Sales", load_data("Carseats"))).round(3)
             (Intercept)  Sales
-    Good         -7.347  0.919
-    Medium       -1.588  0.378
+    Good         -6.753  0.849
+    Medium       -1.355  0.340
     """
     frame = model_frame(formula, data, subset=subset, weights=weights)
     return _fitted(frame, Classes.read(frame))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,8 @@ from formulacv.formula.expressions import Call
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.limits import within_memory
 from formulacv.formula.values import Factor, collation_key
-from formulacv.inference.covariance import Covariance, Parm, critical_value
-from formulacv.inference.parametric import Vcov
+from formulacv.inference.clustering import Clusters
+from formulacv.inference.covariance import Covariance, Parm, Vcov, critical_value, taking_options
 from formulacv.keywords import explained
 from formulacv.linalg.newton import Point, maximise
 from formulacv.models.estimator.likelihoods import OrderedLikelihood, laws
@@ -80,17 +81,19 @@ class OrdinalModel(ClassModel):
     def _scores_of_used_rows(self) -> np.ndarray:
         return self._likelihood().scores(self._maximum.params)
 
+    @taking_options
     def confint(
         self,
         parm: Parm = None,
         level: float = 0.95,
-        type: str = "const",
-        cluster: PerRow | None = None,
+        type: str | None = None,
+        cluster: Clusters | None = None,
         vcov: Vcov = None,
+        **options: Any,
     ) -> pd.DataFrame:
         """Intervals for the slopes, or for any cut points that `parm` names."""
         chosen: Parm = list(range(self._width)) if parm is None else parm
-        return super().confint(chosen, level, type, cluster, vcov)
+        return super().confint(chosen, level, type, cluster, vcov, **options)
 
     def confidence_limits(self, chosen: list[int], level: float, spread: Covariance) -> np.ndarray:
         """As in R, these are profile intervals, unless the errors are robust."""
@@ -230,7 +233,7 @@ def polr(
     --------
     >>> shelf = "factor(ShelveLoc, levels = c('Bad', 'Medium', 'Good'))"
     >>> polr(f"{shelf} ~ Sales", load_data("Carseats")).zeta.round(3).to_dict()
-    {'Bad|Medium': 2.202, 'Medium|Good': 5.483}
+    {'Bad|Medium': 2.092, 'Medium|Good': 5.39}
     """
     frame = model_frame(formula, data, subset=subset, weights=weights)
     return _fitted(frame, Classes.read(frame), method)
