@@ -74,6 +74,10 @@ class InstrumentalModel(RowScoresModel):
         """How much each row's response moves its own fitted value."""
         return pd.Series(self._stages.leverage(), self.frame.index)
 
+    def fit_statistics(self) -> dict[str, float | int | str]:
+        plain, adjusted = r_squared(self._stages, self.frame.formula.intercept)
+        return {"R-squared": plain, "Adj. R-squared": adjusted}
+
     @taking_options
     def summary(
         self,
@@ -90,7 +94,7 @@ class InstrumentalModel(RowScoresModel):
         `df` is as in `coeftest`, and the other options are those of the function `summary`.
         """
         stages, intercept = self._stages, self.frame.formula.intercept
-        spread = self.chosen_covariance(type, cluster, vcov, **options)
+        spread = self.covariance(type, cluster, vcov, **options)
         spread = spread if df is None else spread.with_df(df)
         covariance, title = None, "Diagnostic tests"
         if spread.source and (vcov is None or callable(vcov)):
