@@ -214,8 +214,8 @@ def _covariance(model: Model, vcov: Vcov | str, options: dict[str, Any]) -> Cova
             "Use boot_fit(fit, statistic=avg_slopes), which takes cluster=."
         )
     if isinstance(vcov, str):
-        return model.chosen_covariance(**options | {"type": vcov})
-    return model.chosen_covariance(vcov=vcov, **options)
+        return model.covariance(**options | {"type": vcov})
+    return model.covariance(vcov=vcov, **options)
 
 
 def _placed(model: Model, at: object) -> tuple[Scenario, dict[str, list[Hashable]], str]:

@@ -129,11 +129,18 @@ def test_deviances_compare_across_thetas():
 
 
 def test_counts_without_overdispersion_give_the_poisson_fit():
-    with pytest.warns(FitWarning, match="theta runs to infinity"):
+    with pytest.warns(FormulaCVWarning, match="theta runs to infinity"):
         fit = glm_nb("Education ~ Sales", STORES)
     poisson = glm("Education ~ Sales", STORES, "poisson")
     assert fit.theta == np.inf and "Poisson fit" in str(summary(fit))
     np.testing.assert_allclose([*coef(fit), AIC(fit)], [*coef(poisson), AIC(poisson) + 2])
+
+
+def test_a_replicate_at_the_poisson_limit_is_kept():
+    fit = glm_nb("y ~ 1", {"y": [0, 1, 1, 2, 2, 2, 3, 3, 4, 7] * 2})
+    with pytest.warns(FormulaCVWarning, match="theta runs to infinity"):
+        b = boot_fit(fit, 20, seed=1)
+    assert fit.theta < np.inf and not b.failed
 
 
 def test_the_layout_of_a_multinomial_fit():

@@ -21,6 +21,7 @@ from formulacv import (
     coef,
     confint,
     estimator,
+    feols,
     glm,
     glm_nb,
     glmnet,
@@ -116,6 +117,14 @@ def test_each_lag_is_a_variable_of_its_own():
     effects = avg_slopes(fit).estimate
     assert effects.index.tolist() == ["Price", "L(Price, 1)", "L(Price, 2)"]
     np.testing.assert_allclose(effects, coef(fit)[1:], 1e-8)
+
+
+@pytest.mark.parametrize("at", [None, "mean", STORES.head(9)])
+def test_absorbed_effects_give_the_slopes_of_dummies(at):
+    absorbed = avg_slopes(feols("Sales ~ log(Price) * US | years", STORES), at=at)
+    dummies = lm("Sales ~ log(Price) * US + factor(years)", STORES)
+    want = avg_slopes(dummies, ["Price", "US"], at=at)
+    pd.testing.assert_frame_equal(absorbed.to_frame(), want.to_frame())
 
 
 def test_only_the_rows_fitted_are_averaged():

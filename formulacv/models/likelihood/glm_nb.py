@@ -103,7 +103,7 @@ class NegativeBinomialModel(LinearFit):
         **options: Any,
     ) -> LinearSummary:
         """R's table of coefficients and measures of fit; see the function `summary`."""
-        table = summarise(self, self.chosen_covariance(type, cluster, vcov, **options))
+        table = summarise(self, self.covariance(type, cluster, vcov, **options))
         theta = f"{format_number(self.theta)} (standard error {format_number(self.SE_theta, 4)})"
         lines = [
             f"Theta: {theta if self.theta < np.inf else 'infinite, so this is the Poisson fit'}",
@@ -131,10 +131,10 @@ def _fitted(frame: ModelFrame, link: str) -> NegativeBinomialModel:
     with threads_for(*frame.matrix.shape):
         found = _overdispersed(poisson)
     if found is None:
+        # No FitWarning: these are the estimates, and a bootstrap that dropped them would be biased.
         warn(
             "theta runs to infinity: the counts vary no more than Poisson counts would, so this "
-            "is the Poisson fit. Use glm with family='poisson'.",
-            FitWarning,
+            "is the Poisson fit. Use glm with family='poisson'."
         )
     else:
         theta, error, eta, converged = found

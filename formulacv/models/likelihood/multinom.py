@@ -87,7 +87,7 @@ class MultinomialModel(ClassModel):
         **options: Any,
     ) -> MultinomialSummary:
         """The coefficients with their tests; see the function `summary`."""
-        spread = self.chosen_covariance(type, cluster, vcov, **options)
+        spread = self.covariance(type, cluster, vcov, **options)
         errors = self._by_class(self._blanked(spread.errors()))
         return MultinomialSummary(
             **self.summary_fields(spread), _estimates=self.coef(), _errors=errors
