@@ -17,7 +17,8 @@ TOPICS = {
     "rbeta rlogis rcauchy rlnorm rweibull rbinom rpois rgeom rnbinom rmultinom mvrnorm rmvnorm "
     "arima_sim",
     "Formulas": "model_matrix model_frame poly ns bs scale cut",
-    "Models": "lm glm ivreg rq coef predict summary vcov confint fitted residuals hatvalues "
+    "Models": "lm glm ivreg rq glm_nb multinom polr avg_slopes "
+    "coef predict summary vcov confint fitted residuals hatvalues "
     "logLik AIC BIC anova modelsummary update simulate plot",
     "Classifiers": "lda qda naiveBayes knn knn_cv table prop_table",
     "Cross-validation": "cv_glm cv validation_set rolling_origin compare screen estimator",

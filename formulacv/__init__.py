@@ -49,6 +49,7 @@ from formulacv.inference.delta import deltaMethod
 from formulacv.inference.hypotheses import linearHypothesis, waldtest
 from formulacv.inference.parametric import ParametricModel
 from formulacv.inference.robust import NeweyWest, vcovCL, vcovHC
+from formulacv.inference.slopes import avg_slopes
 from formulacv.inference.specification import bgtest, bptest, dwtest, resettest
 from formulacv.inference.tables import modelsummary
 from formulacv.models.bayes.naive_bayes import naiveBayes
@@ -58,6 +59,9 @@ from formulacv.models.estimator.estimator import estimator
 from formulacv.models.glmnet.cv_glmnet import cv_glmnet
 from formulacv.models.glmnet.glmnet import glmnet
 from formulacv.models.instrumental.ivreg import ivreg
+from formulacv.models.likelihood.glm_nb import glm_nb
+from formulacv.models.likelihood.multinom import multinom
+from formulacv.models.likelihood.polr import polr
 from formulacv.models.linear.anova import anova
 from formulacv.models.linear.lm import glm, lm, model_matrix
 from formulacv.models.neighbours.knn import knn, knn_cv
@@ -102,6 +106,7 @@ __all__ = [
     "R2",
     "RMSEP",
     "anova",
+    "avg_slopes",
     "arima_sim",
     "bgtest",
     "boot",
@@ -130,6 +135,7 @@ __all__ = [
     "fitted",
     "fixef",
     "glm",
+    "glm_nb",
     "glmnet",
     "hatvalues",
     "ivreg",
@@ -148,10 +154,12 @@ __all__ = [
     "mvrnorm",
     "naiveBayes",
     "ns",
+    "multinom",
     "pcr",
     "pFtest",
     "phtest",
     "plm",
+    "polr",
     "plot",
     "plsr",
     "poly",

@@ -14,15 +14,18 @@ from formulacv import (
     cv_glmnet,
     estimator,
     glm,
+    glm_nb,
     glmnet,
     ivreg,
     knn,
     lda,
     lm,
     model_frame,
+    multinom,
     naiveBayes,
     pcr,
     plsr,
+    polr,
     qda,
     regsubsets,
     rq,
@@ -61,6 +64,9 @@ LEARNERS = {
     "logit": lambda right, data: glm(f"yes ~ {right}", data, "binomial"),
     "ivreg": lambda right, data: ivreg(f"y ~ {right} | . + I(a * b) + I(c^2)", data),
     "rq": lambda right, data: rq(f"y ~ {right}", data, tau=0.37),
+    "glm_nb": lambda right, data: glm_nb(f"round(y^2) ~ {right}", data),
+    "multinom": lambda right, data: multinom(f"g ~ {right}", data),
+    "polr": lambda right, data: polr(f"cut(y, c(-Inf, 0, 1, Inf)) ~ {right}", data),
     "step": lambda right, data: step(lm(f"y ~ {right}", data)),
     "regsubsets": lambda right, data: regsubsets(f"y ~ {right}", data, nvmax=3),
     "tuned regsubsets": lambda right, data: tuned(regsubsets(f"y ~ {right}", data, nvmax=3)),
@@ -93,3 +99,4 @@ LEARNERS = {
 }
 CLASSIFIERS = ("lda", "MNLogit", "own classifier", "tuned classifier")
 CLASSIFIERS += ("our lda", "qda", "naiveBayes", "knn of classes")
+CLASSIFIERS = ("multinom", "polr", "lda", "MNLogit", "own classifier", "tuned classifier")

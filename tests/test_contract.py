@@ -144,7 +144,7 @@ def test_generics_and_printouts(name):
     )
     assert pd.DataFrame(gappy).isna().all(axis=1).tolist() == [False, True, False]
     if fit.family is not None:
-        raw = fit.residuals("response") if name in ("logit", "screen") else residuals(fit)
+        raw = fit.residuals("response") if name in ("logit", "screen", "glm_nb") else residuals(fit)
         np.testing.assert_allclose(pd.DataFrame(raw + fitted(fit)).iloc[:, -1], fit.y, atol=1e-9)
     assert fit.formula in str(fit) and "<div" in fit._repr_html_() and len(fit.to_frame())
     assert len(str(summary(fit))) > 20

@@ -93,6 +93,10 @@ CALLS = {
     "screen": lambda d, outside: coef(screen(F, d, 2, weights=outside.c)),
     "estimator": lambda d, outside: fitted(estimator(F, d, Ridge(), weights=outside.c)),
     "ivreg": lambda d, outside: coef(ivreg("y ~ a | b + c", d, weights=outside.c)),
+    "glm_nb": lambda d, outside: coef(glm_nb("round(y^4) ~ a", d, weights=outside.c)),
+    "multinom": lambda d, outside: coef(multinom("k ~ a", d, weights=outside.c)),
+    "polr": lambda d, outside: coef(polr("k ~ a", d, weights=outside.c)),
+    "avg_slopes": lambda d, outside: avg_slopes(lm("y ~ a * b", d), wts=outside.c).estimate,
     "rq": lambda d, outside: coef(rq(F, d, 0.4, weights=outside.c)),
     "lda qda naiveBayes": lambda d, outside: [
         predict(model("y > 0 ~ a + b", d, subset=outside.k > 0), type="prob")

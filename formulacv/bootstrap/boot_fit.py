@@ -100,6 +100,7 @@ def boot_fit(
     if isinstance(fit, ParametricModel) and not (fit.rank or fit.selects_columns):
         raise ArgumentError(f"{fit.formula} has no coefficients to bootstrap. Add a term.")
     if block is None:
+        fit = fit.by_case()
         units = fit.default_units if cluster is None and kind.is_robust else cluster
         units = None if units is False else units
         scheme = _scheme(fit, kind, R, strata=strata, cluster=units, wild=wild, simple=simple)

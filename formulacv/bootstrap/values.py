@@ -8,6 +8,7 @@ import pandas as pd
 
 from formulacv.arguments import shown
 from formulacv.errors import ArgumentTypeError
+from formulacv.inference.slopes import Slopes
 
 
 class Mismatch(Exception):
@@ -66,6 +67,8 @@ def _labelled(value: Any) -> tuple[list[Any] | None, np.ndarray]:
         return cells, _numbers(value.to_numpy())
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         value = dict(zip(value._fields, value))  # scipy's results hold more than their fields
+    if isinstance(value, Slopes):
+        return _labelled(value.estimate)
     if not isinstance(value, Mapping):
         return None, _numbers(value)
     labels: list[Any] = []

@@ -154,6 +154,10 @@ class Model(Result):
         """
         return outputs
 
+    def by_case(self) -> "Model":
+        """This fit with a row for each case, if its weights count cases. Those are resampled."""
+        return self
+
     def with_settings(self, **changes: Any) -> Self:
         """A model whose `refit` uses other `settings`, and which is good for nothing else."""
         twin = copy.copy(self)

@@ -176,7 +176,7 @@ class ParametricModel(SandwichModel):
             self.inestimable(rows),
         )
         if self.frame.unidentified:
-            predictions = np.where(unknown, np.nan, predictions)
+            predictions = np.where(unknown, np.nan, predictions.T).T
         elif unknown.any():
             warn(
                 "some predictions depend on which collinear column was dropped, because the "

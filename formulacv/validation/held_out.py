@@ -245,6 +245,7 @@ def learned_on_its_rows(model: Model) -> Model:
 
 def without_weightless_rows(model: Model) -> Model:
     """`model` on just the rows that count, since a row of weight zero is as good as absent."""
+    model = model.by_case()
     weights = model.response.weights
     if weights is None or weights.all():
         return model

@@ -13,6 +13,7 @@ from formulacv.core.model import Model
 from formulacv.errors import ArgumentError, ArgumentTypeError
 from formulacv.inference.summary import STAR_KEY, starred
 from formulacv.keywords import explained
+from formulacv.models.linear.fit import LinearFit
 from formulacv.models.linear.model import LinearModel
 from formulacv.results import Report, Result, Table
 
@@ -72,7 +73,8 @@ def anova(*fits: Model, test: str | bool | None = None) -> Anova:
     2     389  4568.95   1    2752.28  234.329  <2e-16  ***
     Significance: *** 0.001, ** 0.01, * 0.05, . 0.1
     """
-    linear = [fit for fit in fits if isinstance(fit, LinearModel)]
+    # As in R, glm_nb's terms are tested at its theta, but two such fits by their likelihoods.
+    linear = [fit for fit in fits if isinstance(fit, LinearModel if fits[1:] else LinearFit)]
     if len(fits) > 1 and not linear and all(isinstance(fit, Model) for fit in fits):
         return _result(_likelihood_ratios(fits), test, ["Likelihood-ratio tests", *_listed(fits)])
     if not fits or len(linear) < len(fits):
@@ -103,7 +105,7 @@ def _likelihood_ratios(fits: Sequence[Model]) -> pd.DataFrame:
     return pd.DataFrame(table, range(1, len(fits) + 1))
 
 
-def _of_linear_models(fits: Sequence[LinearModel], test: str | bool | None) -> Anova:
+def _of_linear_models(fits: Sequence[LinearFit], test: str | bool | None) -> Anova:
     largest = min(fits, key=lambda fit: fit.df_residual)
     default = "F" if largest.family.estimates_dispersion else "Chisq"
     by_f = (
@@ -157,7 +159,7 @@ def _check_comparable(fits: Sequence[Model]) -> None:
 
 
 def _steps(
-    df: np.ndarray, deviance: np.ndarray, largest: LinearModel, by_f: bool, least: float = -np.inf
+    df: np.ndarray, deviance: np.ndarray, largest: LinearFit, by_f: bool, least: float = -np.inf
 ) -> pd.DataFrame:
     from scipy.special import chdtrc, fdtrc
 
@@ -175,7 +177,7 @@ def _steps(
     return pd.DataFrame(table | {"F": ratio, "Pr(>F)": p})
 
 
-def _terms_of_glm(fit: LinearModel, by_f: bool) -> pd.DataFrame:
+def _terms_of_glm(fit: LinearFit, by_f: bool) -> pd.DataFrame:
     assign, labels = fit.frame.design.assign, fit.frame.formula.term_labels()
     inner = [fit.deviance_with(np.flatnonzero(assign <= term)) for term in range(1, len(labels))]
     deviance = np.array([fit.null_deviance, *inner, fit.deviance][: len(labels) + 1])
@@ -184,7 +186,7 @@ def _terms_of_glm(fit: LinearModel, by_f: bool) -> pd.DataFrame:
     return table.iloc[:, [2, 3, 0, 1, *range(4, table.shape[1])]]
 
 
-def _terms_of_lm(fit: LinearModel) -> pd.DataFrame:
+def _terms_of_lm(fit: LinearFit) -> pd.DataFrame:
     from scipy.special import fdtrc
 
     solution, labels = fit.estimate.solution, fit.frame.formula.term_labels()
