@@ -17,7 +17,8 @@ TOPICS = {
     "rbeta rlogis rcauchy rlnorm rweibull rbinom rpois rgeom rnbinom rmultinom mvrnorm rmvnorm "
     "arima_sim",
     "Formulas": "model_matrix model_frame poly ns bs scale cut",
-    "Models": "lm glm ivreg rq coef predict summary vcov confint fitted residuals hatvalues "
+    "Models": "lm glm ivreg rq glm_nb multinom polr avg_slopes "
+    "coef predict summary vcov confint fitted residuals hatvalues "
     "logLik AIC BIC anova modelsummary update simulate plot",
     "Covariances and tests": "vcovHC vcovCL NeweyWest coeftest coefci linearHypothesis waldtest "
     "deltaMethod bptest bgtest dwtest resettest vif",
