@@ -92,7 +92,7 @@ def assert_same_predictions(first, second):
 
 
 @every_model
-@pytest.mark.parametrize("cluster", [None, "team"])
+@pytest.mark.parametrize("cluster", [False, "team"])
 def test_the_bootstrap_is_a_loop_of_refits(name, cluster):
     fit = LEARNERS[name](RIGHT, DATA)
     b = boot_fit(fit, 5, statistic=outputs, cluster=cluster, seed=1)

@@ -115,6 +115,20 @@ CALLS = {
     "screen": lambda d, outside: coef(screen(F, d, 2, weights=outside.c)),
     "estimator": lambda d, outside: fitted(estimator(F, d, Ridge(), weights=outside.c)),
     "ivreg": lambda d, outside: coef(ivreg("y ~ a | b + c", d, weights=outside.c)),
+    "feols fixef": lambda d, outside: [
+        *coef(fit := feols("y ~ a | team", d, weights=outside.c, cluster=outside.k)),
+        *vcov(fit).iloc[0],
+        *fixef(fit)["team"],
+    ],
+    "plm phtest pFtest": lambda d, outside: [
+        test(
+            *(
+                plm("y ~ a", d, outside.k > 0, model=m, index=["team", "date"])
+                for m in ("within", "pooling")
+            )
+        ).statistic
+        for test in (phtest, pFtest)
+    ],
     "glm_nb": lambda d, outside: coef(glm_nb("round(y^4) ~ a", d, weights=outside.c)),
     "multinom": lambda d, outside: coef(multinom("k ~ a", d, weights=outside.c)),
     "polr": lambda d, outside: coef(polr("k ~ a", d, weights=outside.c)),

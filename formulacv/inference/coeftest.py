@@ -86,6 +86,8 @@ def _tested(
         spread = spread.with_df(df)
     elif fit.wald_defaults.z_tests:
         spread = spread.with_df(np.inf)
+    elif fit.wald_defaults.residual_df and "cluster" not in options:
+        spread = spread.with_df(fit.df_residual)
     tests, letter = fit.coefficient_tests(spread), "z" if spread.df == np.inf else "t"
     notes = fit.notes_on(spread)
     if df is None and 0 < spread.clusters - 1 < spread.df < np.inf:

@@ -39,6 +39,7 @@ class WaldDefaults(NamedTuple):
     z_tests: bool = False  # in coeftest, whatever the summary has
     waldtest: str = "Chisq"
     linear_hypothesis: str = "Chisq"
+    residual_df: bool = False  # in coeftest, though the fit's own errors are clustered
 
 
 class ParametricModel(SandwichModel):

@@ -16,6 +16,7 @@ from formulacv.formula.rows import Rows
 from formulacv.inference.clustering import Clusters, clustered_covariance
 from formulacv.inference.covariance import Covariance, Vcov, taking_options
 from formulacv.inference.least_squares_form import LeastSquaresForm
+from formulacv.inference.parametric import WaldDefaults
 from formulacv.inference.regression import Regression
 from formulacv.inference.row_scores import RowScoresModel, ScoreParts
 from formulacv.linalg.absorption import Absorption, projection
@@ -118,6 +119,10 @@ class PanelFit(RowScoresModel):
     @property
     def is_instrumented(self) -> bool:
         return isinstance(self._solved, TwoStages)
+
+    @property
+    def wald_defaults(self) -> WaldDefaults:
+        return WaldDefaults(residual_df=True)
 
     @property
     def used(self) -> np.ndarray | slice:
@@ -257,7 +262,7 @@ class PanelFit(RowScoresModel):
         z = getattr(fit, "z", fit.x)
         stages = with_crossing_effects(fit.y, fit.x, z, self.frame.weights, nested, crossing)
         counts = len(self.params), self._counted_parameters(clusters)
-        return stages and PanelBootstrap(stages, clusters, crossing, *counts)
+        return None if stages is None else PanelBootstrap(stages, clusters, crossing, *counts)
 
     @taking_options
     def summary(

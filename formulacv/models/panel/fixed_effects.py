@@ -78,11 +78,8 @@ class FixedEffectsModel(PanelFit):
     def default_units(self) -> np.ndarray | None:
         if (clusters := self._errors.first_codes(source := self.frame.source)) is not None:
             return clusters
-        return (
-            self._groupings[0].codes
-            if self._groupings
-            else source.panel and source.panel.unit.codes
-        )
+        groupings = self._groupings or ([source.panel.unit] if source.panel else [])
+        return groupings[0].codes if groupings else None
 
     def covariance(
         self,
@@ -190,7 +187,7 @@ def absorb(
         fit = absorb(frame.restricted(np.flatnonzero(used)), errors, drops_singletons)
         return replace(fit, singletons=singletons)
     offered, part = columns or _offered(frame), frame.parts.get("instruments")
-    table = joined(frame, offered, part and part.matrix[:, int(part.formula.intercept) :])
+    table = joined(frame, offered, part.matrix[:, int(part.formula.intercept) :] if part else None)
     exogenous = ~np.isin(frame.design.assign[offered.positions] - 1, frame.formula.endogenous)
     with threads_for(*table.shape):
         within = Within.demean(table, Absorption(groups, weights)) if groups else None

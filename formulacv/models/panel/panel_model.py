@@ -19,7 +19,7 @@ from formulacv.linalg.threads import threads_for
 from formulacv.models.panel import transformations
 from formulacv.models.panel.effects import Effects
 from formulacv.models.panel.fit import Columns, PanelFit, joined, solved
-from formulacv.models.panel.transformations import Components
+from formulacv.models.panel.transformations import Variances
 from formulacv.models.panel.within import Within, clear_rounding, squares_of
 from formulacv.results import Report, Table
 
@@ -34,12 +34,12 @@ _EFFECTS = ("individual", "time", "twoways")
 _TYPES = ("HC0", "sss", "HC1", "HC2", "HC3", "HC4")
 
 
-class Specification(NamedTuple):
+class PanelRecipe(NamedTuple):
     model: str
     effect: str
 
     @classmethod
-    def read(cls, model: str, effect: str) -> Specification:
+    def read(cls, model: str, effect: str) -> PanelRecipe:
         model, effect = choice("model", model, _MODELS), choice("effect", effect, _EFFECTS)
         if model == "fd" and effect != "individual" or (model, effect) == ("between", "twoways"):
             raise ArgumentError(f"model={model!r} has no effect={effect!r}. Use 'individual'.")
@@ -63,20 +63,20 @@ def _dense_codes(frame: ModelFrame, grouping: Grouping) -> np.ndarray:
 class PanelModel(PanelFit):
     """The result of `plm`. Predictions are of the response itself, whatever the transformation."""
 
-    _specification: Specification
-    _components: Components | None
+    _recipe: PanelRecipe
+    _components: Variances | None
 
     settings = ("model", "effect")
 
     @property
     def model(self) -> str:
         """Which estimator it is."""
-        return self._specification.model
+        return self._recipe.model
 
     @property
     def effect(self) -> str:
         """Whose effects it allows for."""
-        return self._specification.effect
+        return self._recipe.effect
 
     @property
     def description(self) -> str:
@@ -85,14 +85,12 @@ class PanelModel(PanelFit):
 
     def refit(self, frame: ModelFrame) -> PanelModel:
         is_part, columns = self._is_part(frame), self._columns_for(frame)
-        return transform_and_fit(frame, self._specification, is_part, columns)
+        return transform_and_fit(frame, self._recipe, is_part, columns)
 
     bootstrap_shortcut = PanelFit.batched_bootstrap  # type: ignore[assignment]
 
     def with_settings(self, **changes: Any) -> Self:
-        return replace(
-            self, _specification=Specification.read(**self._specification._asdict() | changes)
-        )
+        return replace(self, _recipe=PanelRecipe.read(**self._recipe._asdict() | changes))
 
     @property
     def default_units(self) -> np.ndarray:
@@ -128,7 +126,7 @@ class PanelModel(PanelFit):
         values = self._solved.residuals / np.sqrt(self._weights)
         if self.model != "between":
             return pd.Series(values, self.frame.index[self.used], copy=True)
-        grouping = self._specification.groupings(_panel_of(self.frame))[0]
+        grouping = self._recipe.groupings(_panel_of(self.frame))[0]
         return pd.Series(
             values, grouping.levels[grouping.codes[self.frame.rows[self.used]]]
         ).sort_index()
@@ -224,20 +222,20 @@ def _levels(frame: ModelFrame, columns: Columns, table: np.ndarray, params: np.n
 @within_memory
 def transform_and_fit(
     frame: ModelFrame,
-    specification: Specification,
+    recipe: PanelRecipe,
     is_quiet: bool = False,
     columns: Columns | None = None,
 ) -> PanelModel:
-    model, panel, part = specification.model, _panel_of(frame), frame.parts.get("instruments")
+    model, panel, part = recipe.model, _panel_of(frame), frame.parts.get("instruments")
     if frame.weights is not None and model not in ("within", "pooling"):
         raise ArgumentError(f"model={model!r} takes no weights. Use 'within' or 'pooling'.")
     if part and model == "random":
         raise ArgumentError("model='random' takes no instruments. Use 'within', or feols.")
-    groupings, names = specification.groupings(panel), frame.design.names
+    groupings, names = recipe.groupings(panel), frame.design.names
     groups = [_dense_codes(frame, grouping) for grouping in groupings]
     first = int(model == "within" and frame.formula.intercept)
     offered = columns or Columns(np.arange(first, len(names)), names[first:], [])
-    given = joined(frame, offered, part and part.matrix)
+    given = joined(frame, offered, part.matrix if part else None)
     table, used, within, components = given, None, None, None
     with threads_for(*given.shape):
         if model == "within":
@@ -263,7 +261,7 @@ def transform_and_fit(
         regression, kept, params = solved(table, offered, exogenous, absorbed, columns is None)
     effects = within and within.at(params, frame, groupings)
     effects = _levels(frame, offered, given, params) if model == "fd" else effects
-    fit = PanelModel(frame, kept, regression, used, effects, specification, components)
+    fit = PanelModel(frame, kept, regression, used, effects, recipe, components)
     if not is_quiet:
         fit.mention_dropped()
     return fit

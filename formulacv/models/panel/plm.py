@@ -14,7 +14,7 @@ from formulacv.formula.source import Source
 from formulacv.inference.significance import SignificanceTest, upper_tail
 from formulacv.keywords import explained
 from formulacv.models.panel.fit import PanelFit
-from formulacv.models.panel.panel_model import PanelModel, Specification, transform_and_fit
+from formulacv.models.panel.panel_model import PanelModel, PanelRecipe, transform_and_fit
 from formulacv.user_data import Data, PerRow
 
 
@@ -59,7 +59,7 @@ def plm(
     >>> coef(fit).round(4).to_dict()
     {'value': 0.1101, 'capital': 0.31}
     """
-    specification, source = Specification.read(model, effect), Source(data)
+    recipe, source = PanelRecipe.read(model, effect), Source(data)
     if index is not None:
         source.panel_keys = key_names(index, "index")
     else:
@@ -67,7 +67,7 @@ def plm(
     if not 0 < len(source.panel_keys) <= 2:
         raise ArgumentError(f"index must name a unit and a time, not {shown(index)}.")
     frame = panel_frame(formula, source, absorbs=False, subset=subset, weights=weights)
-    return transform_and_fit(frame, specification)
+    return transform_and_fit(frame, recipe)
 
 
 def _refuse_unlike(call: str, first: object, second: object) -> None:

@@ -40,14 +40,14 @@ def differences(
     return table[used] - table[before[used]], used
 
 
-class Components(NamedTuple):
+class Variances(NamedTuple):
     """The variance of the idiosyncratic error, and that of each set of random effects."""
 
     idiosyncratic: float
     effects: np.ndarray
 
 
-def swamy_arora(table: np.ndarray, groups: list[np.ndarray]) -> Components:
+def swamy_arora(table: np.ndarray, groups: list[np.ndarray]) -> Variances:
     """The variances that equate the within and between sums of squares to their expectations.
 
     For unbalanced panels, see Baltagi and Chang (1994) and Baltagi, Song and Jung (2002).
@@ -73,7 +73,7 @@ def swamy_arora(table: np.ndarray, groups: list[np.ndarray]) -> Components:
         basis = (means[:, :-1] @ outer.whitener)[codes]
         for k, other in enumerate(groups):
             multiples[j, k] = (n if j == k else len(sizes)) - (_sums(other, basis) ** 2).sum()
-    return Components(noise, np.maximum(np.linalg.solve(multiples, excess), 0))
+    return Variances(noise, np.maximum(np.linalg.solve(multiples, excess), 0))
 
 
 def quasi_demeaned(table: np.ndarray, groups: list[np.ndarray], ratios: np.ndarray) -> np.ndarray:
