@@ -37,7 +37,7 @@ def glmnet(
     upper_limits: ArrayLike | Mapping[str, float] | None = None,
     dfmax: int | None = None,
     thresh: float = 1e-7,
-    maxit: float | None = None,
+    maxit: float = 100_000,
 ) -> Glmnet:
     """Fit ridge, the lasso or the elastic net along a path of penalties, as R's ``glmnet`` does.
 
@@ -74,9 +74,11 @@ def glmnet(
         Bounds on the coefficients, either side of zero.
     dfmax : int, optional
         End a default path once more predictors than this are in use.
-    thresh, maxit
-        Taken so that R's calls carry over. A fit always runs to convergence, so only a `thresh`
-        below 1e-14 changes anything: it adds digits to a binomial or Poisson fit.
+    thresh : float
+        As in R, coordinate descent stops once no update changes the objective by this share of
+        the null deviance. On correlated columns that is short of the optimum; 1e-20 reaches it.
+    maxit : int
+        The most passes over the columns, for the whole path. It ends there, with a warning.
 
     Returns
     -------

@@ -23,6 +23,7 @@ from formulacv.formula.transforms import Stability
 from formulacv.linalg.families import Family
 from formulacv.models.candidates import like, rows_to_predict
 from formulacv.models.glmnet.options import OPTIONS, GlmnetOptions, penalties, read_options
+from formulacv.models.glmnet.shortcuts import FoldPaths, ResamplePaths
 from formulacv.models.glmnet.solver.problem import Path, PathProblem
 from formulacv.results import Report, Table
 from formulacv.user_data import Data, PerRow, as_frame, as_series, check_alignment
@@ -98,6 +99,11 @@ class Glmnet(Model):
         """The number of rows, which as in R counts those of weight zero."""
         return self.frame.n
 
+    @property
+    def npasses(self) -> int:
+        """The passes of coordinate descent over the whole path, which `maxit` limits."""
+        return self.path.passes
+
     def _by_penalty(self, values: np.ndarray) -> pd.Series:
         return pd.Series(values, _penalty_index(self.path.lambdas), copy=True)
 
@@ -111,13 +117,16 @@ class Glmnet(Model):
                 "cross-validation, fit with cv_glmnet."
             )
         values, fit = penalties("s", s), self
-        if flag("exact", exact):
-            fit = fit_path(self.frame, self.options.but(lambdas=np.unique(values)[::-1]))
+        if flag("exact", exact) and not np.isin(values, self.path.lambdas).all():
+            # As in R, the fit passes through the path's own penalties, which decide its digits.
+            lambdas = np.union1d(values, self.path.lambdas)[::-1]
+            fit = fit_path(self.frame, self.options.but(lambdas=lambdas))
         return fit, values, np.ndim(s) == 0
 
     def _coefficients(self, s: np.ndarray) -> pd.DataFrame:
         names = ["(Intercept)", *predictor_names(self.frame)]
-        return pd.DataFrame(_dense(self.path, s, len(names)), names, _penalty_index(s))
+        table = self.path.fill(np.zeros((len(names), len(s))), s)
+        return pd.DataFrame(table, names, _penalty_index(s))
 
     def coef(
         self,
@@ -278,8 +287,13 @@ class Glmnet(Model):
     def shortcut(self, plan: Plan) -> Shortcut | None:
         has_room = self.frame.formula.intercept or not self.options.settings.intercept
         if self.frame.stability is Stability.FIXED and plan.trains_on_the_rest and has_room:
-            return _SharedData(self.fold_problem(), plan, self._grid, self.frame.matrix.shape[1])
+            return FoldPaths(self.fold_problem(), self._grid, plan, self.frame.matrix.shape[1])
         return None
+
+    def bootstrap_shortcut(self, clusters: np.ndarray | None) -> ResamplePaths | None:
+        if self.path.warning:
+            return None
+        return ResamplePaths(self.fold_problem(), self._grid, self.frame, clusters)
 
     def to_frame(self) -> pd.DataFrame:
         """Each penalty, with its number of non-zero coefficients and share of deviance."""
@@ -348,32 +362,7 @@ def _penalty_index(values: np.ndarray) -> pd.Index:
     return pd.Index(values, name="lambda", copy=True)
 
 
-def _dense(path: Path, s: np.ndarray, width: int) -> np.ndarray:
-    """The intercept and every predictor's coefficient, with a column for each penalty."""
-    coefficients = np.zeros((width, len(s)))
-    coefficients[0], beta = path.at(s)
-    coefficients[path.columns + 1] = beta.T
-    return coefficients
-
-
-class _SharedData(Shortcut):
-    """Fits each split from data that was centred, and multiplied out, once."""
-
-    name, block_size = "paths on shared data", 1
-
-    def __init__(self, problem: PathProblem, plan: Plan, s: np.ndarray, width: int) -> None:
-        self._problem, self._plan, self._s, self._width = problem, plan, s, width
-
-    def fit(self, block: range) -> tuple[np.ndarray, np.ndarray]:
-        try:
-            path = self._problem.path(self._plan.test(block.start))
-        except (DataError, FitError):  # the refit will say what is wrong, and where
-            return np.zeros((1, self._width, len(self._s))), np.array([False])
-        coefficients = _dense(path, self._s, self._problem.x.shape[1] + 1)
-        return coefficients[None, -self._width :], np.array([True])
-
-
 def fit_path(frame: ModelFrame, options: GlmnetOptions) -> Glmnet:
     response = options.response(frame)
-    path = options.problem(frame, response).path()
+    path = options.problem(frame, response).whole_path()
     return Glmnet(frame, options, response, path, path.lambdas)

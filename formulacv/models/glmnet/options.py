@@ -16,12 +16,13 @@ from formulacv.formula.frame import ModelFrame
 from formulacv.formula.values import Factor
 from formulacv.linalg.families import Family, family_of
 from formulacv.models.candidates import frame_of
-from formulacv.models.glmnet.solver.problem import FAMILIES, PathProblem, Settings
+from formulacv.models.glmnet.solver.problem import PathProblem, Settings
+from formulacv.models.glmnet.solver.state import FAMILIES
 
 MOST_PENALTIES = 10_000
 OPTIONS = (
     *("family", "alpha", "lambda_", "nlambda", "lambda_min_ratio", "standardize", "intercept"),
-    *("penalty_factor", "exclude", "lower_limits", "upper_limits", "dfmax", "thresh"),
+    *("penalty_factor", "exclude", "lower_limits", "upper_limits", "dfmax", "thresh", "maxit"),
 )
 _DEFAULTS = {"penalty_factor": 1.0, "lower_limits": -np.inf, "upper_limits": np.inf}
 
@@ -120,7 +121,8 @@ def read_options(frame: ModelFrame, given: dict[str, Any]) -> GlmnetOptions:
         standardize=flag("standardize", given["standardize"]),
         intercept=flag("intercept", intercept),
         dfmax=None if dfmax is None else whole_number("dfmax", dfmax, 0),
-        tolerance=float(np.clip(number("thresh", given["thresh"], 0) ** 0.5, 1e-10, 1e-7)),
+        thresh=number("thresh", given["thresh"], 0),
+        maxit=whole_number("maxit", given["maxit"], 1, 10**18),
     )
     return GlmnetOptions(family, settings, names, copy.deepcopy(given))
 

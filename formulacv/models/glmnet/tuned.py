@@ -50,11 +50,10 @@ class _OwnPaths(Glmnet):
     problem: PathProblem
 
     def fold_options(self) -> GlmnetOptions:
-        # Folds only feed a mean over rows, which still comes out to about six figures.
-        return self.options.but(tolerance=30 * self.options.settings.tolerance)
+        return self.options
 
     def fold_problem(self) -> PathProblem:
-        return self.problem.to_within(self.fold_options().settings.tolerance)
+        return self.problem
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -214,18 +213,12 @@ def tuned_path(
         measure = measure_for("deviance", options.family)
     response = options.response(frame)
     problem = options.problem(frame, response)
-    path = problem.path()
+    path = problem.whole_path()
     parts = frame, options, response, path, path.lambdas
-    with problem.data.threads():
-        by_row = not tuning.grouped or fold_size < 3
-        curve = tune(
-            _OwnPaths(*parts, problem),
-            plan,
-            measure,
-            weights=problem.weights,
-            by_row=by_row,
-            **running,
-        )
+    by_row = not tuning.grouped or fold_size < 3
+    curve = tune(
+        _OwnPaths(*parts, problem), plan, measure, weights=problem.weights, by_row=by_row, **running
+    )
     held_out = None
     if tuning.keep:
         held_out = np.empty(curve.predictions.shape)

@@ -1,141 +1,98 @@
-"""Data standardised once for the elastic net, and the moments of any subset of its rows."""
+"""Training rows made ready for the descent: as cross-products, or centred column by column."""
 
-from contextlib import AbstractContextManager
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from formulacv.errors import DataError
-from formulacv.linalg.threads import threads_for
+from formulacv.linalg.least_squares import row_blocks
+from formulacv.models.glmnet.solver.state import aligned
 
 
-class Training(NamedTuple):
-    """Some of the rows, in the units of the standardised whole."""
+class Moments(NamedTuple):
+    """Weighted means and variances. A constant has a variance of exactly zero."""
 
-    size: int
-    weights: np.ndarray  # sum to one, and are zero on the other rows
-    total_weight: float
-    means: np.ndarray  # of the columns and then the response, like `variances`
-    variances: np.ndarray  # exactly zero for a constant
-    products: np.ndarray | None  # their covariances, or mean products without an intercept
+    means: np.ndarray
+    variances: np.ndarray
 
 
-class Standardised:
-    """The columns of `x` and then the response, as cross-products or else row by row.
+class CrossProducts:
+    """Those of the columns of `x` and then `y`, from which any fold's come by subtraction."""
 
-    Attributes
-    ----------
-    centres, scales, varies
-        Each one's weighted mean and standard deviation (1 for a constant), and whether it varies.
-    columns, lengths, scaled_response
-        Without `by_products`: the scaled columns, one a row and then the ones; their lengths; and
-        the scaled response. They are centred if there is an intercept.
-    """
+    def __init__(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        self._x, self._y, self._weights = x, y, weights
+        self._total, self._weighted = weights.sum(), bool((weights != 1).any())
+        self._centres = np.append(weights @ x, weights @ y) / self._total
+        self._squares, self._sums = self._sums_over(None)
+        variances = _finite(self._squares.diagonal() / self._total)
+        self._varies = variances > 1e-16 * self._centres**2
+        doubtful = np.flatnonzero(~self._varies & (variances > 0))
+        self._varies[doubtful] = self._differ(doubtful, weights)
+        self._variances = variances
 
-    def __init__(
-        self,
-        x: np.ndarray,
-        response: np.ndarray,
-        weights: np.ndarray,
-        intercept: bool,
-        by_products: bool,
-    ) -> None:
-        self._x, self._response, self._weights = x, response, weights
-        self._intercept, self.by_products = intercept, by_products
-        total = weights.sum()
-        with self.threads():
-            self.centres = np.append(weights @ x, weights @ response) / total
-            z = self._centred(slice(None), "F" if by_products else "C")
-            self._sums = self._sums_of_products(z, weights)
-        spread = np.sqrt((self._sums.diagonal() if by_products else self._sums) / total)
-        if not np.isfinite(spread).all():
-            raise DataError("some values are too large to square. Rescale that column.")
-        self.varies = spread > 1e-8 * np.abs(self.centres)
-        doubtful = np.flatnonzero(~self.varies & (spread > 0))
-        self.varies[doubtful] = self._differ(doubtful, weights > 0)
-        self.scales = np.where(self.varies, spread, 1.0)
-        if not by_products:
-            if not intercept:
-                z += self.centres[:, None]
-            z /= self.scales[:, None]
-            self.scaled_response, z[-1] = z[-1].copy(), 1.0
-            self.columns, self.lengths = z, np.sqrt(np.einsum("ij,ij->i", z, z)) + 1e-300
+    def _sums_over(self, rows: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """The weighted cross-products and sums of some centred rows, or of all."""
+        width, size = len(self._centres), len(self._y if rows is None else rows)
+        total = None
+        for run in row_blocks(size, width):
+            block = run if rows is None else rows[run]
+            y = self._y[block]
+            z = np.empty((len(y), width + 1))
+            np.subtract(self._x[block], self._centres[:-1], out=z[:, :-2])
+            z[:, -2], z[:, -1] = y - self._centres[-1], 1
+            if self._weighted:
+                z *= np.sqrt(self._weights[block])[:, None]
+            total = z.T @ z if total is None else total + z.T @ z
+        assert total is not None
+        return total[:-1, :-1], total[-1, :-1]
 
-    def threads(self) -> AbstractContextManager[None]:
-        """The BLAS setting for this data, whose products are as wide as its shorter side."""
-        return threads_for(*self._x.shape)
+    def _differ(self, variables: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Whether each of some variables takes two values on the rows that have weight."""
+        p, counted = self._x.shape[1], weights > 0
+        values = (self._x[counted, j] if j < p else self._y[counted] for j in variables)
+        return np.array([np.ptp(each) > 0 for each in values], dtype=bool)
 
-    def _centred(self, rows: np.ndarray | slice, order: Literal["C", "F"] = "F") -> np.ndarray:
-        response = self._response[rows]
-        z = np.empty((len(self.centres), len(response)), order=order)
-        np.subtract(self._x[rows].T, self.centres[:-1, None], out=z[:-1])
-        z[-1] = response - self.centres[-1]
-        return z
+    def without(
+        self, held_out: np.ndarray, weights: np.ndarray, centred: bool
+    ) -> tuple[Moments, np.ndarray] | None:
+        """The other rows' moments and mean cross-products, or None if subtracting loses digits.
 
-    def _sums_of_products(self, z: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Weighted cross-products, or just the squares if the solver reads rows."""
-        if (weights != 1).any():
-            z = z * np.sqrt(weights)
-        return z @ z.T if self.by_products else np.einsum("ij,ij->i", z, z)
-
-    def _differ(self, variables: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Whether each of some variables, in ascending order, takes two values on some rows."""
-        p = self._x.shape[1]
-        values = self._x[:, variables[variables < p]]
-        if p in variables:
-            values = np.column_stack([values, self._response])
-        return np.ptp(values[rows], axis=0) > 0 if len(variables) else np.zeros(0, bool)
-
-    def without(self, held_out: np.ndarray) -> Training | None:
-        """The other rows, or None if taking these away from the whole would lose digits."""
-        weights = self._weights.copy()
-        weights[held_out] = 0
-        total = weights.sum()
-        if total == 0:
-            raise DataError("every training row has zero weight. Check weights=.")
-        if total < 0.3 * self._weights.sum():
-            return None
-        block, lost = self._centred(held_out), self._weights[held_out]
-        means = -(block @ lost) / (total * self.scales)
-        moments = (self._sums - self._sums_of_products(block, lost)) / total
-        if self.by_products:
-            products = moments / np.outer(self.scales, self.scales) - np.outer(means, means)
-            variances = products.diagonal().copy()
-            if not self._intercept:
-                shift = means + self.centres / self.scales
-                products += np.outer(shift, shift)
-        else:
-            products, variances = None, moments / self.scales**2 - means**2
-        # Where little of a variance is left, the subtraction has left mostly rounding.
-        flat = np.flatnonzero(self.varies & (variances < 1e-4))
-        if self._differ(flat, weights > 0).any():
-            return None
-        variances[flat] = variances[~self.varies] = 0
-        size = len(weights) - len(held_out)
-        return Training(size, weights / total, total, means, variances, products)
-
-    def repeats(self, training: Training, costs: np.ndarray) -> np.ndarray:
-        """Columns that, divided by their costs, are plus or minus an earlier one on these rows.
-
-        Such columns have equal products with any vector, so two arbitrary ones are tried.
+        `weights` are zero on the rows held out.
         """
-        if training.products is not None:
-            products = training.products @ _arbitrary(len(costs))
-        else:
-            probes = _arbitrary(len(training.weights))
-            probes = probes - self._intercept * (training.weights @ probes)
-            products = self.columns @ (training.weights[:, None] * probes)
-        candidates = np.flatnonzero(costs)
-        marks = np.abs(products[candidates]) / costs[candidates, None]
-        order = marks[:, 0].argsort()
-        marks, candidates = marks[order], candidates[order]
-        differs = (np.abs(marks[1:] - marks[:-1]) > 1e-9 * marks[1:]).any(axis=1)
-        if differs.all():
-            return candidates[:0]
-        firsts = np.minimum.reduceat(candidates, np.flatnonzero(np.append(True, differs)))
-        return np.setdiff1d(candidates, firsts)
+        from formulacv.models.glmnet.solver.centring import recentre
+
+        total, width = weights.sum(), len(self._centres)
+        if total < 0.3 * self._total:
+            return None
+        squares, sums = self._squares, self._sums
+        if len(held_out):
+            lost_squares, lost_sums = self._sums_over(held_out)
+            squares, sums = np.subtract(squares, lost_squares, out=lost_squares), sums - lost_sums
+        shift = sums / total
+        means, variances = self._centres + shift, squares.diagonal() / total - shift**2
+        # Where little of a variance is left, the subtraction has left mostly rounding.
+        flat = np.flatnonzero(self._varies & (variances < 1e-4 * self._variances))
+        if len(held_out) and self._differ(flat, weights).any():
+            return None
+        variances[flat] = variances[~self._varies] = 0
+        gram = aligned(width, width)
+        recentre(squares, total, shift, means * (not centred), gram)
+        return Moments(means, variances), gram
 
 
-def _arbitrary(size: int) -> np.ndarray:
-    values = np.sqrt(np.arange(2.0, 2 * size + 2).reshape(size, 2) * np.pi) * 1e4
-    return values - np.rint(values)
+def by_column(
+    x: np.ndarray, rows: np.ndarray, shares: np.ndarray, centred: bool
+) -> tuple[Moments, np.ndarray, np.ndarray]:
+    """Some rows' moments; their columns, one a row and then the ones; and each one's length."""
+    from formulacv.models.glmnet.solver.centring import gather
+
+    columns = aligned(x.shape[1] + 1, len(rows))
+    means, variances, lengths = np.zeros((3, len(columns)))
+    gather(x, rows, shares, centred, columns, means, variances, lengths)
+    return Moments(means, _finite(variances)), columns, lengths
+
+
+def _finite(variances: np.ndarray) -> np.ndarray:
+    if not np.isfinite(variances).all():
+        raise DataError("some values are too large to square. Rescale that column.")
+    return variances
