@@ -14,6 +14,8 @@ How a gradient is found changes no digit. Exactly one of `products` and `rows` i
 compiles only the branches for that one.
 """
 
+import math
+
 import numpy as np
 
 from formulacv.compiled import jit
@@ -43,12 +45,17 @@ _LEAST_PROBABILITY = 1e-9
 _LEAST_ALPHA = 1e-3  # a ridge path starts where this alpha's would
 _MOST_LOGIT = float(np.log(1 / _LEAST_PROBABILITY - 1))
 _MOST_LOG = 700.0
+_LOG_2 = math.log(2)
+_EXP_SERIES = np.array([1 / math.factorial(power) for power in range(13, -1, -1)])
+_ATANH_SERIES = 1 / np.arange(31.0, 0, -2)
+_RUNNING = 0.5  # where no optimum exists, each Newton step moves some row's eta by about 1
 # A copy of a column in the model has a gradient equal to its penalty. Rounding must not let it in.
 _TIE = 1 + 1e-12
 
 _OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 _kernel = jit(**_OPTIONS)
 _helper = jit(**_OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_inlined = jit(**_OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
 
 
 @_kernel
@@ -65,9 +72,8 @@ def follow_path(
     `maxit` holds one number, which another thread may lower to stop the fit.
     """
     lambdas, beta, entered, alpha = track.lambdas, columns.beta, columns.entered, rules.alpha
-    passes = candidates = size = 0
-    penalty = explained = 0.0
-    has_narrowed = False
+    passes = size = np.intp(0)  # for a literal 0, numba would compile each helper twice
+    explained, has_narrowed = 0.0, False
     if rows is not None and rules.family != GAUSSIAN:
         _linearise(rows, columns, rules.family, size)
     _measure_slopes(products, rows, columns, -1.0)
@@ -81,7 +87,7 @@ def follow_path(
         if point:
             _measure_slopes(products, rows, columns, strong)
         candidates = _admit(columns, strong)
-        narrow, drift = has_narrowed and rules.family == GAUSSIAN, 0.0
+        narrow = has_narrowed and rules.family == GAUSSIAN
         while True:
             before = passes
             outcome, size, passes, gain = _descend(
@@ -93,7 +99,8 @@ def follow_path(
             explained += gain / rules.null_loss
             settled = True
             if rows is not None and rules.family != GAUSSIAN:
-                change, drift = _linearise(rows, columns, rules.family, size)
+                change, loss, track.runs_off[point] = _linearise(rows, columns, rules.family, size)
+                explained = 1 - (loss - rules.least_loss) / rules.null_loss
                 if not columns.curvature[-1] < np.inf:
                     return NOT_CONVERGED, point, size, passes
                 if _is_saturated(columns, rules):
@@ -112,9 +119,6 @@ def follow_path(
         for place in range(size):
             track.beta[point, place + 1] = beta[entered[place]]
             nonzero += beta[entered[place]] != 0
-        if rows is not None and rules.family != GAUSSIAN:
-            explained = 1 - (_loss(rows, rules.family) - rules.least_loss) / rules.null_loss
-            track.runs_off[point] = drift > 0.5
         track.explained[point] = explained
         if rules.step and not point:
             _measure_slopes(products, rows, columns, -1.0)
@@ -143,7 +147,8 @@ def _descend(
     """Make passes until a wide one converges; give the outcome, two counts and the loss's fall."""
     beta, curvature, status = columns.beta, columns.curvature, columns.status
     intercept, gain = np.uintp(len(beta) - 1), 0.0
-    # From rows, each move reaches the residual during the next column's visit, which saves a loop.
+    # No array gets a name within the loops, where numba would count references to it.
+    # Each move reaches the other gradients during the next column's visit, so that the two overlap.
     moved, move = intercept, 0.0
     while True:
         passes += 1
@@ -154,29 +159,33 @@ def _descend(
                 j = columns.entered[place] if narrow else columns.candidates[place]
             gradient = 0.0
             if products is not None:
-                gradient = products.gradient[j]
-            if rows is not None:
-                x, residual, weights = rows.x, rows.residual, rows.working_weights
+                gradient = products.gradient[j] - move * products.gram[moved, j]
                 if move:
-                    for i in range(len(residual)):
-                        residual[i] -= move * weights[i] * x[moved, i]
-                        gradient += residual[i] * x[j, i]
+                    for k in range(len(products.gradient)):
+                        products.gradient[k] -= move * products.gram[moved, k]
+            if rows is not None:
+                if move:
+                    for i in range(len(rows.y)):
+                        rows.residual[i] -= move * rows.working_weights[i] * rows.x[moved, i]
+                        gradient += rows.residual[i] * rows.x[j, i]
                 else:
-                    for i in range(len(residual)):
-                        gradient += residual[i] * x[j, i]
+                    for i in range(len(rows.y)):
+                        gradient += rows.residual[i] * rows.x[j, i]
             old, threshold, move = beta[j], l1 * columns.l1[j], 0.0
             if old == 0 and abs(gradient) <= threshold * _TIE:
                 continue
             if rows is not None and curvature[j] < 0:
                 total = 0.0
-                for i in range(len(residual)):
-                    total += weights[i] * x[j, i] * x[j, i]
+                for i in range(len(rows.y)):
+                    total += rows.working_weights[i] * rows.x[j, i] * rows.x[j, i]
                 curvature[j] = total
 
             pull, new = gradient + curvature[j] * old, 0.0
-            if abs(pull) > threshold:
-                new = (pull - np.copysign(threshold, pull)) / (curvature[j] + l2 * columns.l2[j])
-                new = min(max(new, columns.lower[j]), columns.upper[j])
+            reach = 1 / (curvature[j] + l2 * columns.l2[j])
+            if pull > threshold:
+                new = min((pull - threshold) * reach, columns.upper[j])
+            elif pull < -threshold:
+                new = max((pull + threshold) * reach, columns.lower[j])
             if new == old:
                 continue
             if status[j] != ENTERED:
@@ -187,15 +196,15 @@ def _descend(
             beta[j], moved, move = new, j, new - old
             gain += move * (2 * gradient - move * curvature[j])
             largest = max(largest, curvature[j] * move * move)
-            if products is not None:
-                for k in range(len(products.gradient)):
-                    products.gradient[k] -= move * products.gram[j, k]
 
         if largest < rules.tolerance and not narrow:
             break
         narrow = largest >= rules.tolerance
         if narrow and passes > maxit[0]:
             return NOT_CONVERGED, size, passes, gain
+    if products is not None:
+        for k in range(len(products.gradient)):
+            products.gradient[k] -= move * products.gram[moved, k]
     if rows is not None:
         for i in range(len(rows.residual)):
             rows.residual[i] -= move * rows.working_weights[i] * rows.x[moved, i]
@@ -268,12 +277,13 @@ def _steepest(products: Products | None, columns: Columns, screens: bool) -> flo
 
 
 @_helper
-def _linearise(rows: Rows, columns: Columns, family: int, size: int) -> tuple[float, float]:
-    """Start a Newton step; give the last one's largest change in the loss, and in any `eta`."""
+def _linearise(rows: Rows, columns: Columns, family: int, size: int) -> tuple[float, float, bool]:
+    """Start a Newton step. Give the last one's largest change, the loss, and `Track.runs_off`."""
     x, eta, beta, curvature = rows.x, rows.eta, columns.beta, columns.curvature
+    y, weights, working_weights = rows.y, rows.weights, rows.working_weights
     for i in range(len(eta)):
-        eta[i] = rows.offset[i] + beta[-1]
-    change = drift = total = 0.0
+        rows.earlier_eta[i], eta[i] = eta[i], rows.offset[i] + beta[-1]
+    change = loss = total = 0.0
     for place in range(size):
         j = columns.entered[place]
         change = max(change, curvature[j] * (beta[j] - columns.earlier_beta[j]) ** 2)
@@ -281,36 +291,48 @@ def _linearise(rows: Rows, columns: Columns, family: int, size: int) -> tuple[fl
         if coefficient:
             for i in range(len(eta)):
                 eta[i] += coefficient * x[j, i]
+    if family == POISSON:
+        for i in range(len(eta)):
+            mean = _exp(eta[i])
+            working_weights[i], rows.residual[i] = weights[i] * mean, weights[i] * (y[i] - mean)
+            loss += weights[i] * (mean - y[i] * eta[i])
+    else:
+        for i in range(len(eta)):
+            logit = min(max(eta[i], -_MOST_LOGIT), _MOST_LOGIT)
+            odds = _exp(-abs(logit))  # against the likelier class
+            loss += weights[i] * (_log1p(odds) + max(logit, 0.0) - y[i] * logit)
+            rarer = odds / (1 + odds) if logit == eta[i] else 0.0
+            working_weights[i] = weights[i] * rarer * (1 - rarer)
+            rows.residual[i] = weights[i] * (y[i] - (1 - rarer if logit > 0 else rarer))
+    running = 0
     for i in range(len(eta)):
-        if family == POISSON:
-            mean = variance = np.exp(min(eta[i], _MOST_LOG))
-        else:
-            mean = 1 / (1 + np.exp(-eta[i])) if abs(eta[i]) <= _MOST_LOGIT else (eta[i] > 0) * 1.0
-            variance = mean * (1 - mean)
-        rows.working_weights[i] = rows.weights[i] * variance
-        rows.residual[i] = rows.weights[i] * (rows.y[i] - mean)
-        total += rows.working_weights[i]
-        drift = max(drift, abs(eta[i] - rows.earlier_eta[i]) * x[-1, i])
-        rows.earlier_eta[i] = eta[i]
+        total += working_weights[i]
+        running += (abs(eta[i] - rows.earlier_eta[i]) > _RUNNING) & (weights[i] > 0)
     for j in range(len(curvature)):
         curvature[j] = -1.0
     change = max(change, total * (beta[-1] - columns.earlier_beta[-1]) ** 2)
     curvature[-1], columns.earlier_beta[-1] = total, beta[-1]
-    return change, drift
+    return change, loss, running > 0
 
 
-@_helper
-def _loss(rows: Rows, family: int) -> float:
-    """Minus the mean log-likelihood, but for terms that no coefficient changes."""
-    total = 0.0
-    for i in range(len(rows.eta)):
-        eta = rows.eta[i]
-        if family == POISSON:
-            total += rows.working_weights[i] - rows.weights[i] * rows.y[i] * eta
-        else:
-            eta = min(max(eta, -_MOST_LOGIT), _MOST_LOGIT)
-            total += rows.weights[i] * (np.log(1 + np.exp(eta)) - rows.y[i] * eta)
-    return total
+@_inlined
+def _exp(value: float) -> float:
+    """Unlike the library's, this and `_log1p` compile to vector code. Both keep 13 digits or more."""
+    value = min(max(value, -_MOST_LOG), _MOST_LOG)
+    halvings = np.floor(value * (1 / _LOG_2) + 0.5)
+    rest, total = value - halvings * _LOG_2, 0.0
+    for k in range(len(_EXP_SERIES)):
+        total = total * rest + _EXP_SERIES[k]
+    return total * np.int64((np.int64(halvings) + 1023) << 52).view(np.float64)  # 2 ** halvings
+
+
+@_inlined
+def _log1p(value: float) -> float:
+    """log(1 + value) for a value from 0 to 1, as 2 atanh(value / (2 + value))."""
+    ratio, total = value / (2 + value), 0.0
+    for k in range(len(_ATANH_SERIES)):
+        total = total * (ratio * ratio) + _ATANH_SERIES[k]
+    return 2 * ratio * total
 
 
 @_helper
