@@ -12,7 +12,7 @@ import formulacv
 SCRIPT = """
 from formulacv import sample
 from formulacv.compiled import compiled
-from formulacv.models.glmnet.solver.loops import follow_path
+from formulacv.models.glmnet.solver.descent import follow_path
 from formulacv.models.subsets.exhaustive import _search
 
 compiled(_search)

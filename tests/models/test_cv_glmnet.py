@@ -1,15 +1,20 @@
 import pickle
+import threading
 
 import joblib
+import numba
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from formulacv import (
+    FitWarning,
     FormulaCVError,
     FormulaCVWarning,
+    boot_fit,
     coef,
+    compare,
     cv,
     cv_glmnet,
     glmnet,
@@ -20,6 +25,7 @@ from formulacv import (
     set_seed,
     validation_set,
 )
+from formulacv.models.glmnet.solver import descent
 
 HITTERS = load_data("Hitters").dropna().reset_index(drop=True)
 AUTO = load_data("Auto")
@@ -104,6 +110,41 @@ def test_inner_folds_are_reproducible_on_any_workers(tuned):
     assert tuned.refit(tuned.frame).cvm.equals(tuned.cvm)
 
 
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_the_number_of_threads_changes_no_bit(family, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 40))
+    fit = glmnet(x, x[:, 0] + rng.normal(size=600) > 0, family, nlambda=10)
+    follow, callers = descent.follow_path, set()
+
+    def watched(*arguments):
+        callers.add(threading.current_thread())
+        return follow(*arguments)
+
+    monkeypatch.setattr(descent, "follow_path", watched)
+    for job in (
+        lambda: cv_glmnet(x, fit.y, family=family, nlambda=10, seed=1).cvm,
+        lambda: cv(fit, seed=1).error,
+        lambda: compare({"lasso": fit}, K=2, seed=1).results["lasso"].predictions,
+        lambda: boot_fit(fit, 6, seed=1).t,
+    ):
+        answers = []
+        for threads in (1, 3):
+            callers.clear()
+            monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+            answers.append(job())
+            assert callers - {threading.main_thread()}
+        assert_array_equal(*answers)
+
+
+def test_a_warning_on_a_thread_reaches_the_caller():
+    x = np.random.default_rng(0).normal(size=(3000, 2)) + [0, 5]
+    with pytest.warns(FitWarning) as caught:
+        cv_glmnet(x, x[:, 0] > 0, family="binomial", lambda_=[0.1, 0], maxit=1e7, nfolds=3)
+    assert "seem to separate" in str(caught[0].message)
+    assert str(caught[1].message).endswith("(in 3 of 3 folds)")
+
+
 def test_nested_predictions_owe_nothing_to_the_other_held_out_rows(tuned):
     spoilt, watched = HITTERS.astype({"Hits": float}), np.arange(0, 100, 5)
     spoilt.loc[FOLDS == 0, "Salary"] *= -40
@@ -138,8 +179,8 @@ def test_the_printout_table_and_curve(tuned):
         "gaussian, 19 predictors, 263 rows",
         "Measure: Mean squared error",
         "Lambda Position Measure SE Nonzero",
-        "min 2.023 52 113451 16579 14",
-        "1se 69.401 14 129164 13478 6",
+        "min 1.843 53 113582 16663 15",
+        "1se 69.401 14 129171 13470 6",
     ]
     assert tuned.to_frame().columns.tolist() == ["lambda", "cvm", "cvsd", "nzero"]
     ax = plot(tuned)

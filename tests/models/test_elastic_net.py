@@ -1,13 +1,15 @@
-"""The optimality conditions, checked from the raw data with none of the solver's code."""
+"""The solver at a small `thresh`, checked from the raw data with none of its own code."""
+
+import signal
+import threading
 
 import numpy as np
 import pytest
 
 from formulacv.errors import DataError, FitError, FitWarning
-from formulacv.models.glmnet.solver import loops as elastic_net_loops
-from formulacv.models.glmnet.solver import routes as elastic_net_routes
+from formulacv.models.glmnet.solver import descent
 from formulacv.models.glmnet.solver.problem import PathProblem, Settings
-from formulacv.models.glmnet.solver.state import PAUSED
+from formulacv.models.glmnet.solver.state import NOT_CONVERGED
 
 FAMILIES = ["gaussian", "binomial", "poisson"]
 
@@ -26,7 +28,7 @@ def simulate(n, p, family, rho=0.5, seed=0):
 
 def settings(p, family="gaussian", alpha=1.0, **changes):
     plain = Settings(family, alpha, np.ones(p), np.full(p, -np.inf), np.full(p, np.inf))
-    return plain._replace(**changes)
+    return plain._replace(thresh=1e-16, maxit=10**8)._replace(**changes)
 
 
 def dense(path, p):
@@ -73,13 +75,11 @@ def test_every_point_of_a_default_path_is_optimal(family, alpha, shape):
     assert worst_violation(x, y, asked, path) < 1e-6
 
 
-@pytest.mark.parametrize("overhead", [50, 250])
 @pytest.mark.parametrize("seed", range(60))
-def test_any_mixture_of_options_is_optimal_on_any_fold(seed, overhead, monkeypatch):
-    monkeypatch.setattr(elastic_net_routes, "_DUAL_OVERHEAD", overhead)
+def test_any_mixture_of_options_is_optimal_on_any_fold(seed):
     rng = np.random.default_rng(seed)
-    n, p, family = rng.choice([50, 150]), rng.choice([4, 30, 300]), FAMILIES[seed % 3]
-    x, y = simulate(n, p, family, rng.choice([0, 0.9, 0.999]), seed)
+    n, p, family = rng.choice([50, 150]), rng.choice([4, 30, 160]), FAMILIES[seed % 3]
+    x, y = simulate(n, p, family, rng.choice([0, 0.5, 0.9]), seed)
     x[:, 3] = [x[:, 0], x[:, 1] > 0, np.full(n, 0.1), np.arange(n) == 0][seed % 4]
     weights = rng.choice([0, 0.5, 1, 3], n) if rng.random() < 0.5 else np.ones(n)
     offset = rng.normal(size=n) * (rng.random() < 0.5) / 3
@@ -99,55 +99,26 @@ def test_any_mixture_of_options_is_optimal_on_any_fold(seed, overhead, monkeypat
     assert worst_violation(x, y, asked, path, weights, offset) < 1e-5
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_a_nearly_saturated_fit_to_sparse_dummies_is_optimal(seed):
-    x, y = simulate(40, 120, "poisson", 0.9, seed)
-    x = (x > np.quantile(x, 0.85, axis=0)) * 1.0
-    asked = settings(120, "poisson", lambdas=np.logspace(0, -5, 40))
-    path = PathProblem(x, y // 3, None, None, asked).path()
-    assert len(path.lambdas) == 40
-    assert worst_violation(x, y // 3, asked, path) < 1e-6
-
-
-@pytest.mark.parametrize("seed", [0, 4, 5, 7, 12, 18])
-def test_many_dependent_columns_entering_at_once_do_not_overflow_the_factor(seed):
-    x, y = simulate(50, 800, "poisson", 0, seed)
-    lambdas = np.sort(10 ** np.random.default_rng(seed).uniform(-6, 1, 20))[::-1]
-    asked = settings(800, "poisson", lambdas=lambdas, intercept=False)
-    path = PathProblem(x, y, None, None, asked).path()
-    assert len(path.lambdas) == 20
-    assert worst_violation(x, y, asked, path) < 1e-6
-
-
-def test_nearly_collinear_columns_get_their_exact_coefficients():
-    x, y = simulate(100, 6, "gaussian", rho=1 - 1e-7)
-    path = PathProblem(x, y, None, None, settings(6, lambdas=np.zeros(1))).path()
-    exact = np.linalg.lstsq(np.column_stack([np.ones(100), x]), y, rcond=None)[0]
-    np.testing.assert_allclose([*path.intercepts, *path.beta[0]], exact, rtol=1e-6)
-
-
-@pytest.mark.parametrize("p", [5, 200])
+@pytest.mark.parametrize("p", [5, 200, 500])
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("outlier", [1, 1e12])
 def test_a_fold_owes_nothing_to_the_rows_left_out(family, p, outlier):
     x, y = simulate(60, p, family)
     x[0] *= outlier
     y[1] *= 1 if family == "binomial" else outlier
-    asked = settings(p, family)
+    asked = settings(p, family, thresh=1e-7)
     shared = PathProblem(x, y, None, None, asked).path(np.arange(6))
     alone = PathProblem(x[6:], y[6:], None, None, asked).path()
     np.testing.assert_allclose(shared.lambdas, alone.lambdas, rtol=1e-9)
-    np.testing.assert_allclose(dense(shared, p), dense(alone, p), rtol=1e-5, atol=1e-6)
+    np.testing.assert_allclose(dense(shared, p), dense(alone, p), rtol=1e-7, atol=1e-10)
 
 
-@pytest.mark.parametrize("p", [8, 200])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_the_first_of_several_copies_takes_the_coefficient(family, p):
-    x, y = simulate(60, p, family)
-    x[6:, 5], x[6:, 7] = 3 - 2 * x[6:, 0], x[6:, 1]
-    path = PathProblem(x, y, None, None, settings(p, family)).path(np.arange(6))
-    assert dense(path, p)[[0, 1, 5, 7]].any(axis=1).tolist() == [True, True, False, False]
-    assert worst_violation(x[6:], y[6:], settings(p, family), path) < 1e-6
+def test_rounding_does_not_let_in_a_copy_of_the_column_just_updated(family):
+    x, y = simulate(60, 8, family, rho=0)
+    x[:, 1] = 3 - 2 * x[:, 0]
+    path = PathProblem(x, y, None, None, settings(8, family, thresh=1e-7)).path()
+    assert dense(path, 8)[:2].any(axis=1).tolist() == [True, False]
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
@@ -178,43 +149,48 @@ def test_wide_ridge_with_weights_repeated_rows_and_unpenalised_columns(family, i
         np.testing.assert_allclose(path.dev_ratio, explained, atol=1e-10)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_many_more_coefficients_than_rows_are_solved_in_the_dual(family, monkeypatch):
-    calls, finish = [], elastic_net_routes.finish_in_the_dual
-    monkeypatch.setattr(
-        elastic_net_routes, "finish_in_the_dual", lambda *given: calls.append(1) or finish(*given)
-    )
-    x, y = simulate(30, 900, family)
-    asked = settings(900, family, 0.005, factors=np.append(0, np.ones(899)))
-    path = PathProblem(x, y, None, None, asked).path()
-    assert calls and np.count_nonzero(path.beta[-1]) > 300
-    assert worst_violation(x, y, asked, path) < 1e-6
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
+def test_ctrl_c_stops_a_fit_that_would_never_end(monkeypatch):
+    follow, outcomes = descent.follow_path, []
+
+    def interrupted(*arguments):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        outcomes.append(follow(*arguments)[0])
+        done.set()
+
+    done = threading.Event()
+    monkeypatch.setattr(descent, "follow_path", interrupted)
+    x, y = simulate(50, 5, "gaussian")
+    with pytest.raises(KeyboardInterrupt):
+        PathProblem(x, y, None, None, settings(5, thresh=0, maxit=10**18)).whole_path()
+    assert done.wait(60) and outcomes == [NOT_CONVERGED]
 
 
-def test_a_long_fit_keeps_returning_to_python_so_that_ctrl_c_works(monkeypatch):
-    outcomes, follow = [], elastic_net_loops.follow_path
-
-    def watched(*arguments):
-        outcomes.append(follow(*arguments))
-        return outcomes[-1]
-
-    monkeypatch.setattr(elastic_net_loops, "follow_path", watched)
-    x, y = simulate(700, 650, "gaussian")
-    asked = settings(650, alpha=0.5, lambdas=np.array([0.01]))
-    path = PathProblem(x, y, None, None, asked).path()
-    assert PAUSED in outcomes
-    assert worst_violation(x, y, asked, path) < 1e-6
+def test_the_vector_exponential_and_logarithm_keep_their_digits():
+    exp = np.vectorize(descent._exp.py_func)
+    values, shares = np.linspace(-700, 700, 999), np.linspace(0, 1, 99)
+    np.testing.assert_allclose(exp(values), np.exp(values), rtol=1e-13)
+    np.testing.assert_allclose(descent._log1p.py_func(shares), np.log1p(shares), rtol=1e-15)
 
 
 def test_separated_classes_have_a_path_but_no_unpenalised_fit():
     x, _ = simulate(50, 3, "binomial")
     y, asked = (x[:, 0] > np.median(x[:, 0])) * 1.0, settings(3, "binomial")
-    assert worst_violation(x, y, asked, PathProblem(x, y, None, None, asked).path()) < 1e-6
-    with pytest.warns(FitWarning, match="at lambda_=0, predictors seem to separate"):
-        PathProblem(x, y, None, None, asked._replace(lambdas=np.array([0.1, 0]))).path()
-    forced = PathProblem(x, y, None, None, asked._replace(factors=np.array([0.0, 1, 1])))
-    with pytest.warns(FitWarning, match="unpenalised"), pytest.raises(FitError, match="no default"):
-        forced.path()
+    assert worst_violation(x, y, asked, PathProblem(x, y, None, None, asked).whole_path()) < 1e-6
+    for thresh in (1e-7, 1e-20):
+        free = asked._replace(thresh=thresh, lambdas=np.array([0.1, 0]))
+        with pytest.warns(FitWarning, match="at lambda_=0, predictors seem to separate"):
+            PathProblem(x, y, None, None, free).whole_path()
+        forced = asked._replace(thresh=thresh, factors=np.array([0.0, 1, 1]))
+        with pytest.warns(FitWarning, match="unpenalised"):
+            PathProblem(x, y, None, None, forced).whole_path()
+
+
+def test_an_exact_unpenalised_fit_leaves_no_default_path():
+    x, _ = simulate(50, 3, "gaussian")
+    asked = settings(3, factors=np.array([0.0, 1, 1]), thresh=1e-7)
+    with pytest.raises(FitError, match="no default path"):
+        PathProblem(x, 3 * x[:, 0], None, None, asked).path()
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 
 from formulacv import (
     FormulaCVError,
+    boot_array,
+    boot_fit,
     coef,
     cv,
     fitted,
@@ -24,6 +26,7 @@ from formulacv import (
 
 HITTERS, AUTO, CARSEATS = map(load_data, ["Hitters", "Auto", "Carseats"])
 X, Y = model_matrix("Salary ~ .", HITTERS).iloc[:, 1:], HITTERS.Salary.dropna()
+CONVERGED = {"thresh": 1e-24, "maxit": 1e8}
 
 
 @pytest.fixture(scope="module")
@@ -47,12 +50,13 @@ def test_penalties_between_and_beyond_the_path(fit):
     path, (high, low) = coef(fit), fit.lambda_[[10, 11]]
     assert_allclose(coef(fit, s=0.25 * high + 0.75 * low), 0.25 * path[high] + 0.75 * path[low])
     assert_allclose(coef(fit, s=[0, 1e9]), path.iloc[:, [-1, 0]])
+    fit = fit.update(**CONVERGED)
     assert_allclose(coef(fit, s=[0, 30], exact=True)[0], coef(lm("Salary ~ .", HITTERS)))
-    assert_allclose(coef(fit, s=30, exact=True), coef(glmnet(X, Y, lambda_=30)))
+    assert_allclose(coef(fit, s=30, exact=True), coef(glmnet(X, Y, lambda_=30, **CONVERGED)))
 
 
 def test_exact_takes_the_training_data_as_r_wants_it():
-    ridge = glmnet(X, Y, alpha=0, thresh=1e-12)
+    ridge = glmnet(X, Y, alpha=0, **CONVERGED)
     least_squares = fitted(lm("Salary ~ .", HITTERS))
     assert_allclose(predict(ridge, s=0, newx=X, exact=True, x=X, y=Y), least_squares)
     with pytest.raises(FormulaCVError, match="not the data that the model was fitted to"):
@@ -67,7 +71,8 @@ def test_exact_takes_the_training_data_as_r_wants_it():
     ],
 )
 def test_no_penalty_is_the_glm(formula, family):
-    free, plain = glmnet(formula, CARSEATS, family, lambda_=0), glm(formula, CARSEATS, family)
+    free = glmnet(formula, CARSEATS, family, lambda_=0, **CONVERGED)
+    plain = glm(formula, CARSEATS, family)
     assert_allclose(coef(free)[coef(plain).index], coef(plain), rtol=1e-6)
     assert_allclose(free.deviance, plain.deviance)
     assert_allclose(free.nulldev, plain.null_deviance)
@@ -151,7 +156,7 @@ def test_cv_gives_each_penalty_the_error_of_plain_refits(formula, options, metho
 
 
 def test_cv_on_the_past_only():
-    fit = glmnet("mpg ~ horsepower + weight", AUTO, lambda_=[2, 0])
+    fit = glmnet("mpg ~ horsepower + weight", AUTO, lambda_=[2, 0], **CONVERGED)
     folds = rolling_origin(300, horizon=30, step=30)
     assert_allclose(cv(fit, folds=folds).error[0], cv(lm(fit.formula, AUTO), folds=folds).error)
 
@@ -162,6 +167,20 @@ def test_factors_follow_their_columns_when_a_fold_lacks_a_level():
     fit = glmnet(formula, AUTO, lambda_=[1e4, 1e3], penalty_factor={"weight": 0})
     error = cv(fit, folds=folds, unseen="average").error
     assert_allclose(error, cv(lm("mpg ~ weight", AUTO), folds=folds).error)
+
+
+@pytest.mark.filterwarnings("ignore::formulacv.FormulaCVWarning")
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_the_bootstrap_equals_refits_and_flags_a_lost_level(family):
+    data = AUTO.assign(rare=np.where(np.arange(392) == 7, "b", "a"))
+    options = {"family": family, "weights": "year", "lambda_": [0.5, 0.01], "alpha": 0.5}
+    formula = "mpg ~ rare + weight + horsepower + offset(log(cylinders))"
+    result = boot_fit(glmnet(formula, data, **options), 12, seed=1)
+    draws = np.asarray(boot_array(result, indices=True))
+    kept, t = (draws == 7).any(axis=1), np.asarray(result.t)
+    assert 0 < kept.sum() < 12 and np.isnan(t[~kept, 2]).all()
+    refits = [coef(glmnet(formula, data, subset=rows, **options)) for rows in draws[kept]]
+    assert_allclose(t[kept], np.reshape(refits, (len(refits), -1)), rtol=1e-8)
 
 
 def test_a_fit_is_its_own_copy_and_pickles():
@@ -177,8 +196,8 @@ def test_the_printout_and_the_table(fit):
     assert repr(fit).splitlines()[:4] == [
         "Lasso path: Salary ~ .",
         "gaussian, 19 predictors, 263 rows (59 incomplete left out)",
-        "    Df   %Dev   Lambda",
-        "0    0   0.00    255.3",
+        "    Df   %Dev  Lambda",
+        "0    0   0.00   255.3",
     ]
     assert fit.to_frame().columns.tolist() == ["lambda", "df", "dev_ratio"]
 
@@ -211,6 +230,9 @@ def test_standardized_paths_and_awkward_names_are_drawn():
         (lambda: glmnet(X, Y, alpha=2), "alpha must be from 0 to 1"),
         (lambda: glmnet(X, Y, lambda_=[1, -1]), "at least 0, but holds -1"),
         (lambda: glmnet(X, Y, lambda_=[]), "lambda_ must be a number or a list"),
+        (lambda: glmnet(X, Y, maxit=0), "maxit must be from 1"),
+        (lambda: glmnet(X, Y, thresh=-1), "thresh must be at least 0"),
+        (lambda: glmnet(X, Y, lambda_=1, maxit=3), "did not converge within maxit=3"),
         (lambda: glmnet(X, Y, standardize="no"), "True or False"),
         (lambda: glmnet(X, Y, "multinomial"), "glmnet fits the families"),
         (lambda: glmnet(X, Y, "Gamma"), "glmnet fits the families"),

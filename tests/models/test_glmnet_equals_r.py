@@ -3,6 +3,7 @@ import pytest
 from recorded import assert_equals_r, recorded
 
 from formulacv import (
+    FitWarning,
     coef,
     cv_glmnet,
     glmnet,
@@ -38,6 +39,8 @@ PATHS = {
     "elastic_net": dict(ALL, alpha=0.3),
     "given": dict(ALL, lambda_=[1, 300, 0, 20]),
     "short": dict(ALL, nlambda=12, lambda_min_ratio=0.05),
+    "least_ratio": dict(ALL, lambda_min_ratio=1e-9),
+    "converged": dict(GAUSSIAN, thresh=1e-16, maxit=1e8),
     "weighted_offset": dict(GAUSSIAN, alpha=0.5, weights=W, offset=100 * SHIFT),
     "raw_units": dict(GAUSSIAN, alpha=0.5, standardize=False),
     "raw_units_ridge": dict(GAUSSIAN, alpha=0, standardize=False),
@@ -56,6 +59,13 @@ PATHS = {
     "wide_nearly_ridge": dict(WIDE, alpha=0.02),
     "wide_binomial": dict(WIDE_BINOMIAL, alpha=0.5),
     "wide_binomial_ridge": dict(WIDE_BINOMIAL, alpha=0),
+}
+
+CUT_SHORT = {
+    "gaussian": dict(ALL, maxit=1000),
+    "binomial": dict(BINOMIAL, maxit=100),
+    "poisson": dict(POISSON, maxit=100),
+    "dfmax": dict(WIDE, lambda_=[1, 0.5, 0.01], dfmax=2),
 }
 
 TUNED = {
@@ -80,16 +90,30 @@ TUNED = {
 }
 
 
-@pytest.mark.parametrize("case", R["paths"])
-def test_a_path_equals_converged_r(case):
-    fit, want = glmnet(**PATHS[case]), R["paths"][case]
+def assert_path_as_r(fit, want):
     at = want["at"]
-    assert len(fit.lambda_) == want["length"]
+    assert (len(fit.lambda_), fit.npasses) == (want["length"], want["npasses"])
     assert fit.df.iloc[at].tolist() == want["df"]
-    assert_equals_r(fit.lambda_[at], want["lambda"], rtol=1e-6)
+    assert_equals_r(fit.lambda_[at], want["lambda"])
     assert_equals_r(fit.nulldev, want["nulldev"])
-    assert_equals_r(fit.dev_ratio.iloc[at], want["dev_ratio"], rtol=1e-6, atol=1e-9)
-    assert_equals_r(coef(fit).iloc[:20, at], want["coef"], rtol=1e-4, atol=1e-9)
+    assert_equals_r(fit.dev_ratio.iloc[at], want["dev_ratio"])
+    assert_equals_r(coef(fit).iloc[:20, at], want["coef"])
+
+
+@pytest.mark.parametrize("case", R["paths"])
+def test_a_path_equals_r(case):
+    assert_path_as_r(glmnet(**PATHS[case]), R["paths"][case])
+
+
+@pytest.mark.parametrize("case", R["cut_short"])
+def test_a_limit_ends_the_path_where_it_does_in_r(case):
+    with pytest.warns(FitWarning, match="smallest penalties are left out. Raise (maxit|dfmax)"):
+        fit = glmnet(**CUT_SHORT[case])
+    assert_path_as_r(fit, R["cut_short"][case])
+
+
+def test_an_exact_fit_passes_through_the_path_as_in_r():
+    assert_equals_r(coef(glmnet(X, Y), s=[3, 0], exact=True), R["exact"])
 
 
 def assert_tuned_as_r(want, **arguments):
@@ -97,13 +121,13 @@ def assert_tuned_as_r(want, **arguments):
     tuned, at = cv_glmnet(**arguments), want["at"]
     assert_equals_r(runif(1), want["next_uniform"])
     assert_equals_r([tuned.lambda_min, tuned.lambda_1se], want["chosen"])
-    assert_equals_r(tuned.cvm.iloc[at], want["cvm"], rtol=1e-6)
-    assert_equals_r(tuned.cvsd.iloc[at], want["cvsd"], rtol=1e-5)
+    assert_equals_r(tuned.cvm.iloc[at], want["cvm"])
+    assert_equals_r(tuned.cvsd.iloc[at], want["cvsd"])
     assert tuned.nzero.iloc[at].tolist() == want["nzero"]
 
 
 @pytest.mark.parametrize("case", R["tuned"])
-def test_cross_validation_equals_converged_r(case):
+def test_cross_validation_equals_r(case):
     assert_tuned_as_r(R["tuned"][case], **TUNED[case])
 
 
@@ -125,7 +149,7 @@ def test_the_chapter_6_lab(case, alpha, book):
     fit = glmnet(X.iloc[train], Y[train], alpha=alpha, lambda_=grid)
     predictions = predict(fit, newx=X.drop(train), s=[4, 1e10, 1e12, 0, best])
     errors = (predictions.sub(Y.drop(train), axis=0) ** 2).mean()
-    assert_equals_r(errors, want["errors"], rtol=1e-6)
+    assert_equals_r(errors, want["errors"])
 
     whole = glmnet(X, Y, alpha=alpha, lambda_=grid)
     assert_equals_r(predict(whole, s=50, type="coefficients"), want["at_50"], rtol=1e-6)

@@ -1,9 +1,6 @@
 source("tests/reference/record.R")
 suppressMessages(library(glmnet))
 
-# glmnet's default tolerance stops early, so every fit here is run to convergence.
-tight <- list(thresh = 1e-20, maxit = 1e8)
-
 hitters <- na.omit(Hitters)
 x <- model.matrix(Salary ~ ., hitters)[, -1]
 y <- hitters$Salary
@@ -18,18 +15,18 @@ wide_y <- wide[, 1] - wide[, 2] + rnorm(40)
 
 # The length of a path, and five points along it.
 path <- function(...) {
-  fit <- glmnet(..., control = tight)
+  fit <- suppressWarnings(glmnet(...))
   at <- unique(round(seq(1, length(fit$lambda), length = 5)))
   list(
     length = length(fit$lambda), at = I(at - 1), lambda = I(fit$lambda[at]), df = I(fit$df[at]),
-    dev_ratio = I(fit$dev.ratio[at]), nulldev = fit$nulldev,
+    dev_ratio = I(fit$dev.ratio[at]), nulldev = fit$nulldev, npasses = fit$npasses,
     coef = signif(unname(head(as.matrix(coef(fit))[, at, drop = FALSE], 20)), 9)
   )
 }
 
 tuned <- function(...) {
   set.seed(1)
-  fit <- suppressWarnings(cv.glmnet(..., control = tight))
+  fit <- suppressWarnings(cv.glmnet(...))
   at <- round(seq(1, length(fit$lambda), length = 6))
   list(
     at = at - 1, cvm = fit$cvm[at], cvsd = fit$cvsd[at], nzero = unname(fit$nzero[at]),
@@ -42,11 +39,11 @@ lab <- function() {
   set.seed(1)
   train <- sample(263, 131)
   lapply(c(ridge = 0, lasso = 1), function(alpha) {
-    fit <- glmnet(x[train, ], y[train], alpha = alpha, lambda = grid, control = tight)
+    fit <- glmnet(x[train, ], y[train], alpha = alpha, lambda = grid)
     set.seed(1)
-    best <- cv.glmnet(x[train, ], y[train], alpha = alpha, control = tight)$lambda.min
+    best <- cv.glmnet(x[train, ], y[train], alpha = alpha)$lambda.min
     errors <- colMeans((predict(fit, x[-train, ], s = c(4, 1e10, 1e12, 0, best)) - y[-train])^2)
-    whole <- glmnet(x, y, alpha = alpha, lambda = grid, control = tight)
+    whole <- glmnet(x, y, alpha = alpha, lambda = grid)
     list(
       best = best, errors = unname(errors), at_50 = as.vector(coef(whole, s = 50)),
       nonzero = I(predict(whole, type = "nonzero", s = best)[[1]] - 1)
@@ -62,6 +59,8 @@ record("glmnet", list(
     elastic_net = path(x, y, alpha = 0.3),
     given = path(x, y, lambda = c(1, 300, 0, 20)),
     short = path(x, y, nlambda = 12, lambda.min.ratio = 0.05),
+    least_ratio = path(x, y, lambda.min.ratio = 1e-9),
+    converged = path(few, y, thresh = 1e-16, maxit = 1e8),
     weighted_offset = path(few, y, alpha = 0.5, weights = w, offset = 100 * shift),
     raw_units = path(few, y, alpha = 0.5, standardize = FALSE),
     raw_units_ridge = path(few, y, alpha = 0, standardize = FALSE),
@@ -81,6 +80,13 @@ record("glmnet", list(
     wide_binomial = path(wide, wide_y > 0, "binomial", alpha = 0.5),
     wide_binomial_ridge = path(wide, wide_y > 0, "binomial", alpha = 0)
   ),
+  cut_short = list(
+    gaussian = path(x, y, maxit = 1000),
+    binomial = path(few, high, "binomial", maxit = 100),
+    poisson = path(few, count, "poisson", maxit = 100),
+    dfmax = path(wide, wide_y, lambda = c(1, 0.5, 0.01), dfmax = 2)
+  ),
+  exact = as.matrix(coef(glmnet(x, y), s = c(3, 0), exact = TRUE, x = x, y = y)),
   tuned = list(
     lasso = tuned(x, y),
     ridge = tuned(x, y, alpha = 0),

@@ -77,7 +77,7 @@ def cv_glmnet(
     --------
     >>> tuned = cv_glmnet("Salary ~ .", load_data("Hitters"), seed=1)
     >>> round(tuned.lambda_min, 2), round(tuned.lambda_1se, 2)
-    (2.02, 69.4)
+    (1.84, 69.4)
     """
     if unknown := sorted(options.keys() - _GLMNET_DEFAULTS.keys()):
         known = [*_GLMNET_DEFAULTS, *inspect.signature(cv_glmnet).parameters]

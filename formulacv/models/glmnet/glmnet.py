@@ -76,7 +76,8 @@ def glmnet(
         End a default path once more predictors than this are in use.
     thresh : float
         As in R, coordinate descent stops once no update changes the objective by this share of
-        the null deviance. On correlated columns that is short of the optimum; 1e-20 reaches it.
+        the null deviance. On correlated columns that is short of the optimum, which
+        ``thresh=1e-20, maxit=1e8`` reaches.
     maxit : int
         The most passes over the columns, for the whole path. It ends there, with a warning.
 
@@ -89,6 +90,6 @@ def glmnet(
     >>> fit = glmnet("Salary ~ .", load_data("Hitters"))
     >>> kept = coef(fit, s=120)
     >>> kept[kept != 0].round(2).to_dict()
-    {'(Intercept)': 279.75, 'Hits': 0.88, 'Walks': 0.81, 'CRuns': 0.1, 'CRBI': 0.28}
+    {'(Intercept)': 279.72, 'Hits': 0.88, 'Walks': 0.8, 'CRuns': 0.1, 'CRBI': 0.27}
     """
     return fit_path(*read_arguments(locals()))

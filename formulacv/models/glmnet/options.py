@@ -77,7 +77,8 @@ class GlmnetOptions:
             ]
         factors, lower, upper = vectors
         # As in R, the factors are scaled to average one, counting an excluded column as one.
-        factors = factors / (np.where(np.isinf(factors), 1.0, factors).mean() or 1.0)
+        total = np.where(factors < np.inf, factors, 1.0).sum()
+        factors = factors / (total / len(factors) or 1.0)
         settings = settings._replace(factors=factors, lower=lower, upper=upper)
         return PathProblem(x, response.y, response.weights, frame.offset, settings)
 
@@ -96,8 +97,9 @@ def read_arguments(given: Mapping[str, Any]) -> tuple[ModelFrame, GlmnetOptions]
 def read_options(frame: ModelFrame, given: dict[str, Any]) -> GlmnetOptions:
     family, names = _family(given["family"]), predictor_names(frame)
     factors, lower, upper = (_per_column(name, given[name], frame) for name in _DEFAULTS)
-    factors[marked_predictors(frame, given["exclude"], "exclude")] = np.inf
-    if factors.min() < 0 or not (np.isfinite(factors) & (factors > 0)).any():
+    if given["exclude"] is not None:
+        factors[marked_predictors(frame, given["exclude"], "exclude")] = np.inf
+    if factors.min() < 0 or not np.count_nonzero(factors[factors < np.inf]):
         raise ArgumentError(
             "penalty_factor must not be negative, and must be positive for some predictor that "
             "is not excluded. For no penalty at all, use glm."
@@ -124,7 +126,12 @@ def read_options(frame: ModelFrame, given: dict[str, Any]) -> GlmnetOptions:
         thresh=number("thresh", given["thresh"], 0),
         maxit=whole_number("maxit", given["maxit"], 1, 10**18),
     )
-    return GlmnetOptions(family, settings, names, copy.deepcopy(given))
+    return GlmnetOptions(family, settings, names, _copied(given))
+
+
+def _copied(given: dict[str, Any]) -> dict[str, Any]:
+    plain = str, int, float, type(None)
+    return {k: v if isinstance(v, plain) else copy.deepcopy(v) for k, v in given.items()}
 
 
 def _numbers(name: str, value: Any) -> np.ndarray:
@@ -172,11 +179,13 @@ def _frame(given: Mapping[str, Any]) -> ModelFrame:
 def _per_column(argument: str, value: Any, frame: ModelFrame) -> np.ndarray:
     count = frame.matrix.shape[1] - frame.formula.intercept
     values = np.full(count, _DEFAULTS[argument])
+    if value is None:
+        return values
     labelled = isinstance(value, pd.Series) and not pd.api.types.is_numeric_dtype(value.index)
     if isinstance(value, Mapping) or labelled:
         for name, each in value.items():
             values[marked_predictors(frame, str(name), argument)] = _numbers(argument, [each])
-    elif value is not None:
+    else:
         numbers = _numbers(argument, value)
         if len(numbers) not in (1, count):
             raise ArgumentError(

@@ -1,21 +1,20 @@
 """Paths for many folds or resamples, fitted side by side from data that was prepared once."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from formulacv.core.model import Model
 from formulacv.core.plans import Plan
 from formulacv.core.shortcuts import BootstrapShortcut, Shortcut
 from formulacv.errors import DataError, FitError, FitWarning, warn
 from formulacv.formula.frame import ModelFrame
 from formulacv.models.glmnet.solver.problem import Path, PathProblem
 
-if TYPE_CHECKING:
-    from formulacv.core.model import Model
-
 _MOST_IN_A_BLOCK = 20
-_MOST_COEFFICIENTS = 2**24  # in a block
+_MOST_CELLS = (
+    2**25
+)  # of a block's coefficients, and of the copies of the data that its threads hold
 
 
 class _Paths:
@@ -23,7 +22,7 @@ class _Paths:
 
     def __init__(self, problem: PathProblem, s: np.ndarray) -> None:
         self._problem, self._s, self._width = problem, s, problem.x.shape[1] + 1
-        fitting = _MOST_COEFFICIENTS // (self._width * len(s))
+        fitting = _MOST_CELLS // (self._width * max(len(s), len(problem.y)))
         self.block_size = min(max(fitting, 2), _MOST_IN_A_BLOCK)
 
     def _fit_each(
@@ -64,7 +63,7 @@ class FoldPaths(_Paths, Shortcut):
         return coefficients[:, -self._columns :], exact
 
 
-class ResamplePaths(_Paths, BootstrapShortcut["Model"]):
+class ResamplePaths(_Paths, BootstrapShortcut[Model]):
     """A row that is drawn several times is fitted once, with that much more weight."""
 
     def __init__(

@@ -21,20 +21,18 @@ class CrossProducts:
 
     def __init__(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
         self._x, self._y, self._weights = x, y, weights
-        self._total, self._weighted = weights.sum(), bool((weights != 1).any())
-        self._centres = np.append(weights @ x, weights @ y) / self._total
+        self._total, self._weighted = weights.sum(), np.count_nonzero(weights != 1) > 0
+        self._centres = np.concatenate([weights @ x, [weights @ y]]) / self._total
         self._squares, self._sums = self._sums_over(None)
-        variances = _finite(self._squares.diagonal() / self._total)
-        self._varies = variances > 1e-16 * self._centres**2
-        doubtful = np.flatnonzero(~self._varies & (variances > 0))
-        self._varies[doubtful] = self._differ(doubtful, weights)
-        self._variances = variances
+        self._variances = _finite(self._squares.diagonal() / self._total)
+        # The mean of a constant is rounded, which leaves it a tiny variance.
+        for j in (self._variances < 1e-16 * self._centres**2).nonzero()[0]:
+            self._variances[j] *= self._differs(j, weights)
 
     def _sums_over(self, rows: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The weighted cross-products and sums of some centred rows, or of all."""
-        width, size = len(self._centres), len(self._y if rows is None else rows)
-        total = None
-        for run in row_blocks(size, width):
+        width, total = len(self._centres), None
+        for run in row_blocks(len(self._y if rows is None else rows), width):
             block = run if rows is None else rows[run]
             y = self._y[block]
             z = np.empty((len(y), width + 1))
@@ -46,11 +44,10 @@ class CrossProducts:
         assert total is not None
         return total[:-1, :-1], total[-1, :-1]
 
-    def _differ(self, variables: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Whether each of some variables takes two values on the rows that have weight."""
-        p, counted = self._x.shape[1], weights > 0
-        values = (self._x[counted, j] if j < p else self._y[counted] for j in variables)
-        return np.array([np.ptp(each) > 0 for each in values], dtype=bool)
+    def _differs(self, j: int, weights: np.ndarray) -> bool:
+        """Whether a variable takes two values on the rows that have weight."""
+        values = (self._x[:, j] if j < self._x.shape[1] else self._y)[weights > 0]
+        return bool(values.min() < values.max())
 
     def without(
         self, held_out: np.ndarray, weights: np.ndarray, centred: bool
@@ -61,20 +58,22 @@ class CrossProducts:
         """
         from formulacv.models.glmnet.solver.centring import recentre
 
-        total, width = weights.sum(), len(self._centres)
-        if total < 0.3 * self._total:
-            return None
-        squares, sums = self._squares, self._sums
+        total, squares, width = self._total, self._squares, len(self._centres)
+        shift, variances = self._sums / total, self._variances
         if len(held_out):
-            lost_squares, lost_sums = self._sums_over(held_out)
-            squares, sums = np.subtract(squares, lost_squares, out=lost_squares), sums - lost_sums
-        shift = sums / total
-        means, variances = self._centres + shift, squares.diagonal() / total - shift**2
-        # Where little of a variance is left, the subtraction has left mostly rounding.
-        flat = np.flatnonzero(self._varies & (variances < 1e-4 * self._variances))
-        if len(held_out) and self._differ(flat, weights).any():
-            return None
-        variances[flat] = variances[~self._varies] = 0
+            total = weights.sum()
+            if total < 0.3 * self._total:
+                return None
+            squares, sums = self._sums_over(held_out)
+            np.subtract(self._squares, squares, out=squares)
+            shift = (self._sums - sums) / total
+            variances = (squares.diagonal() / total - shift**2) * (self._variances > 0)
+            # Where little of a variance is left, the subtraction has left mostly rounding.
+            flat = (variances < 1e-4 * self._variances).nonzero()[0]
+            if any(self._differs(j, weights) for j in flat):
+                return None
+            variances[flat] = 0
+        means = self._centres + shift
         gram = aligned(width, width)
         recentre(squares, total, shift, means * (not centred), gram)
         return Moments(means, variances), gram
@@ -93,6 +92,6 @@ def by_column(
 
 
 def _finite(variances: np.ndarray) -> np.ndarray:
-    if not np.isfinite(variances).all():
+    if not variances.max() < np.inf:
         raise DataError("some values are too large to square. Rescale that column.")
     return variances

@@ -29,9 +29,9 @@ from formulacv.models.glmnet.solver.state import (
     POISSON,
     TOO_MANY_ENTERED,
     WAITING,
-    Columns,
+    ByColumn,
+    ByRow,
     Products,
-    Rows,
     Rules,
     Track,
 )
@@ -61,8 +61,8 @@ _inlined = jit(**_OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True, force
 @_kernel
 def follow_path(
     products: Products | None,
-    rows: Rows | None,
-    columns: Columns,
+    rows: ByRow | None,
+    columns: ByColumn,
     rules: Rules,
     track: Track,
     maxit: np.ndarray,
@@ -72,21 +72,19 @@ def follow_path(
     `maxit` holds one number, which another thread may lower to stop the fit.
     """
     lambdas, beta, entered, alpha = track.lambdas, columns.beta, columns.entered, rules.alpha
-    passes = size = np.intp(0)  # for a literal 0, numba would compile each helper twice
-    explained, has_narrowed = 0.0, False
+    passes = size = int(np.intp(0))  # for a literal 0, numba would compile each helper twice
+    explained, has_narrowed, saturated = 0.0, False, False
+    candidates = _admit(columns, np.inf if rules.screens else -1.0)
     if rows is not None and rules.family != GAUSSIAN:
         _linearise(rows, columns, rules.family, size)
-    _measure_slopes(products, rows, columns, -1.0)
 
     for point in range(len(lambdas)):
-        last, penalty = lambdas[point - 1] if point else 0.0, lambdas[point]
-        if rules.step and not point:
-            penalty = _PROHIBITIVE
+        penalty = _PROHIBITIVE if rules.step and not point else lambdas[point]
         l1, l2 = alpha * penalty, (1 - alpha) * penalty * rules.ridge_scale
-        strong = alpha * (2 * penalty - last) if rules.screens else -1.0
-        if point:
+        if rules.screens:
+            strong = alpha * (2 * penalty - (lambdas[point - 1] if point else 0.0))
             _measure_slopes(products, rows, columns, strong)
-        candidates = _admit(columns, strong)
+            candidates = _admit(columns, strong)
         narrow = has_narrowed and rules.family == GAUSSIAN
         while True:
             before = passes
@@ -95,37 +93,35 @@ def follow_path(
             )
             if outcome != FINISHED:
                 return outcome, point, size, passes
-            has_narrowed, narrow = has_narrowed or passes > before + 1, False
+            has_narrowed, narrow, settled = has_narrowed or passes > before + 1, False, True
             explained += gain / rules.null_loss
-            settled = True
             if rows is not None and rules.family != GAUSSIAN:
                 change, loss, track.runs_off[point] = _linearise(rows, columns, rules.family, size)
                 explained = 1 - (loss - rules.least_loss) / rules.null_loss
-                if not columns.curvature[-1] < np.inf:
+                if not abs(loss) < np.inf:
                     return NOT_CONVERGED, point, size, passes
-                if _is_saturated(columns, rules):
-                    break
+                # Every fitted probability may be as good as 0 or 1.
+                saturated = rules.family == BINOMIAL and columns.curvature[-1] <= _LEAST_PROBABILITY
                 settled = change < rules.tolerance
-            if settled:
+            if settled and rules.screens:
                 _measure_slopes(products, rows, columns, l1)
                 known, candidates = candidates, _admit(columns, l1)
-                if candidates == known:
-                    break
+                settled = candidates == known
+            if settled or saturated:
+                break
             if passes > maxit[0]:
                 return NOT_CONVERGED, point, size, passes
 
-        nonzero = 0
-        track.beta[point, 0] = beta[-1]
+        track.explained[point], track.beta[point, 0], nonzero = explained, beta[-1], 0
         for place in range(size):
             track.beta[point, place + 1] = beta[entered[place]]
             nonzero += beta[entered[place]] != 0
-        track.explained[point] = explained
         if rules.step and not point:
             _measure_slopes(products, rows, columns, -1.0)
             top = _steepest(products, columns, rules.screens) / max(alpha, _LEAST_ALPHA)
             for later in range(len(lambdas)):
                 lambdas[later], top = top, top * rules.step
-        if _is_saturated(columns, rules) or _ends(rules, track.explained, point, nonzero):
+        if saturated or _ends(rules, track.explained, point, nonzero):
             return FINISHED, point + 1, size, passes
     return FINISHED, len(lambdas), size, passes
 
@@ -133,8 +129,8 @@ def follow_path(
 @_helper
 def _descend(
     products: Products | None,
-    rows: Rows | None,
-    columns: Columns,
+    rows: ByRow | None,
+    columns: ByColumn,
     rules: Rules,
     l1: float,
     l2: float,
@@ -180,20 +176,25 @@ def _descend(
                     total += rows.working_weights[i] * rows.x[j, i] * rows.x[j, i]
                 curvature[j] = total
 
-            pull, new = gradient + curvature[j] * old, 0.0
-            reach = 1 / (curvature[j] + l2 * columns.l2[j])
-            if pull > threshold:
-                new = min((pull - threshold) * reach, columns.upper[j])
-            elif pull < -threshold:
-                new = max((pull + threshold) * reach, columns.lower[j])
-            if new == old:
-                continue
-            if status[j] != ENTERED:
-                if size == len(columns.entered):
-                    return TOO_MANY_ENTERED, size, passes, gain
-                status[j], columns.entered[size] = ENTERED, j
-                size += 1
-            beta[j], moved, move = new, j, new - old
+            ridge, lower, upper = l2 * columns.l2[j], columns.lower[j], columns.upper[j]
+            reach = 1 / (curvature[j] + ridge)
+            # A coefficient mostly keeps its sign and its limits, and the next visit need not wait
+            # to learn that.
+            move = (gradient - (ridge * old + np.copysign(threshold, old))) * reach
+            new = old + move
+            if not (new * old > 0 and lower <= new <= upper):
+                pull = gradient + curvature[j] * old
+                new = (pull - np.copysign(threshold, pull)) * reach
+                new = min(max(new, lower), upper) if abs(pull) > threshold else 0.0
+                move = new - old
+                if not move:
+                    continue
+                if status[j] != ENTERED:
+                    if size == len(columns.entered):
+                        return TOO_MANY_ENTERED, size, passes, gain
+                    status[j], columns.entered[size] = ENTERED, j
+                    size += 1
+            beta[j], moved = new, j
             gain += move * (2 * gradient - move * curvature[j])
             largest = max(largest, curvature[j] * move * move)
 
@@ -213,7 +214,7 @@ def _descend(
 
 @_helper
 def _measure_slopes(
-    products: Products | None, rows: Rows | None, columns: Columns, penalty: float
+    products: Products | None, rows: ByRow | None, columns: ByColumn, penalty: float
 ) -> None:
     """Make each waiting column's `slope` exact, unless it provably falls short of `penalty`.
 
@@ -247,7 +248,7 @@ def _measure_slopes(
 
 
 @_helper
-def _admit(columns: Columns, penalty: float) -> int:
+def _admit(columns: ByColumn, penalty: float) -> int:
     """Make a candidate of each column that is steeper than `penalty`, and count the candidates."""
     status, count = columns.status, 0
     for j in range(len(status) - 1):
@@ -260,7 +261,7 @@ def _admit(columns: Columns, penalty: float) -> int:
 
 
 @_helper
-def _steepest(products: Products | None, columns: Columns, screens: bool) -> float:
+def _steepest(products: Products | None, columns: ByColumn, screens: bool) -> float:
     """The least lasso penalty that keeps out every penalised column.
 
     A ridge path that screens has no column left waiting, so as in R it goes by the slopes from
@@ -277,7 +278,7 @@ def _steepest(products: Products | None, columns: Columns, screens: bool) -> flo
 
 
 @_helper
-def _linearise(rows: Rows, columns: Columns, family: int, size: int) -> tuple[float, float, bool]:
+def _linearise(rows: ByRow, columns: ByColumn, family: int, size: int) -> tuple[float, float, bool]:
     """Start a Newton step. Give the last one's largest change, the loss, and `Track.runs_off`."""
     x, eta, beta, curvature = rows.x, rows.eta, columns.beta, columns.curvature
     y, weights, working_weights = rows.y, rows.weights, rows.working_weights
@@ -317,7 +318,7 @@ def _linearise(rows: Rows, columns: Columns, family: int, size: int) -> tuple[fl
 
 @_inlined
 def _exp(value: float) -> float:
-    """Unlike the library's, this and `_log1p` compile to vector code. Both keep 13 digits or more."""
+    """To 13 digits or more. Unlike numpy's, this and `_log1p` compile to vector code."""
     value = min(max(value, -_MOST_LOG), _MOST_LOG)
     halvings = np.floor(value * (1 / _LOG_2) + 0.5)
     rest, total = value - halvings * _LOG_2, 0.0
@@ -336,12 +337,6 @@ def _log1p(value: float) -> float:
 
 
 @_helper
-def _is_saturated(columns: Columns, rules: Rules) -> bool:
-    """Whether every fitted probability is as good as 0 or 1."""
-    return rules.family == BINOMIAL and columns.curvature[-1] <= _LEAST_PROBABILITY
-
-
-@_helper
 def _ends(rules: Rules, explained: np.ndarray, point: int, nonzero: int) -> bool:
     """Whether a default path stops at this penalty. Each family judges a stall in its own way."""
     if not rules.step or point + 1 < _FEWEST_PENALTIES:
@@ -350,5 +345,7 @@ def _ends(rules: Rules, explained: np.ndarray, point: int, nonzero: int) -> bool
     if rules.family == POISSON:
         stalled = now - explained[point + 1 - _FEWEST_PENALTIES] < 10 * rules.stall * now
     else:
-        stalled = now - explained[point - 1] < rules.stall * (1 if rules.family == BINOMIAL else now)
+        stalled = now - explained[point - 1] < rules.stall * (
+            1 if rules.family == BINOMIAL else now
+        )
     return stalled and rules.stall > 0 or now > _MOST_EXPLAINED or nonzero > rules.most_nonzero

@@ -21,9 +21,9 @@ from formulacv.models.glmnet.solver.state import (
     NOT_CONVERGED,
     TOO_MANY_ENTERED,
     WAITING,
-    Columns,
+    ByColumn,
+    ByRow,
     Products,
-    Rows,
     Rules,
     Track,
     aligned,
@@ -96,7 +96,7 @@ class _Start(NamedTuple):
     """Training rows in one of the descent's two forms, with their null model."""
 
     products: Products | None
-    rows: Rows | None
+    rows: ByRow | None
     moments: Moments
     curvature: np.ndarray
     lengths: np.ndarray
@@ -177,10 +177,10 @@ class PathProblem:
         used, centred = np.flatnonzero(shares), self.settings.intercept
         y, shares, offset = self.y[used], shares[used], self.offset[used]
         moments, x, lengths = by_column(self.x, used, shares, centred)
-        vectors = aligned(len(Rows._fields) - 1, len(used))
+        vectors = aligned(len(ByRow._fields) - 1, len(used))
         vectors[:] = 0
         vectors[:3, : len(used)] = y, shares, offset
-        rows, curvature = Rows(x, *vectors), moments.variances.copy()
+        rows, curvature = ByRow(x, *vectors), moments.variances.copy()
         if not self._gaussian:
             null = _null_model(self.settings.family, y, shares, offset, centred)
             return _Start(None, rows, moments, curvature, lengths, *null)
@@ -191,10 +191,10 @@ class PathProblem:
         null_loss = shares @ (y - intercept) ** 2
         return _Start(None, rows, moments, curvature, lengths, intercept, null_loss)
 
-    def _columns(self, start: _Start) -> Columns:
+    def _columns(self, start: _Start) -> ByColumn:
         settings, p, variances = self.settings, self.x.shape[1], start.moments.variances[:-1]
         usable = (variances > 0) & (settings.factors < np.inf)
-        if not usable.any():
+        if not np.count_nonzero(usable):
             raise DataError("every predictor is constant or excluded. Add one that varies.")
         l1, l2, lower, upper, slope, beta, earlier = np.zeros((7, p + 1))
         l1[:p] = l2[:p] = np.where(usable, settings.factors, 0.0)
@@ -209,7 +209,7 @@ class PathProblem:
         status[p] = ENTERED if settings.intercept and not self._gaussian else EXCLUDED
         room = p if settings.dfmax is None else min(2 * settings.dfmax + 20, p)
         sizes = start.curvature, start.lengths
-        return Columns(
+        return ByColumn(
             l1, l2, lower, upper, *sizes, slope, beta, earlier, status, candidates, entered[:room]
         )
 
@@ -234,7 +234,7 @@ class PathProblem:
             least_loss=float(start.least_loss),
             step=step,
             # A limit of zero can hold a path still for a while.
-            stall=_STALL if settings.lower.all() and settings.upper.all() else 0.0,
+            stall=_STALL if np.count_nonzero([settings.lower, settings.upper]) == 2 * p else 0.0,
             most_nonzero=p if settings.dfmax is None else settings.dfmax,
         )
 
@@ -255,14 +255,14 @@ class PathProblem:
         used, beta = used[order], track.beta[:solved].take(order + 1, axis=1)
         intercepts = track.beta[:solved, 0].copy()
         if settings.intercept:
-            intercepts -= np.einsum("ij,j->i", beta, start.moments.means[used])
+            intercepts -= beta @ start.moments.means[used]
         null_deviance = float(rules.null_loss * total_weight * (1 if self._gaussian else 2))
         explained = np.maximum(track.explained[:solved], 0.0)
         return Path(
             lambdas[:solved], intercepts, used, beta, explained, null_deviance, passes, warning
         )
 
-    def _trouble(self, outcome: int, solved: int, columns: Columns, track: Track) -> str | None:
+    def _trouble(self, outcome: int, solved: int, columns: ByColumn, track: Track) -> str | None:
         """Raise if there is no path, and else say what is amiss with it."""
         settings, cause = self.settings, None
         if outcome == NOT_CONVERGED:
@@ -271,7 +271,7 @@ class PathProblem:
             cause = f"used over {len(columns.entered)} predictors, 2 * dfmax + 20", "Raise dfmax"
         if cause and not solved:
             raise FitError(f"the fit {cause[0]}. {cause[1]}, or use a larger lambda_.")
-        if settings.lambdas is None and not track.lambdas[0] > 0:
+        if settings.lambdas is None and (track.lambdas[0] == 0 or track.explained[0] > 1 - 1e-12):
             raise FitError(
                 "no penalised predictor is related to what is left of the response, so there is "
                 "no default path. Check for unpenalised predictors that fit it exactly, or give "
@@ -315,4 +315,6 @@ def _logistic_intercept(mean: float, shares: np.ndarray, offset: np.ndarray) -> 
     from scipy.special import expit, logit
 
     low, high = logit(mean) - offset.max() - 1, logit(mean) - offset.min() + 1
-    return brentq(lambda intercept: shares @ expit(offset + intercept) - mean, low, high, xtol=1e-15)
+    return brentq(
+        lambda intercept: shares @ expit(offset + intercept) - mean, low, high, xtol=1e-15
+    )

@@ -32,7 +32,7 @@ class Rules(NamedTuple):
     most_nonzero: int
 
 
-class Columns(NamedTuple):
+class ByColumn(NamedTuple):
     """A value for each column, in the data's units. The last column is the intercept's."""
 
     l1: np.ndarray  # its multiple of the lasso penalty
@@ -56,7 +56,7 @@ class Products(NamedTuple):
     gradient: np.ndarray
 
 
-class Rows(NamedTuple):
+class ByRow(NamedTuple):
     """A problem row by row. `x` has a row for each column, and then one of ones."""
 
     x: np.ndarray
@@ -71,7 +71,7 @@ class Rows(NamedTuple):
 
 
 class Track(NamedTuple):
-    """A value for each penalty. `beta` has a row each: the intercept, then `Columns.entered`."""
+    """A value for each penalty. `beta` has a row each: the intercept, then `ByColumn.entered`."""
 
     lambdas: np.ndarray
     beta: np.ndarray
