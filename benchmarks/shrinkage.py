@@ -18,7 +18,17 @@ from sklearn.linear_model import LassoCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from formulacv import cv, cv_glmnet, glmnet, load_data, model_matrix, rnorm, runif, set_seed
+from formulacv import (
+    boot_fit,
+    cv,
+    cv_glmnet,
+    glmnet,
+    load_data,
+    model_matrix,
+    rnorm,
+    runif,
+    set_seed,
+)
 
 _SIMULATE = """
 x <- sqrt(1 - {rho}) * matrix(rnorm({n} * {p}), {n}) + sqrt({rho}) * rnorm({n})
@@ -53,15 +63,16 @@ def lasso_cv(x, y, eps):
 
 
 def simulated(
-    name, n, p, family="gaussian", alpha=1, rho=0.0, active=10, weighted=False, target=None
+    name, n, p, family="gaussian", alpha=1, rho=0.0, active=10, weighted=False, sklearn=False
 ):
     x, y, w = simulate(n, p, family, rho, active)
     call = f"cv.glmnet(x, y, family = '{family}', alpha = {alpha}{', weights = w' * weighted})"
     setup = _SIMULATE.format(n=n, p=p, family=family, rho=rho, active=active)
     peers = {"cv.glmnet": R(call, setup)}
-    if family == "gaussian" and target:
+    if sklearn:
         peers["LassoCV"] = lasso_cv(x, y, 1e-2 if n < p else 1e-4)
     options = {"family": family, "alpha": alpha, "weights": w if weighted else None}
+    target = 5 if family == "gaussian" and n >= 10 * p else 2
     race(f"{name}, {n:,} x {p:,}", lambda: cv_glmnet(x, y, **options), peers, target)
 
 
@@ -70,14 +81,14 @@ def dummies():
     caravan = load_data("Caravan")
     setup = "x <- as.matrix(Caravan[1:85]); y <- as.numeric(Caravan$Purchase == 'Yes')"
     peers = {"cv.glmnet": R("cv.glmnet(x, y)", setup)}
-    race("Lasso CV, Caravan", lambda: cv_glmnet("I(Purchase == 'Yes') ~ .", caravan), peers)
+    race("Lasso CV, Caravan", lambda: cv_glmnet("I(Purchase == 'Yes') ~ .", caravan), peers, 5)
     x, y, w = simulate(5_000, 10, "binomial")
     data = pd.DataFrame(x).add_prefix("x").assign(g=pd.Categorical(np.floor(150 * w)), y=y)
     setup = _SIMULATE.format(n=5_000, p=10, family="binomial", rho=0, active=10)
     setup += "x <- model.matrix(~ x + factor(floor(150 * w)))[, -1]"
     peers = {"cv.glmnet": R("cv.glmnet(x, y, family = 'binomial')", setup)}
     name = "Logistic lasso CV, 5,000 rows, a factor of 150 levels"
-    race(name, lambda: cv_glmnet("y ~ .", data, family="binomial"), peers)
+    race(name, lambda: cv_glmnet("y ~ .", data, family="binomial"), peers, 2)
 
 
 def growth():
@@ -110,17 +121,22 @@ def main():
     heading("Ridge, lasso and elastic net")
     peers = {"cv.glmnet": R("cv.glmnet(x, y)", _HITTERS), "LassoCV": lasso_cv(x, y, 1e-4)}
     race("Lasso CV, Hitters", lambda: cv_glmnet("Salary ~ .", hitters), peers, 2)
-    simulated("Lasso CV", 10_000, 200, target=5)
-    simulated("Lasso CV", 100, 5_000, target=2)
-    simulated("Logistic lasso CV", 3_000, 60, "binomial", target=2)
+    simulated("Lasso CV", 10_000, 200, sklearn=True)
+    simulated("Lasso CV", 100, 5_000, sklearn=True)
+    simulated("Logistic lasso CV", 3_000, 60, "binomial")
 
     peers = {"cv.glmnet": R("cv.glmnet(x, y, alpha = 0)", _HITTERS)}
-    race("Ridge CV, Hitters", lambda: cv_glmnet("Salary ~ .", hitters, alpha=0), peers)
-    race("Lasso path, Hitters", lambda: glmnet(x, y), {"glmnet": R("glmnet(x, y)", _HITTERS)})
+    race("Ridge CV, Hitters", lambda: cv_glmnet("Salary ~ .", hitters, alpha=0), peers, 2)
+    race("Lasso path, Hitters", lambda: glmnet(x, y), {"glmnet": R("glmnet(x, y)", _HITTERS)}, 2)
     nested = """f <- sample(rep(1:10, length = 263))
     for (k in 1:10) predict(cv.glmnet(x[f != k, ], y[f != k]), x[f == k, ])"""
     peers = {"a loop of cv.glmnet": R(nested, _HITTERS)}
-    race("Nested lasso CV, Hitters", lambda: cv(cv_glmnet("Salary ~ .", hitters)), peers)
+    race("Nested lasso CV, Hitters", lambda: cv(cv_glmnet("Salary ~ .", hitters)), peers, 2)
+    resampled = """s <- glmnet(x, y)$lambda
+    boot(x, function(x, i) as.vector(coef(glmnet(x[i, ], y[i], lambda = s))), 200)"""
+    peers = {"boot over glmnet": R(resampled, _HITTERS)}
+    name = "Bootstrap of a lasso path, Hitters, 200 resamples"
+    race(name, lambda: boot_fit(glmnet(x, y), 200), peers, 2)
     simulated("Weighted lasso CV, correlation 0.8", 2_000, 100, rho=0.8, weighted=True)
     simulated("Elastic net CV", 5_000, 150, alpha=0.5, rho=0.5)
     simulated("Lasso CV", 500, 2_000, rho=0.3)

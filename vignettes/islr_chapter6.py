@@ -143,9 +143,6 @@ print(pd.concat(final, axis=1, sort=False).round(3).to_string(na_rep=""))
 # Ridge keeps every predictor, and adds to the squared error a penalty in proportion to $\lambda$
 # and to the sum of the squared coefficients. `glmnet` with `alpha=0` fits it for many $\lambda$ at
 # once. It standardises the predictors first, and reports coefficients in their original units.
-#
-# R's solver stops a little short of the optimum by default, and ours does not. So the book's ridge
-# and lasso figures differ slightly from these, which R also gives when told to converge.
 
 # %%
 grid = 10 ** np.linspace(10, -2, 100)
@@ -158,7 +155,8 @@ print(shrunk.round(3))
 
 # %% [markdown]
 # The greater the penalty, the shorter the vector of slopes. Does shrinking help to predict? Train
-# on half the players, and test on the rest.
+# on half the players, and test on the rest. As in R, the solver stops once its steps are small,
+# which on such correlated predictors is a little early. A lower `thresh` makes it go on.
 
 # %%
 train = sample(len(Hitters), len(Hitters) // 2, seed=1)
@@ -169,7 +167,7 @@ def error_on_test(fit, **options):
     return np.mean((testing.Salary - predict(fit, testing, **options)) ** 2)
 
 
-half_ridge = glmnet("Salary ~ .", training, alpha=0, lambda_=grid)
+half_ridge = glmnet("Salary ~ .", training, alpha=0, lambda_=grid, thresh=1e-12)
 extremes = {
     "the training mean": error_on_test(lm("Salary ~ 1", training)),
     "ridge, λ = 1e10": error_on_test(half_ridge, s=1e10),
@@ -188,9 +186,9 @@ print("\nThe first few coefficients, without a penalty")
 print(pd.DataFrame(unpenalised).head(4).round(3))
 
 # %% [markdown]
-# A huge penalty predicts the mean, and a penalty of zero is least squares. A little shrinkage beats
-# both. But we may not choose $\lambda$ by peeking at the test set. `cv_glmnet` chooses it by
-# cross-validation within the training half.
+# A huge penalty predicts the mean, and a penalty of zero is least squares, as nearly as `thresh`
+# allows. A little shrinkage beats both. But we may not choose $\lambda$ by peeking at the test set.
+# `cv_glmnet` chooses it by cross-validation within the training half.
 
 # %%
 tuned_ridge = cv_glmnet("Salary ~ .", training, alpha=0, seed=1)
@@ -289,10 +287,11 @@ print(pd.DataFrame(explained).T.round(2))
 # ## Which method wins?
 
 # %%
+half_lasso = glmnet("Salary ~ .", training, alpha=1, lambda_=grid)
 test_errors = {
     "least squares": extremes["least squares"],
-    "ridge": error_on_test(tuned_ridge, s="lambda.min"),
-    "lasso": error_on_test(tuned_lasso, s="lambda.min"),
+    "ridge": error_on_test(half_ridge, s=penalties["ridge"]),
+    "lasso": error_on_test(half_lasso, s=penalties["lasso"]),
     "PCR": error_on_test(half_pcr, ncomp=components["PCR"]),
     "PLS": error_on_test(half_pls, ncomp=components["PLS"]),
 }
