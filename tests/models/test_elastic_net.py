@@ -186,6 +186,18 @@ def test_separated_classes_have_a_path_but_no_unpenalised_fit():
             PathProblem(x, y, None, None, forced).whole_path()
 
 
+def test_a_loose_fit_is_not_taken_for_a_separated_one():
+    x, y = simulate(200, 3, "binomial")
+    asked = settings(3, "binomial", lambdas=np.zeros(1), thresh=0.5)
+    assert PathProblem(x, y, None, None, asked).path().warning is None
+
+
+def test_a_class_of_next_to_no_weight_counts_as_absent():
+    x, y = simulate(20, 3, "binomial")
+    with pytest.raises(DataError, match="response is constant"):
+        PathProblem(x, y, y + 1e-11, None, settings(3, "binomial")).path()
+
+
 def test_an_exact_unpenalised_fit_leaves_no_default_path():
     x, _ = simulate(50, 3, "gaussian")
     asked = settings(3, factors=np.array([0.0, 1, 1]), thresh=1e-7)

@@ -25,6 +25,7 @@ from formulacv.models.glmnet.solver.state import (
     ENTERED,
     FINISHED,
     GAUSSIAN,
+    LEAST_PROBABILITY,
     NOT_CONVERGED,
     POISSON,
     TOO_MANY_ENTERED,
@@ -40,10 +41,9 @@ from formulacv.models.glmnet.solver.state import (
 _PROHIBITIVE = 9.9e35  # the first penalty of a default path
 _FEWEST_PENALTIES = 5
 _MOST_EXPLAINED = 0.999
-_LEAST_PROBABILITY = 1e-9
 
 _LEAST_ALPHA = 1e-3  # a ridge path starts where this alpha's would
-_MOST_LOGIT = float(np.log(1 / _LEAST_PROBABILITY - 1))
+_MOST_LOGIT = float(np.log(1 / LEAST_PROBABILITY - 1))
 _MOST_LOG = 700.0
 _LOG_2 = math.log(2)
 _EXP_SERIES = np.array([1 / math.factorial(power) for power in range(13, -1, -1)])
@@ -101,7 +101,7 @@ def follow_path(
                 if not abs(loss) < np.inf:
                     return NOT_CONVERGED, point, size, passes
                 # Every fitted probability may be as good as 0 or 1.
-                saturated = rules.family == BINOMIAL and columns.curvature[-1] <= _LEAST_PROBABILITY
+                saturated = rules.family == BINOMIAL and columns.curvature[-1] <= LEAST_PROBABILITY
                 settled = change < rules.tolerance
             if settled and rules.screens:
                 _measure_slopes(products, rows, columns, l1)
@@ -305,15 +305,16 @@ def _linearise(rows: ByRow, columns: ByColumn, family: int, size: int) -> tuple[
             rarer = odds / (1 + odds) if logit == eta[i] else 0.0
             working_weights[i] = weights[i] * rarer * (1 - rarer)
             rows.residual[i] = weights[i] * (y[i] - (1 - rarer if logit > 0 else rarer))
-    running = 0
+    running, magnitude = 0, 0.0
     for i in range(len(eta)):
         total += working_weights[i]
+        magnitude += abs(eta[i])
         running += (abs(eta[i] - rows.earlier_eta[i]) > _RUNNING) & (weights[i] > 0)
     for j in range(len(curvature)):
         curvature[j] = -1.0
     change = max(change, total * (beta[-1] - columns.earlier_beta[-1]) ** 2)
     curvature[-1], columns.earlier_beta[-1] = total, beta[-1]
-    return change, loss, running > 0
+    return change, loss if magnitude < np.inf else np.inf, running > 0
 
 
 @_inlined

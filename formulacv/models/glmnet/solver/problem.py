@@ -18,6 +18,7 @@ from formulacv.models.glmnet.solver.state import (
     ENTERED,
     EXCLUDED,
     FAMILIES,
+    LEAST_PROBABILITY,
     NOT_CONVERGED,
     TOO_MANY_ENTERED,
     WAITING,
@@ -31,11 +32,13 @@ from formulacv.models.glmnet.solver.state import (
 
 Outcome = TypeVar("Outcome")
 
-_WORTH_THREADS = (10**10, 10**9)  # cells times maxit, for one fit and for several
+_WORTH_THREADS = 10**9  # cells times maxit; a lone fit needs ten times that
 _FEWEST_SCREENED = 500  # with fewer columns, R's gaussian fit visits them all
 _MOST_CROSS_PRODUCTS = 2000  # columns
+_COLUMNS_A_PENALTY = 20  # with more, the cross-products cost more than the passes that they save
 _LEAST_RATIO = 1e-6
 _STALL = 1e-5
+_LOOSE = 1e-5  # above this thresh, a long last step is no sign of separation
 _SEPARATE = "predictors seem to separate the response, so that no finite estimates exist"
 _NO_ROWS = np.zeros(0, np.intp)
 
@@ -123,7 +126,9 @@ class PathProblem:
         self._gaussian = settings.family == "gaussian"
         self._screens = not self._gaussian or p >= _FEWEST_SCREENED
         self._shared = None
-        if self._gaussian and (not self._screens or p <= min(n, _MOST_CROSS_PRODUCTS)):
+        penalties = settings.nlambda if settings.lambdas is None else len(settings.lambdas)
+        widest = min(n, _MOST_CROSS_PRODUCTS, _COLUMNS_A_PENALTY * penalties)
+        if self._gaussian and (not self._screens or p <= widest):
             with threads_for(n, p):
                 self._shared = CrossProducts(x, y - self.offset, self.weights)
 
@@ -139,7 +144,7 @@ class PathProblem:
         code: the waiting thread takes it, and leaves the fits no more passes.
         """
         maxit = np.array([self.settings.maxit])
-        if self.x.size * self.settings.maxit < _WORTH_THREADS[count > 1]:
+        if self.x.size * self.settings.maxit < _WORTH_THREADS * (10 if count == 1 else 1):
             return [fit(k, maxit) for k in range(count)]
         return on_threads(lambda k: fit(k, maxit), count, stop=lambda: maxit.fill(0))
 
@@ -169,6 +174,7 @@ class PathProblem:
     def _from_products(self, moments: Moments, gram: np.ndarray) -> _Start:
         centred, p = self.settings.intercept, self.x.shape[1]
         null_loss = moments.variances[p] + (0 if centred else moments.means[p] ** 2)
+        # The response is the last variable, so its row is the gradient at zero.
         products, curvature = Products(gram, gram[p]), gram.diagonal().copy()
         intercept = moments.means[p] if centred else 0.0
         return _Start(products, None, moments, curvature, curvature, intercept, null_loss)
@@ -279,6 +285,8 @@ class PathProblem:
             )
         if cause:
             return f"the fit {cause[0]}, so the smallest penalties are left out. {cause[1]}."
+        if settings.thresh > _LOOSE:
+            return None
         if track.runs_off[0] and not settings.factors.all():
             return f"unpenalised {_SEPARATE}. Raise their penalty_factor."
         if track.runs_off[solved - 1] and track.lambdas[solved - 1] == 0:
@@ -299,7 +307,7 @@ def _null_model(
             intercept = np.log(mean / (shares @ np.exp(offset - offset.max()))) - offset.max()
         eta, least = offset + intercept, shares @ (y - logs)
         return intercept, shares @ (np.exp(eta) - y * eta) - least, least
-    if constant:
+    if constant or min(mean, 1 - mean) <= LEAST_PROBABILITY:
         return 0.0, 0.0, 0.0
     if has_intercept:
         intercept = np.log(mean / (1 - mean))
@@ -315,6 +323,4 @@ def _logistic_intercept(mean: float, shares: np.ndarray, offset: np.ndarray) -> 
     from scipy.special import expit, logit
 
     low, high = logit(mean) - offset.max() - 1, logit(mean) - offset.min() + 1
-    return brentq(
-        lambda intercept: shares @ expit(offset + intercept) - mean, low, high, xtol=1e-15
-    )
+    return brentq(lambda guess: shares @ expit(offset + guess) - mean, low, high, xtol=1e-15)

@@ -13,6 +13,8 @@ EXCLUDED, WAITING, CANDIDATE, ENTERED = range(4)
 
 FINISHED, NOT_CONVERGED, TOO_MANY_ENTERED = range(3)
 
+LEAST_PROBABILITY = 1e-9  # as in R, a smaller one counts as zero
+
 # Vectors are padded with zeros to a multiple of this, so that their loops have no ragged end.
 LANES = 32
 
@@ -25,8 +27,8 @@ class Rules(NamedTuple):
     ridge_scale: float  # 1 / sd(y) for a gaussian response, which glmnet standardises
     screens: bool  # whether the strong rule picks the candidates, or every column is one
     tolerance: float  # `thresh`, in the units of the loss
-    null_loss: float  # how far the null model's loss exceeds the next
-    least_loss: float  # that of a perfect fit
+    null_loss: float  # how far the null model's loss exceeds `least_loss`
+    least_loss: float  # a perfect fit's
     step: float  # from one penalty of a default path to the next; 0 if the penalties are given
     stall: float  # the least gain in explained deviance that keeps a default path going; 0 for none
     most_nonzero: int
