@@ -14,6 +14,7 @@ from formulacv.bootstrap.schemes import Batch, Block, Pairs, Scheme
 from formulacv.bootstrap.signatures import positional_room
 from formulacv.bootstrap.values import ValueLayout
 from formulacv.core.model import Model
+from formulacv.core.shortcuts import BootstrapShortcut
 from formulacv.errors import ArgumentTypeError
 from formulacv.formula.frame import ModelFrame
 from formulacv.inference.parametric import ParametricModel
@@ -196,6 +197,9 @@ class Derived(Refits):
             )
         super().__init__(scheme)
         self.function, self.batched = function, False
+        if self.shortcut and type(self.shortcut).model is BootstrapShortcut.model:
+            # Its parameters would go unused, since it cannot make a model of them.
+            self.shortcut, self.block = None, _FEW if scheme.keeps_rows else None
 
     def start(self, n_jobs: int | None) -> None:
         self._try_a_refit(n_jobs)

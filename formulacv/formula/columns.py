@@ -108,7 +108,9 @@ def read_matrix(value: Any, name: str) -> Matrix:
             f"{name} must hold only numbers ({error}). Code its factors with model_matrix, "
             "or name its columns in a formula."
         ) from None
-    return Matrix(values, list(map(str, value.columns))) if labelled else Matrix.numbered(values)
+    if not labelled:
+        return Matrix.numbered(values)
+    return Matrix(values, list(map(str, value.columns.tolist())))
 
 
 def _numeric_column(series: pd.Series, name: str, table: str) -> np.ndarray:
