@@ -101,6 +101,5 @@ LEARNERS = {
     "own classifier": lambda right, data: Neighbours(model_frame(f"g ~ {right}", data)),
     "tuned classifier": lambda right, data: tuned(Neighbours(model_frame(f"g ~ {right}", data))),
 }
-CLASSIFIERS = ("lda", "MNLogit", "own classifier", "tuned classifier")
-CLASSIFIERS += ("our lda", "qda", "naiveBayes", "knn of classes")
 CLASSIFIERS = ("multinom", "polr", "lda", "MNLogit", "own classifier", "tuned classifier")
+CLASSIFIERS += ("our lda", "qda", "naiveBayes", "knn of classes")

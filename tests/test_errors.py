@@ -35,7 +35,7 @@ def test_a_warning_points_at_the_users_line():
         (lambda: lm("mpg ~ shift(mpg)", Auto), r"L\(x, 1\)"),
         (lambda: glm("mpg ~ weight", "poisson", Auto), "data comes second"),
         (lambda: glm("mpg ~ weight", Auto, "probit"), "family='binomial', link='probit'"),
-        (lambda: summary(lm("mpg ~ weight", Auto), type="HAC"), "tsboot"),
+        (lambda: summary(lm("mpg ~ weight", Auto), type="HAC"), "NeweyWest"),
         (lambda: load_data(), "missing a required argument: 'name'"),
     ],
 )

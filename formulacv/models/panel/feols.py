@@ -64,8 +64,8 @@ def feols(
     >>> fit = feols("invest ~ value + capital | firm + year", load_data("Grunfeld"), cluster="firm")
     >>> summary(fit).coefficients.iloc[:, :2].round(4)
              Estimate  Std. Error
-    value      0.1167      0.0114
-    capital    0.3514      0.0476
+    value      0.1167      0.0115
+    capital    0.3514      0.0479
     """
     parsed(formula)  # first, in case the data was given first
     choice("fixef_rm", fixef_rm, ("singleton", "singletons", "perfect_fit", "none"))
@@ -100,8 +100,8 @@ def fixef(fit: PanelFit, *arguments: Any, **options: Any) -> dict[str, pd.Series
     --------
     >>> fixef(feols("invest ~ value | firm", load_data("Grunfeld")))["firm"].head(2).round(1)
     firm
-    American Steel       -4.1
-    Atlantic Refining    17.9
+    General Motors   -214.7
+    US Steel           36.1
     dtype: float64
     """
     if not isinstance(fit, PanelFit):
