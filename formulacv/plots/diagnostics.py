@@ -11,16 +11,28 @@ from scipy.special import ndtri
 from statsmodels.nonparametric.smoothers_lowess import lowess
 
 from formulacv.errors import ArgumentError
-from formulacv.plots.style import BLUE, GREY, INK, VERMILION, axes_for, legend, literal
+from formulacv.plots.style import (
+    BLUE,
+    GREY,
+    INK,
+    VERMILION,
+    axes_for,
+    checked_colour,
+    legend,
+    literal,
+)
 
 _PANELS = (1, 2, 3, 5)  # R's numbers for the four that it draws by default
 _MOST_POINTS_SMOOTHED = 5000
 
 
-def scatter(ax: Axes | None, x: np.ndarray, y: np.ndarray, x_label: str, y_label: str) -> Axes:
+def scatter(
+    ax: Axes | None, x: np.ndarray, y: np.ndarray, x_label: str, y_label: str, colour: str = ""
+) -> Axes:
     """A point for each pair with neither value missing. Text values are drawn as categories."""
+    colour = checked_colour(colour or BLUE)
     ax, complete = axes_for(ax), ~(pd.isna(x) | pd.isna(y))
-    _points(ax, _drawable(x[complete]), _drawable(y[complete]), ms=4, alpha=0.8)
+    _points(ax, _drawable(x[complete]), _drawable(y[complete]), ms=4, alpha=0.8, colour=colour)
     ax.set(xlabel=literal(x_label), ylabel=literal(y_label))
     return ax
 
@@ -30,8 +42,10 @@ def _drawable(values: np.ndarray) -> Any:
     return [literal(each) for each in values] if is_text else values
 
 
-def _points(ax: Axes, x: Any, y: Any, ms: float = 3, alpha: float = 0.6) -> None:
-    ax.plot(x, y, "o", ms=ms, mfc="none", color=BLUE, alpha=alpha, rasterized=len(x) > 5000)
+def _points(
+    ax: Axes, x: Any, y: Any, ms: float = 3, alpha: float = 0.6, colour: str = BLUE
+) -> None:
+    ax.plot(x, y, "o", ms=ms, mfc="none", color=colour, alpha=alpha, rasterized=len(x) > 5000)
 
 
 def diagnostics(ax: Any, table: pd.DataFrame, which: int | None, rank: int, fitted: str) -> Any:

@@ -4,6 +4,10 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.colors import is_color_like
+
+from formulacv.arguments import shown
+from formulacv.errors import ArgumentError
 
 # From the Okabe-Ito palette, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (
@@ -23,6 +27,13 @@ def axes_for(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
         _, ax = plt.subplots(figsize=size, layout="constrained")
         ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def checked_colour(colour: str) -> str:
+    """A user's `col`, which matplotlib would otherwise refuse only when it draws."""
+    if not is_color_like(colour):
+        raise ArgumentError(f"col must be one colour, such as 'red', not {shown(colour)}.")
+    return colour
 
 
 def legend(ax: Axes, *arguments: Any, **options: Any) -> None:
