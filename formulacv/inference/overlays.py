@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from formulacv.arguments import flag, number
 from formulacv.core.model import Model
 from formulacv.errors import ArgumentError, ArgumentTypeError, listing
+from formulacv.formula.formula import Variable
 from formulacv.formula.frame import ModelFrame
 from formulacv.formula.values import Factor, Logical, Matrix, array_of
 from formulacv.keywords import explained
@@ -160,15 +161,22 @@ def _points(x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
     return across.to_numpy(), up.to_numpy()
 
 
-def lone_variable(frame: ModelFrame, names: list[str]) -> tuple[str, np.ndarray] | None:
-    """If `names` all mean one numeric column: what new data calls it, and its values here."""
-    if len(set(names)) != 1:
-        return None
-    column = frame.formula.columns[names[0]]
-    if isinstance(column, (Factor, Logical)) or array_of(column)[0].size != 1:
-        return None
-    name = column.suffixes[0] if isinstance(column, Matrix) else names[0]
-    return name, array_of(column)[frame.rows].ravel()
+def numeric_variables(frame: ModelFrame, variables: list[Variable]) -> dict[str, np.ndarray]:
+    """The data's columns behind `variables`, on the rows used; none unless all are numbers."""
+    found = {}
+    for name in (name for variable in variables for name in variable.column_names()):
+        column = frame.formula.columns[name]
+        if isinstance(column, (Factor, Logical)) or array_of(column)[0].size != 1:
+            return {}
+        key = column.suffixes[0] if isinstance(column, Matrix) else name
+        found[key] = array_of(column)[frame.rows].ravel()
+    return found
+
+
+def lone_variable(frame: ModelFrame) -> tuple[str, np.ndarray] | None:
+    """The name and values of the one numeric column that a model uses, if there is just one."""
+    found = numeric_variables(frame, frame.formula.inputs())
+    return found.popitem() if len(found) == 1 else None
 
 
 def _curves_of(
@@ -176,10 +184,10 @@ def _curves_of(
 ) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray] | None]:
     """A grid, each candidate's mean on it, and the band."""
     frame = fit.frame
-    names = [name for each in frame.formula.inputs() for name in each.column_names()]
     if fit.family is None:
         raise ArgumentError(f"{fit.description} predicts classes, so it has no curve to draw.")
-    if (found := lone_variable(frame, names)) is None:
+    if (found := lone_variable(frame)) is None:
+        names = [name for each in frame.formula.inputs() for name in each.column_names()]
         raise ArgumentError(
             f"lines(fit) needs a model in one numeric variable, but this one uses "
             f"{listing(dict.fromkeys(names)) or 'none'}. Predict on a grid of your own, and call "

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.tri import Triangulation
 
 from formulacv.arguments import number, shown
 from formulacv.errors import ArgumentError
@@ -99,12 +100,11 @@ def panels(ax: Axes | Sequence[Axes] | None, count: int) -> np.ndarray:
 
 
 def numeric_term(
-    ax: Axes, x: np.ndarray, y: np.ndarray, band: Band | None, observed: np.ndarray, col: str | None
+    ax: Axes, x: np.ndarray, y: np.ndarray, band: Band | None, col: str | None
 ) -> None:
-    """A term's curve, above a rug of the `observed` values."""
+    """A term's curve, above a rug of the values of `x`."""
     curve(ax, x, y, band, Pen(col or BLUE))
-    ticks = np.unique(observed)
-    ticks = ticks[:: len(ticks) // _MOST_TICKS_IN_A_RUG + 1]
+    ticks = x[:: len(x) // _MOST_TICKS_IN_A_RUG + 1]
     ax.vlines(ticks, 0, 0.025, color=GREY, lw=0.6, transform=ax.get_xaxis_transform())
 
 
@@ -121,6 +121,13 @@ def factor_term(
     ax.set_xticks(places, list(map(literal, levels)), **slant)
 
 
-def surface_term(ax: Axes, x: np.ndarray, z: np.ndarray, heights: np.ndarray) -> None:
-    """The contours of a term in two variables, on a grid."""
-    ax.clabel(ax.contour(x, z, heights, colors=BLUE, linewidths=1), fontsize="small")
+def surface_term(ax: Axes, x: np.ndarray, z: np.ndarray, y: np.ndarray, col: str | None) -> None:
+    """The contours of a term in `x` and `z`, within the region that the rows cover."""
+    points, rows = np.unique(np.column_stack([x, z]), axis=0, return_index=True)
+    if np.linalg.matrix_rank(points - points[0]) < 2:
+        raise ArgumentError("a term's two variables are collinear, so it has no contours to draw.")
+    # Triangles are chosen on a common scale, so that their shape ignores the variables' units.
+    triangles = Triangulation(*(points / np.ptp(points, axis=0)).T).triangles
+    colour = checked_colour(col or BLUE)
+    contours = ax.tricontour(Triangulation(*points.T, triangles), y[rows], colors=colour)
+    ax.clabel(contours, fontsize="small")
