@@ -84,8 +84,8 @@ def abline(
 def _line_of(fit: Model) -> tuple[float, float]:
     """The intercept and slope of a fit that is a straight line in its one column."""
     frame, first = fit.frame, int(fit.frame.formula.intercept)
-    params = getattr(fit, "params", None)
-    is_line = params is not None and len(params) == frame.matrix.shape[1] <= first + 1
+    params = np.nan_to_num(getattr(fit, "params", []))
+    is_line = 0 < len(params) == frame.matrix.shape[1] <= first + 1
     if not is_line or fit.family is None or fit.family.link.name != "identity":
         raise ArgumentError(
             f"{fit.formula} ({fit.description}) is not one straight line. For a curve in one "
@@ -94,7 +94,7 @@ def _line_of(fit: Model) -> tuple[float, float]:
     # A column such as scale(x) or poly(x, 1) is not the variable that the scatter shows.
     if frame.offset is not None or frame.stability:
         raise ArgumentError(f"the slope of {fit.formula} is not that of its data. Use lines(fit).")
-    intercept, slope = np.r_[np.zeros(1 - first), np.nan_to_num(params), 0][:2]  # type: ignore[arg-type]
+    intercept, slope = np.r_[np.zeros(1 - first), params, 0][:2]
     return intercept, slope
 
 
@@ -168,7 +168,8 @@ def numeric_variables(frame: ModelFrame, variables: list[Variable]) -> dict[str,
         column = frame.formula.columns[name]
         if isinstance(column, (Factor, Logical)) or array_of(column)[0].size != 1:
             return {}
-        key = column.suffixes[0] if isinstance(column, Matrix) else name
+        is_named = isinstance(column, Matrix) and column.suffixes[0] != "V1"
+        key = column.suffixes[0] if is_named else name  # type: ignore[union-attr]
         found[key] = array_of(column)[frame.rows].ravel()
     return found
 

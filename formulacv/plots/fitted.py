@@ -82,7 +82,7 @@ def curve(ax: Axes, x: np.ndarray, y: np.ndarray, band: Band | None, pen: Pen) -
         ax.fill_between(x, *band, color=style["color"], alpha=0.25, linewidth=0, zorder=2.5)
 
 
-def panels(ax: Axes | Sequence[Axes] | None, count: int) -> np.ndarray:
+def panels(ax: Axes | np.ndarray | None, count: int) -> np.ndarray:
     """Axes for so many terms: the user's, or those of a new figure."""
     if ax is not None:
         if np.size(ax) != count:  # type: ignore[arg-type]
@@ -129,5 +129,5 @@ def surface_term(ax: Axes, x: np.ndarray, z: np.ndarray, y: np.ndarray, col: str
     # Triangles are chosen on a common scale, so that their shape ignores the variables' units.
     triangles = Triangulation(*(points / np.ptp(points, axis=0)).T).triangles
     colour = checked_colour(col or BLUE)
-    contours = ax.tricontour(Triangulation(*points.T, triangles), y[rows], colors=colour)
+    contours = ax.tricontour(Triangulation(x[rows], z[rows], triangles), y[rows], colors=colour)
     ax.clabel(contours, fontsize="small")

@@ -15,6 +15,7 @@ from formulacv.errors import ArgumentError
 from formulacv.formula.frame import Rows
 from formulacv.inference.termplot import termplot
 from formulacv.inference.terms import split_by_term, term_table
+from formulacv.linalg.irls import Problem
 from formulacv.models.linear.model import LinearModel
 from formulacv.models.linear.simulation import simulator
 from formulacv.models.smooth.backfitting import Bend
@@ -40,6 +41,10 @@ class AdditiveModel(Smoother):
     def response(self) -> Response:
         return self._linear.response
 
+    @property
+    def problem(self) -> Problem:
+        return self._linear.problem._replace(offset=self.frame.offset)
+
     def coef(self) -> pd.Series:
         """The coefficients of the linear part. A smooth term's is the slope of its line."""
         return self._linear.coef()
@@ -52,8 +57,7 @@ class AdditiveModel(Smoother):
     @property
     def null_deviance(self) -> float:
         """The deviance with just the intercept, if there is one, and the offset."""
-        problem = self._linear.problem._replace(offset=self.frame.offset)
-        return replace(self._linear, problem=problem).null_deviance
+        return replace(self._linear, problem=self.problem).null_deviance
 
     @property
     def converged(self) -> bool:
@@ -91,10 +95,7 @@ class AdditiveModel(Smoother):
         return self._linear.residuals(type)
 
     def simulator(self, stream: Stream) -> Callable[[int], np.ndarray]:
-        twin = replace(self._linear)
-        # Its own fitted values would lack the bends, and its dispersion their degrees of freedom.
-        vars(twin).update(fitted=self.fitted, dispersion=self.dispersion)
-        return simulator(stream, twin)
+        return simulator(stream, self)  # type: ignore[arg-type]
 
     def _with_bends(self, rows: Rows) -> Rows:
         """`rows` as the linear part sees them."""

@@ -83,7 +83,7 @@ class SplineBend(Bend):
         if self.term.argument == "df":  # which, in s(), does not count the constant
             splines.refuse_more_than(amount + 1, f"df = {amount:g}, plus the constant,")
             spar = splines.with_df(amount + 1, _SPARS)[0]
-        self._smoother = splines.smoother(splines.penalty_at(spar))
+        self._smoother = splines.smoother(splines.penalty_at(spar), self.term.argument == "df")
 
     def _smooth(self, totals: np.ndarray) -> np.ndarray:
         # A spline reproduces a line, so it can go first, and stay out of the rounding.

@@ -98,7 +98,8 @@ class AdditiveSmoothing(Smoothing):
         names = [term.label for term in terms]
         fits = [replace(self, chosen=(*self.chosen, *zip(names, each))).fit(frame) for each in grid]
         labels = [", ".join(map(str, each)) if each[1:] else each[0] for each in grid]
-        index = pd.Index(labels, name=", ".join(term.argument for term in terms))
+        name = " or ".join(dict.fromkeys(term.argument for term in terms))
+        index = pd.Index(labels, name=f"{name} by term" if terms[1:] else name)
         return SmoothingCandidates(frame, self, index, fits)
 
 

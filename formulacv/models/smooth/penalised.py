@@ -19,6 +19,7 @@ FEWEST_POINTS = 4
 _SAME_X = 1e-6  # in interquartile ranges
 # R's knots for so many points; their logarithm is interpolated in between.
 _POINTS, _KNOTS = (50, 200, 800, 3200), (50, 100, 140, 200)
+_ROUNDING = 0.01
 _TOLERABLE_MISS = 0.05  # as a share of the degrees of freedom asked for
 
 
@@ -72,7 +73,9 @@ class Knots(NamedTuple):
 
     @classmethod
     def among(cls, points: np.ndarray, count: int) -> "Knots":
-        chosen = points[np.linspace(1, len(points), count).astype(np.intp) - 1]
+        ranks = (1 + np.arange(count) * ((len(points) - 1) / (count - 1))).astype(np.intp)
+        ranks[-1] = len(points)  # which rounding could miss
+        chosen = points[ranks - 1]
         start, length = points[0], points[-1] - points[0]
         return cls(np.concatenate([[0, 0, 0], (chosen - start) / length, [1, 1, 1]]), start, length)
 
@@ -132,11 +135,11 @@ class WeightedSplines:
         points, name = np.count_nonzero(self.weights), self.basis.name
         if df > points:
             raise FitError(
-                f"{asked} is too many for the {points} distinct values of {name}. Lower it."
+                f"{asked} is too many for the {points} distinct values in {name}. Lower it."
             )
         if df > self.basis.size:
             raise FitError(
-                f"{asked} is too many for the {self.basis.size - 2} knots of {name}. Lower it, or "
+                f"{asked} is too many for the {self.basis.size - 2} knots in {name}. Lower it, or "
                 "use smooth_spline with all_knots=True."
             )
 
@@ -156,14 +159,21 @@ class WeightedSplines:
         )
         return best, self.penalty_at(last)
 
-    def smoother(self, penalty: float) -> "SplineSmoother":
+    def smoother(self, penalty: float, searched: bool = True) -> "SplineSmoother":
+        """The fit at a penalty. One that no search found may be lost in rounding error."""
         factor = _loops().factored(self._gram, self.basis.roughness, float(penalty))
-        if not np.isfinite(factor[-1, 0]):
+        smoother = SplineSmoother(self.basis, self._gram, factor)
+        is_sound = np.isfinite(factor[-1, 0])
+        if is_sound and not searched:
+            # Any spline reproduces a constant, and has no more degrees of freedom than points.
+            drift = np.abs(smoother.at_points(smoother.coefficients(self.weights)) - 1).max()
+            is_sound = drift < _ROUNDING and smoother.df < len(self.weights) + _ROUNDING
+        if not is_sound:
             raise FitError(
                 f"the spline in {self.basis.name} cannot be computed at so extreme a penalty "
-                f"({penalty:.3g}). Ask for a moderate df, or transform a very skewed variable."
+                f"({penalty:.3g}). Give a df instead, or transform a very skewed variable."
             )
-        return SplineSmoother(self.basis, self._gram, factor)
+        return smoother
 
 
 class SplineSmoother:

@@ -15,6 +15,8 @@ from formulacv.arguments import choice, flag, number, shown, whole_number
 from formulacv.core.prediction import Predictions
 from formulacv.errors import ArgumentError, ArgumentTypeError
 from formulacv.formula.building import matrix_frame, model_frame
+from formulacv.formula.expressions import Column
+from formulacv.formula.formula import Variable
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.keywords import explained
 from formulacv.models.smooth.penalised import (
@@ -82,7 +84,7 @@ class SplineSmoothing(Smoothing):
 
     def changed(self, **changes: Any) -> Self:
         # A new amount of smoothing, of any kind, takes the old one's place.
-        cleared = dict.fromkeys(_AMOUNTS) if changes.keys() & set(_AMOUNTS) else {}
+        cleared: dict[str, Any] = dict.fromkeys(_AMOUNTS) if changes.keys() & set(_AMOUNTS) else {}
         return replace(self, **cleared | changes).checked()
 
     def fit(self, frame: ModelFrame) -> Smoother:
@@ -115,7 +117,7 @@ class SplineSmoothing(Smoothing):
         else:
             within = rows.weights @ (rows.y - rows.means[rows.positions]) ** 2
             spar, penalty = splines.by_gcv(y, within, self.df_offset, self.penalty, self.spars)
-        smoother = splines.smoother(penalty)
+        smoother = splines.smoother(penalty, searched=self.lambda_ is None and self.spar is None)
         coefficients = level + smoother.coefficients(splines.weights * y)
         return SmoothSpline(frame, self, spar, penalty, rows, smoother, coefficients)
 
@@ -211,9 +213,19 @@ class SmoothSpline(Smoother):
 
         return self._predictions(
             derivative if order else self.outputs,
-            *self.frame.rows_of(self._as_data(x if newdata is None else newdata)),
+            *self._rows_of(x if newdata is None else newdata),
             type=choice("type", type, ("response", "link")),
         )
+
+    def _rows_of(self, newdata: Data | ArrayLike | None) -> tuple[Rows, pd.Index]:
+        # Plain numbers for a bare variable are their own design, which a simulation's loop feels.
+        is_bare = [type(each.expression) for each in self.frame.formula.inputs()] == [Column]
+        if is_bare and type(newdata) in (np.ndarray, pd.Series):
+            x = np.asarray(newdata)
+            if x.ndim == 1 and x.dtype.kind in "fi" and np.isfinite(x).all():
+                index = newdata.index if isinstance(newdata, pd.Series) else pd.RangeIndex(len(x))
+                return Rows(x.astype(float)[:, None], None), index
+        return self.frame.rows_of(self._as_data(newdata))
 
     def to_frame(self) -> pd.DataFrame:
         """For each distinct `x`, R's fitted `y`, weight `w`, mean response `yin` and `lev`."""
@@ -243,22 +255,27 @@ def _spar_range(control: Mapping[str, float] | None) -> SparRange:
     return spars
 
 
-def _frame_of(x: Any, y: Any, data: Data | None, **given: PerRow | None) -> ModelFrame:
+def _frame_of(
+    x: Any, y: Any, data: Data | None, weights: PerRow | None, subset: PerRow | None
+) -> ModelFrame:
     if isinstance(x, str):
         if y is not None and data is not None:
             raise ArgumentTypeError("a formula names its response, so leave out y=.")
-        return model_frame(x, y if data is None else data, **given)
+        return model_frame(x, y if data is None else data, weights=weights, subset=subset)
     if y is None or data is not None:
         raise ArgumentTypeError(
             "write smooth_spline(x, y) with two vectors, or smooth_spline('y ~ x', data)."
         )
-    column = as_series(x, "x")
+    column: Any = x if type(x) is np.ndarray and x.ndim == 1 else as_series(x, "x")
+    x_name, y_name = (str(getattr(v, "name", None) or n) for v, n in ((column, "x"), (y, "y")))
     # Only a Series brings row labels, against which the other vectors are checked.
-    if isinstance(x, (pd.Series, pd.DataFrame)):
-        return matrix_frame(
-            column.to_frame("x" if column.name is None else column.name), y, **given
-        )
-    return matrix_frame(column.to_numpy()[:, None], y, **given)
+    is_labelled = isinstance(x, (pd.Series, pd.DataFrame))
+    matrix = column.to_frame(x_name) if is_labelled else np.asarray(column)[:, None]
+    frame = matrix_frame(matrix, y, weights=weights, subset=subset)
+    frame.formula.text = f"{y_name} ~ {x_name}"
+    frame.formula.response = Variable(y_name, Column("y"))
+    frame.formula.variables = [Variable(x_name, Column("x"))]
+    return frame
 
 
 @explained
@@ -324,4 +341,4 @@ def smooth_spline(
     recipe = SplineSmoothing(
         df, spar, lambda_, cv, all_knots, nknots, df_offset, penalty, spars, tol
     )
-    return recipe.checked().fit(_frame_of(x, y, data, weights=w, subset=subset))  # type: ignore[return-value]
+    return recipe.checked().fit(_frame_of(x, y, data, w, subset))  # type: ignore[return-value]
