@@ -11,7 +11,7 @@ import numpy as np
 from formulacv.arguments import choice, flag
 from formulacv.core.model import Model, as_model
 from formulacv.errors import ArgumentError, ArgumentTypeError
-from formulacv.formula.contrasts import LogicalCoding
+from formulacv.formula.contrasts import LogicalCoding, NumericCoding
 from formulacv.formula.frame import ModelFrame
 from formulacv.inference.overlays import numeric_variables
 from formulacv.keywords import explained
@@ -104,8 +104,9 @@ def _variables_of(frame: ModelFrame, position: int) -> dict[str, np.ndarray]:
     term = frame.formula.terms[position]
     variables = [frame.formula.variables[v] for v in term]
     if not _levels(frame, position):
+        is_numeric = all(isinstance(frame.design.codings[v], NumericCoding) for v in term)
         numbers = numeric_variables(frame, variables)
-        return numbers if len(numbers) <= 2 else {}
+        return numbers if is_numeric and len(numbers) <= 2 else {}
     codes = dict(zip(frame.design.factors(), frame.factor_codes()))
     last_column = frame.matrix[:, np.flatnonzero(frame.design.assign == position + 1)[-1]]
     return {variables[0].name: codes.get(term[0], last_column)}

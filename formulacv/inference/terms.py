@@ -6,6 +6,7 @@ what is left over is one constant.
 """
 
 from collections.abc import Mapping
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -47,18 +48,30 @@ def term_table(
     return table
 
 
+class HasParameters(Protocol):
+    """What is used here of a `ParametricModel`."""
+
+    frame: ModelFrame
+    params: np.ndarray
+
+    def predict_at(self, params: np.ndarray, rows: Rows) -> np.ndarray: ...
+
+
 def predict_terms(
-    frame: ModelFrame,
+    fit: HasParameters,
     rows: Rows,
     index: pd.Index,
-    params: np.ndarray,
     spread: Covariance | None,
-    *,
     interval: str,
     level: float,
     se_fit: bool,
 ) -> pd.DataFrame:
-    """The terms of a model that is linear in `params`; intervals and errors need `spread`."""
+    """The terms of a model with a linear predictor; intervals and errors need `spread`."""
+    frame, params = fit.frame, np.nan_to_num(fit.params)
+    if params.shape != frame.matrix.shape[1:] or not np.allclose(
+        fit.predict_at(params, rows), rows.linear_predictor(params), equal_nan=True
+    ):
+        raise ArgumentError("this model's predictions are not a sum of terms. Use another type.")
     if interval == "prediction":
         raise ArgumentError("a single term has no prediction interval. Use 'confidence'.")
     values, variances, constant = split_by_term(frame, rows, params, spread and spread.of_all())

@@ -13,6 +13,7 @@ from formulacv import (
     load_data,
     plot,
     predict,
+    termplot,
 )
 
 AUTO = load_data("Auto")
@@ -73,3 +74,19 @@ def test_lines_takes_vectors_steps_and_variables_outside_the_data():
 def test_what_cannot_be_drawn_is_refused(call, message):
     with pytest.raises((ArgumentError, ArgumentTypeError), match=message):
         call()
+
+
+def test_termplot_draws_curves_levels_and_surfaces():
+    fit = lm("mpg ~ ns(weight, 3) + factor(origin) * year + I(cylinders > 4) + weight:year", AUTO)
+    axes, terms = termplot(fit), predict(fit, type="terms")
+    assert [ax.get_xlabel() for ax in axes[:4]] == [
+        *("weight", "factor(origin)", "year", "I(cylinders > 4)")
+    ]
+    assert axes[0].lines[0].get_ydata()[0] == terms["ns(weight, 3)"][AUTO.weight.idxmin()]
+    for ax, groups in [(axes[1], AUTO.origin), (axes[3], AUTO.cylinders > 4)]:
+        heights = [segment[0, 1] for segment in ax.collections[0].get_segments()]
+        np.testing.assert_allclose(heights, terms[ax.get_ylabel()].groupby(groups).mean())
+    assert [ax.get_title() for ax in axes[4:]] == ["year:weight"]
+    assert not termplot(fit, "factor(origin)", se=False)[0].patches
+    with pytest.raises(ArgumentError, match="must hold 5 Axes"):
+        termplot(fit, ax=axes[0])

@@ -17,10 +17,11 @@ from formulacv.inference.termplot import termplot
 from formulacv.inference.terms import split_by_term, term_table
 from formulacv.linalg.irls import Problem
 from formulacv.models.linear.model import LinearModel
+from formulacv.models.linear.sequential import sequential_tests
 from formulacv.models.linear.simulation import simulator
 from formulacv.models.smooth.backfitting import Bend
 from formulacv.models.smooth.smoother import Smoother
-from formulacv.models.smooth.summary import AdditiveSummary, nonparametric_tests, parametric_tests
+from formulacv.models.smooth.summary import AdditiveSummary, nonparametric_tests
 from formulacv.results import Report, Table, format_number
 from formulacv.rng.stream import Stream
 from formulacv.user_data import Data
@@ -179,7 +180,7 @@ class AdditiveModel(Smoother):
     def summary(self) -> AdditiveSummary:
         """R's tests of each term's linear part, and of what each smooth adds to it."""
         return AdditiveSummary(
-            parametric_anova=parametric_tests(self._linear, self.df_residual),
+            parametric_anova=sequential_tests(self._linear, self.df_residual),
             anova=nonparametric_tests(self._linear, self._bends, self.dispersion, self.df_residual),
             deviance=self.deviance,
             null_deviance=self.null_deviance,

@@ -17,7 +17,7 @@ import pandas as pd
 from formulacv.errors import FitError
 from formulacv.linalg.irls import Estimate, Problem
 from formulacv.linalg.least_squares import Solution, solve
-from formulacv.models.smooth.local import LocalSurface, Neighbourhood
+from formulacv.models.smooth.local import LocalOptions, LocalSurface
 from formulacv.models.smooth.penalised import SparRange, SplineBasis, WeightedSplines, pooled
 from formulacv.models.smooth.terms import SmoothTerm
 
@@ -111,7 +111,7 @@ class LocalBend(Bend):
 
     def _smooth(self, totals: np.ndarray) -> np.ndarray:
         means = totals / np.where(self._weights > 0, self._weights, 1)
-        local = Neighbourhood(self.term.values[0], degree=1)
+        local = LocalOptions(self.term.values[0], degree=1)
         self._surface = LocalSurface(self.points, means, self._weights, local)
         self._line = (self._weights * self._surface.fitted) @ self._lines
         return self._surface.fitted - self._lines @ self._line

@@ -18,7 +18,7 @@ _MOST_ROWS_FOR_ERRORS = 5000
 _ROBUST_REFITS = 3  # R's four iterations count the first fit
 
 
-class Neighbourhood(NamedTuple):
+class LocalOptions(NamedTuple):
     """The share of the rows in each local fit, its degree, and two options under R's names."""
 
     span: float
@@ -65,7 +65,7 @@ def _as_read(x: np.ndarray) -> np.ndarray:
 class LocalSurface:
     """A local regression of `y` on the columns of `x`, with distances on their own scale."""
 
-    def __init__(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray, local: Neighbourhood):
+    def __init__(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray, local: LocalOptions):
         self._x, self._y, self._weights = x, y.copy(), weights.copy()  # which must be writable
         self._local, self._neighbours = local, int(len(x) * local.span + 1e-5)
         coefficients = _polynomials(self._x[:1], local.degree).shape[1]

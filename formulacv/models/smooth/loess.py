@@ -17,7 +17,7 @@ from formulacv.errors import ArgumentError, FitError
 from formulacv.formula.building import model_frame
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.keywords import explained
-from formulacv.models.smooth.local import MOST_PREDICTORS, LocalSurface, Neighbourhood
+from formulacv.models.smooth.local import MOST_PREDICTORS, LocalOptions, LocalSurface
 from formulacv.models.smooth.smoother import (
     Smoother,
     Smoothing,
@@ -69,7 +69,7 @@ class LocalSmoothing(Smoothing):
         scales = (
             _trimmed_deviations(x) if self.normalize and x.shape[1] > 1 else np.ones(x.shape[1])
         )
-        local = Neighbourhood(self.span, self.degree, self.errors, self.surface)
+        local = LocalOptions(self.span, self.degree, self.errors, self.surface)
         return Loess(frame, self, scales, LocalSurface(x / scales, y, weights, local))
 
 

@@ -20,7 +20,7 @@ _SAME_X = 1e-6  # in interquartile ranges
 # R's knots for so many points; their logarithm is interpolated in between.
 _POINTS, _KNOTS = (50, 200, 800, 3200), (50, 100, 140, 200)
 _ROUNDING = 0.01
-_TOLERABLE_MISS = 0.05  # as a share of the degrees of freedom asked for
+_TOLERABLE_MISS = 0.5  # in degrees of freedom
 
 
 class SparRange(NamedTuple):
@@ -120,15 +120,14 @@ class WeightedSplines:
         self.refuse_more_than(df, f"df = {df:g}")
         wanted = _loops().Criterion(_loops().MATCH_DF, df=float(df))
         spar, penalty = self._search(wanted, self.weights, spars)
-        if min(spar - spars.low, spars.high - spar) < 0.01:
-            reached = self.smoother(penalty).df
-            if abs(reached / max(df, 2) - 1) > _TOLERABLE_MISS:
-                warn(
-                    f"the spline in {self.basis.name} has {reached:.3g} degrees of freedom, not "
-                    f"{df:g}, since the search for spar stops at {spar:.2g}, as in R. Transform a "
-                    "skewed variable, or give smooth_spline a wider control_spar.",
-                    FitWarning,
-                )
+        is_stuck = min(spar - spars.low, spars.high - spar) < 0.01
+        if is_stuck and abs(self.smoother(penalty).df - max(df, 2)) > _TOLERABLE_MISS:
+            warn(
+                f"the spline in {self.basis.name} misses the df asked for, since the search for "
+                f"spar stops at {spar:.2g}, as in R. Transform a skewed variable, or give "
+                "smooth_spline a wider control_spar.",
+                FitWarning,
+            )
         return spar, penalty
 
     def refuse_more_than(self, df: float, asked: str) -> None:

@@ -60,23 +60,6 @@ class AdditiveSummary(Result):
         return [*report, STAR_KEY]
 
 
-def parametric_tests(linear: LinearFit, df_residual: float) -> pd.DataFrame:
-    """Sequential sums of squares of the working response, less the bends."""
-    from scipy.special import fdtrc
-
-    solution, labels = linear.estimate.solution, linear.frame.formula.term_labels()
-    terms, scaled = linear.frame.design.assign[solution.kept], linear.scaled_residuals()
-    present = np.unique(terms[terms > 0])
-    df = np.append(np.bincount(terms)[present], df_residual)
-    squares = np.append(np.bincount(terms, solution.effects**2)[present], scaled @ scaled)
-    with np.errstate(all="ignore"):
-        means = squares / df
-        ratio = np.append(means[:-1] / means[-1], np.nan)
-    table = {"Df": df, "Sum Sq": squares, "Mean Sq": means, "F value": ratio}
-    table["Pr(>F)"] = fdtrc(df, df_residual, ratio)
-    return pd.DataFrame(table, [*(labels[term - 1] for term in present), "Residuals"])
-
-
 def nonparametric_tests(
     linear: LinearFit, bends: Sequence[Bend], dispersion: float, df_residual: float
 ) -> pd.DataFrame:
