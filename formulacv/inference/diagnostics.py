@@ -105,16 +105,16 @@ def rstudent(fit: Model) -> pd.Series:
     >>> round(rstudent(lm("medv ~ lstat", load_data("Boston"))).max().item(), 3)
     4.005
     """
-    standardized = _member(fit, "rstandard", "rstudent")
+    _member(fit, "rstandard", "rstudent")
     linear: Any = fit
-    by_deviance, leverage = standardized("deviance"), linear.hatvalues()
-    squares = (1 - leverage) * by_deviance**2 + leverage * standardized("pearson") ** 2
+    leverage = linear.hatvalues().to_numpy()
+    by_deviance, pearson = (linear.residuals(kind).to_numpy() for kind in ("deviance", "pearson"))
+    slack = np.where(leverage < 1, 1 - leverage, np.nan)
+    squares = by_deviance**2 + leverage * pearson**2 / slack
     if linear.family.estimates_dispersion:
-        # The deviance without each row, in units of the dispersion.
-        left = linear.deviance / (linear.dispersion or np.nan) - by_deviance**2
-        spare = linear.df_residual - 1 or np.nan
-        squares *= spare / left.where(left > 0)
-    return np.sign(by_deviance) * np.sqrt(squares)
+        left = linear.deviance - by_deviance**2 / slack  # the deviance without each row
+        squares *= (linear.df_residual - 1 or np.nan) / np.where(left > 0, left, np.nan)
+    return pd.Series(np.copysign(np.sqrt(squares), by_deviance), fit.frame.index)
 
 
 @explained

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from formulacv.arguments import choice, flag
+from formulacv.arguments import choice, flag, shown
 from formulacv.core.model import Model, as_model
 from formulacv.errors import ArgumentError, ArgumentTypeError
 from formulacv.formula.contrasts import LogicalCoding, NumericCoding
@@ -62,7 +62,7 @@ def termplot(
 
     frame = as_model(fit).frame
     if not {"se_fit", "threshold"} <= inspect.signature(fit.predict).parameters.keys():
-        raise ArgumentTypeError(f"termplot takes one lm, glm or gam, not this {fit.description}.")
+        raise ArgumentTypeError(f"termplot takes one fit of lm, glm or gam, not {shown(fit)}.")
     labels = frame.formula.term_labels()
     shapes = {label: _variables_of(frame, k) for k, label in enumerate(labels)}
     if not (drawable := [label for label in labels if shapes[label]]):

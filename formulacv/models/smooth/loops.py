@@ -46,7 +46,7 @@ class Criterion(NamedTuple):
     penalty: float = 1.0
 
 
-@compile_loop
+@jit(error_model="numpy", inline="always")
 def _b_splines(knots: np.ndarray, piece: int, t: float, deriv: int, out: np.ndarray) -> None:
     """De Boor's recurrence on one piece. Its last `deriv` steps differentiate instead."""
     out[0] = 1.0
@@ -63,14 +63,23 @@ def _b_splines(knots: np.ndarray, piece: int, t: float, deriv: int, out: np.ndar
 
 
 @compile_loop
+def _piece_of(knots: np.ndarray, t: float) -> int:
+    """The last knot at or below t, from 0 to 1, by a bisection with no branch to mispredict."""
+    piece, count = 3, len(knots) - 7
+    while count > 1:
+        half = count // 2
+        piece += half * (knots[piece + half] <= t)
+        count -= half
+    return piece
+
+
+@compile_loop
 def basis(knots: np.ndarray, t: np.ndarray, deriv: int) -> Basis:
     """The B-splines or a derivative. Beyond 0 and 1, the last knots, each goes on as a line."""
     first, values, slopes = np.empty(len(t), np.intp), np.zeros((len(t), 4)), np.empty(4)
-    piece = 3
     for i in range(len(t)):
         inside = min(max(t[i], 0.0), 1.0)
-        if not knots[piece] <= inside < knots[piece + 1]:
-            piece = min(int(np.searchsorted(knots, inside, side="right")) - 1, len(knots) - 5)
+        piece = _piece_of(knots, inside)
         first[i] = piece - 3
         if inside == t[i] or deriv < 2:
             _b_splines(knots, piece, inside, deriv, values[i])
