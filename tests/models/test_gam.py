@@ -146,6 +146,11 @@ def test_the_plot_has_a_band_for_each_term():
     assert (year.get_xlabel(), len(education.patches)) == ("year", 5)
 
 
+def test_lo_refuses_too_many_points_at_once():
+    with pytest.raises(FitError, match="20,000 distinct points"):
+        gam("y ~ lo(x)", {"x": np.arange(20_001), "y": np.zeros(20_001)})
+
+
 def test_separation_is_named():
     with pytest.warns(FitWarning, match="separation"):
         fit = gam("I(wage > 250) ~ year + s(age, 5) + education", WAGE, "binomial")

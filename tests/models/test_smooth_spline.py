@@ -108,11 +108,12 @@ def test_the_bootstrap_agrees_with_the_smoothers_own_variance(method):
     assert b.se.iloc[0] == pytest.approx(0.28, rel=0.25)
 
 
-def test_a_df_that_rs_search_cannot_reach_is_named():
+def test_a_df_beyond_rs_search_is_reached_or_else_named():
     x = rlnorm(3000, 0, 1.5, seed=1)
+    fit = smooth_spline(x, np.sin(x), df=4)
+    assert fit.spar > 1.5 and fit.df == pytest.approx(4, abs=0.05)
     with pytest.warns(FitWarning, match="misses the df"):
-        smooth_spline(x, np.sin(x), df=4)
-    assert smooth_spline(x, np.sin(x), df=4, control_spar={"high": 2}).df < 4.2
+        smooth_spline(x**2, np.sin(x), df=4)
 
 
 @pytest.mark.parametrize(

@@ -17,14 +17,13 @@ import pandas as pd
 from formulacv.errors import FitError
 from formulacv.linalg.irls import Estimate, Problem
 from formulacv.linalg.least_squares import Solution, solve
-from formulacv.models.smooth.local import LocalOptions, LocalSurface
-from formulacv.models.smooth.penalised import SparRange, SplineBasis, WeightedSplines, pooled
+from formulacv.models.smooth.local import MOST_ROWS_FOR_LEVERAGES, LocalOptions, LocalSurface
+from formulacv.models.smooth.penalised import WIDEST_SPARS, SplineBasis, WeightedSplines, pooled
 from formulacv.models.smooth.terms import SmoothTerm
 
 # As in R's gam, for each of the two loops.
 MOST_ROUNDS = 30
 _TOLERANCE = 1e-7
-_SPARS = SparRange(high=2.0)
 
 
 class Bend(ABC):
@@ -82,7 +81,7 @@ class SplineBend(Bend):
         spar = amount
         if self.term.argument == "df":  # which, in s(), does not count the constant
             splines.refuse_more_than(amount + 1, f"df = {amount:g}, plus the constant,")
-            spar = splines.with_df(amount + 1, _SPARS)[0]
+            spar = splines.with_df(amount + 1, WIDEST_SPARS)[0]
         self._smoother = splines.smoother(splines.penalty_at(spar), self.term.argument == "df")
 
     def _smooth(self, totals: np.ndarray) -> np.ndarray:
@@ -107,6 +106,11 @@ class LocalBend(Bend):
 
     def __init__(self, term: SmoothTerm, x: np.ndarray) -> None:
         points, positions = np.unique(x, axis=0, return_inverse=True)
+        if len(points) > MOST_ROWS_FOR_LEVERAGES:
+            raise FitError(
+                f"lo() takes {MOST_ROWS_FOR_LEVERAGES:,} distinct points, but {term.label} has "
+                f"{len(points):,}. Round its variables, or use s()."
+            )
         super().__init__(term, points, positions.ravel())
 
     def _smooth(self, totals: np.ndarray) -> np.ndarray:

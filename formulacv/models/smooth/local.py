@@ -13,7 +13,7 @@ from formulacv.errors import FitError, MissingExtraError
 
 MOST_PREDICTORS = 4
 # Exact leverages, and the interpolant's standard errors, cost the square of the rows.
-_MOST_ROWS_FOR_LEVERAGES = 20_000
+MOST_ROWS_FOR_LEVERAGES = 20_000
 _MOST_ROWS_FOR_ERRORS = 5000
 _ROBUST_REFITS = 3  # R's four iterations count the first fit
 
@@ -104,7 +104,7 @@ class LocalSurface:
     @cached_property
     def _thorough(self) -> Any:
         return (
-            self._run("exact", self._y) if len(self._x) <= _MOST_ROWS_FOR_LEVERAGES else self._quick
+            self._run("exact", self._y) if len(self._x) <= MOST_ROWS_FOR_LEVERAGES else self._quick
         )
 
     @property
@@ -115,11 +115,6 @@ class LocalSurface:
 
     @property
     def leverages(self) -> np.ndarray:
-        if len(self._x) > _MOST_ROWS_FOR_LEVERAGES:
-            raise FitError(
-                f"lo() takes {_MOST_ROWS_FOR_LEVERAGES:,} distinct values, not {len(self._x):,}. "
-                "Round them, or use s()."
-            )
         return np.array(self._thorough.outputs.diagonal)
 
     def _interpolated(self, points: np.ndarray) -> np.ndarray:

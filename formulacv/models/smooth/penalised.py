@@ -31,6 +31,10 @@ class SparRange(NamedTuple):
     tol: float = 1e-4
 
 
+# The range of R's gam. Above it, the penalty leaves the data in the rounding error.
+WIDEST_SPARS = SparRange(high=2.0)
+
+
 @cache
 def _loops() -> ModuleType:
     from formulacv.models.smooth import loops
@@ -119,15 +123,16 @@ class WeightedSplines:
         """The search for so many degrees of freedom, counting the constant and the slope."""
         self.refuse_more_than(df, f"df = {df:g}")
         wanted = _loops().Criterion(_loops().MATCH_DF, df=float(df))
-        spar, penalty = self._search(wanted, self.weights, spars)
-        is_stuck = min(spar - spars.low, spars.high - spar) < 0.01
-        if is_stuck and abs(self.smoother(penalty).df - max(df, 2)) > _TOLERABLE_MISS:
-            warn(
-                f"the spline in {self.basis.name} misses the df asked for, since the search for "
-                f"spar stops at {spar:.2g}, as in R. Transform a skewed variable, or give "
-                "smooth_spline a wider control_spar.",
-                FitWarning,
-            )
+        # Where knots crowd together, smooth.spline's usual range falls short of a small df.
+        for each in (spars, WIDEST_SPARS) if spars == SparRange() else (spars,):
+            spar, penalty = self._search(wanted, self.weights, each)
+            if abs(self.smoother(penalty).df - max(df, 2)) <= _TOLERABLE_MISS:
+                return spar, penalty
+        warn(
+            f"the spline in {self.basis.name} misses the df asked for, which no spar from "
+            f"{each.low:g} to {each.high:g} gives. If the variable is skewed, take its logarithm.",
+            FitWarning,
+        )
         return spar, penalty
 
     def refuse_more_than(self, df: float, asked: str) -> None:
