@@ -32,7 +32,7 @@ from formulacv import (
     vcov,
 )
 from formulacv.models.linear.model import LinearModel
-from formulacv.rng.stream import Stream
+from formulacv.rng.stream import Stream, seeded
 from formulacv.validation.cv import cross_validate
 from formulacv.validation.folds import make_plan
 
@@ -65,7 +65,7 @@ def test_every_model_of_the_package_is_tested():
 def test_a_shortcut_equals_the_refit(name):
     fit = LEARNERS[name](RIGHT, DATA)
     plan = make_plan(Stream(1), [fit], 4)
-    quick, plain = (cross_validate(fit, plan, shortcuts=on) for on in (True, False))
+    quick, plain = (seeded(1)(cross_validate)(fit, plan, shortcuts=on) for on in (True, False))
     assert plain.method == "refit"
     np.testing.assert_allclose(quick.fold_errors, plain.fold_errors, rtol=1e-6)
 
@@ -144,7 +144,7 @@ def test_generics_and_printouts(name):
     )
     assert pd.DataFrame(gappy).isna().all(axis=1).tolist() == [False, True, False]
     if fit.family is not None:
-        raw = fit.residuals("response") if name in ("logit", "screen") else residuals(fit)
+        raw = fit.residuals("response") if name in ("logit", "screen", "glm_nb") else residuals(fit)
         np.testing.assert_allclose(pd.DataFrame(raw + fitted(fit)).iloc[:, -1], fit.y, atol=1e-9)
     assert fit.formula in str(fit) and "<div" in fit._repr_html_() and len(fit.to_frame())
     assert len(str(summary(fit))) > 20

@@ -71,6 +71,28 @@ CALLS = {
         vcov(lm(F, d), cluster=outside.team).iloc[:, :2],
         confint(lm(F, d)),
     ],
+    "vcovHC vcovCL": lambda d, outside: [
+        vcovHC(lm(F, d)),
+        vcovCL(lm(F, d), [outside.team, d.k], fix=True),
+    ],
+    "NeweyWest": lambda d, outside: NeweyWest(lm(F, d), order_by=outside.date),
+    "coeftest coefci": lambda d, outside: [
+        coeftest(lm(F, d), vcovCL, cluster=outside.team).to_frame().iloc[:, :2],
+        coefci(lm(F, d), vcov=vcovHC),
+    ],
+    "linearHypothesis waldtest deltaMethod": lambda d, outside: [
+        linearHypothesis(lm(F, d), "a = b", cluster=outside.team).statistic,
+        waldtest(lm(F, d, weights=outside.c), "a").statistic,
+        deltaMethod(lm(F, d), "a / b").se,
+    ],
+    "bptest resettest": lambda d, outside: [
+        bptest(lm(F, d), "~ c", data=outside).statistic,
+        resettest(lm(F, d), type="regressor").statistic,
+    ],
+    "bgtest dwtest": lambda d, outside: [
+        test(lm(F, d), order_by=outside.date).p_value for test in (bgtest, dwtest)
+    ],
+    "vif": lambda d, outside: vif(lm(F, d)),
     "simulate": lambda d, outside: simulate(lm(F, d, weights=outside.c), seed=1),
     "anova": lambda d, outside: anova(lm("y ~ a", d), lm(F, d))["F"],
     "model_matrix model_frame": lambda d, outside: [model_matrix(F, d), model_frame(F, d).matrix],
@@ -93,7 +115,21 @@ CALLS = {
     "screen": lambda d, outside: coef(screen(F, d, 2, weights=outside.c)),
     "estimator": lambda d, outside: fitted(estimator(F, d, Ridge(), weights=outside.c)),
     "ivreg": lambda d, outside: coef(ivreg("y ~ a | b + c", d, weights=outside.c)),
+    "glm_nb": lambda d, outside: coef(glm_nb("round(y^4) ~ a", d, weights=outside.c)),
+    "multinom": lambda d, outside: coef(multinom("k ~ a", d, weights=outside.c)),
+    "polr": lambda d, outside: coef(polr("k ~ a", d, weights=outside.c)),
+    "avg_slopes": lambda d, outside: avg_slopes(lm("y ~ a * b", d), wts=outside.c).estimate,
     "rq": lambda d, outside: coef(rq(F, d, 0.4, weights=outside.c)),
+    "lda qda naiveBayes": lambda d, outside: [
+        predict(model("y > 0 ~ a + b", d, subset=outside.k > 0), type="prob")
+        for model in (lda, qda, naiveBayes)
+    ],
+    "knn": lambda d, outside: knn(
+        complete(d)[["a", "b"]], d[["a", "b"]].dropna(), complete(outside).k, seed=1
+    ),
+    "knn model": lambda d, outside: fitted(knn(F, d, 3, subset=outside.k > 0)),
+    "knn_cv": lambda d, outside: knn_cv(complete(d)[["a", "b"]], complete(outside).k, seed=1),
+    "table prop_table": lambda d, outside: prop_table(table(complete(d).g, complete(outside).h)),
     "step": lambda d, outside: coef(update(step(lm(F, outside, weights=outside.c)), data=d)),
     "regsubsets": lambda d, outside: coef(regsubsets(d[["a", "b", "c"]], outside.y)),
     "glmnet": lambda d, outside: coef(glmnet(d[["a", "b"]], outside.y), s=0.1),

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from formulacv.arguments import choice
 from formulacv.core.model import Model
@@ -83,6 +84,10 @@ class SandwichModel(Model):
     def influence(self) -> np.ndarray:
         return self.scores() @ self.bread().T
 
+    def factored_influence(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Three arrays, such that the influence of row i is ``sizes[i] * basis[i] @ root.T``."""
+        return self.influence(), np.ones(self.frame.n), np.eye(self.rank)
+
     def hatvalues(self) -> pd.Series:
         """The leverage of each row used."""
         raise ArgumentError(
@@ -133,7 +138,8 @@ class SandwichModel(Model):
         if kind in LEVERAGE_POWERS and clusters is not None:
             influence = self.adjusted_cluster_influence(clusters, LEVERAGE_POWERS[kind])
             return influence.T @ influence
-        influence, inflation = self.influence()[self.used], np.ones(self.nobs)
+        basis, sizes, root = self.factored_influence()
+        basis, sizes = basis[self.used], sizes[self.used]
         if kind not in ("HC0", "HC1"):
             leverage = self.hatvalues().to_numpy()[self.used]
             with np.errstate(all="ignore"):  # with instruments, a leverage can exceed 1
@@ -144,8 +150,9 @@ class SandwichModel(Model):
                     f"{kind} is undefined, because row {self.frame.index[self.used][row]} has "
                     f"leverage {leverage[row]:.3g}. Use type='HC1', or merge its rare level."
                 )
+            sizes = sizes * inflation
         once = np.ones((1, self.nobs if clusters is None else clusters.max() + 1))
-        return meats(influence, inflation[None], once, clusters, kind, self.nobs)[0]
+        return root @ meats(basis, sizes[None], once, clusters, kind, self.nobs)[0] @ root.T
 
     @within_memory
     def covariance(
@@ -160,12 +167,11 @@ class SandwichModel(Model):
         Further `options` go to `vcov`. Without it, clusters take those of `vcovCL`.
         """
         df, source, count = self.df_tests, "", 0
-        if callable(type) or np.ndim(type) or hasattr(type, "vcov"):
+        if callable(type) or is_list_like(type) or hasattr(type, "vcov"):
             raise ArgumentError("type names a kind, such as 'HC1'. Pass this covariance as vcov=.")
         if vcov is not None:
-            options |= (
-                {} if type is None or type == "const" and not callable(vcov) else {"type": type}
-            )
+            if type is not None and (type != "const" or callable(vcov)):
+                options["type"] = type
             options |= {} if cluster is None else {"cluster": cluster}
             given, source, count = given_covariance(self, vcov, options)
             matrix = read_covariance(given, self.coefficients.index.tolist(), self.estimated)
@@ -177,17 +183,14 @@ class SandwichModel(Model):
             ways = read_clusters(self.frame, cluster, self.used)
             matrix = clustered_covariance(self.robust_covariance, kind, ways, **options)
             counts = [int(codes.max()) + 1 for codes in ways]
-            source, count = (
-                f"{kind}, {' and '.join(f'{n:,}' for n in counts)} clusters",
-                min(counts),
-            )
+            source = f"{kind}, {' and '.join(f'{n:,}' for n in counts)} clusters"
+            count = min(counts)
             df = count - 1 if df < np.inf else df
-        elif (
-            type is None or choice("type", type, ("const", *ROBUST_TYPES), _NOT_OFFERED) == "const"
-        ):
+        elif type is None or type == "const":
             matrix = self.own_covariance()
         else:
-            matrix, source = self.robust_covariance(type, None), type
+            source = choice("type", type, ("const", *ROBUST_TYPES), _NOT_OFFERED)
+            matrix = self.robust_covariance(source, None)
         return Covariance(matrix, self.estimated, len(self.params), source, df, count)
 
     def labelled(self, spread: Covariance) -> pd.DataFrame:

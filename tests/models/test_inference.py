@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from recorded import assert_equals_r, recorded
 
-from formulacv import FormulaCVError, FormulaCVWarning, glm, lm, load_data
+from formulacv import FormulaCVError, FormulaCVWarning, boot_fit, glm, lm, load_data
 
 R = recorded("linear")
 AUTO = load_data("Auto")
@@ -76,7 +76,7 @@ def test_a_profile_under_separation_is_rs_with_a_warning():
         ({"type": "hc1"}, "Did you mean 'HC1'"),
         ({"type": "HC3"}, "row 7 has leverage 1"),
         ({"cluster": np.ones(392)}, "two or more clusters"),
-        ({"cluster": ["year", "origin"]}, "two ways"),
+        ({"cluster": ["year", "orign"]}, "Did you mean 'origin'"),
         ({"cluster": AUTO.year.where(AUTO.index != 3)}, "no value for row 3"),
         ({"parm": 0.9}, "level=0.9"),
         ({"parm": "wieght"}, "Did you mean 'weight'"),
@@ -111,3 +111,10 @@ def test_clustered_tests_have_one_degree_of_freedom_fewer_than_clusters():
     assert p == pytest.approx(2 * stats.t.sf(abs(t), 12))
     limits = stats.t.interval(0.95, 12, estimate, error)
     assert fit.confint("weight", cluster="year").iloc[0].tolist() == pytest.approx(limits)
+
+
+def test_a_cluster_without_weight_does_not_count_in_a_replicates_errors(monkeypatch):
+    fit = lm("mpg ~ weight", AUTO, weights="1 * (year > 72)")
+    quick = boot_fit(fit, 9, cluster="year", seed=1).t_se
+    monkeypatch.setattr(type(fit), "bootstrap_shortcut", lambda *_: None)
+    np.testing.assert_allclose(quick, boot_fit(fit, 9, cluster="year", seed=1).t_se)
