@@ -36,6 +36,7 @@ from formulacv import (
     predict,
     smooth_spline,
     summary,
+    table,
     termplot,
 )
 
@@ -86,7 +87,7 @@ print(anova(*(lm(f"wage ~ education + poly(age, {d})", Wage) for d in range(1, 4
 # each other coefficient is a group's lead over it.
 
 # %%
-print(cut(Wage.age, 4).value_counts(sort=False).to_string())
+print(table(cut(Wage.age, 4)))
 steps = lm("wage ~ cut(age, 4)", Wage)
 print(coef(summary(steps)).round(2))
 
@@ -180,7 +181,7 @@ plt.show()  # A local regression in age, and the contours of one in year and age
 # each level of education.
 
 # %%
-counts = pd.crosstab(Wage.education, Wage.wage > 250)
+counts = table(Wage.education, Wage.wage > 250)
 print(counts)
 
 # %% [markdown]
