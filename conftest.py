@@ -1,5 +1,7 @@
 """Settings for every test, docstring examples included."""
 
+from importlib.util import find_spec
+
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -8,6 +10,11 @@ import pytest
 import formulacv
 
 matplotlib.use("Agg")
+
+
+def pytest_collection_modifyitems(items):
+    if not find_spec("skmisc"):  # an extra, which the example of loess needs
+        items[:] = [item for item in items if item.name != "formulacv.models.smooth.loess.loess"]
 
 
 @pytest.fixture(autouse=True)

@@ -23,6 +23,9 @@ TOPICS = {
     "Covariances and tests": "vcovHC vcovCL NeweyWest coeftest coefci linearHypothesis waldtest "
     "deltaMethod bptest bgtest dwtest resettest vif",
     "Classifiers": "lda qda naiveBayes knn knn_cv table prop_table",
+    "Diagnostics and curves": "rstandard rstudent cooks_distance nobs deviance contrasts abline "
+    "lines termplot",
+    "Smoothing": "smooth_spline loess gam",
     "Cross-validation": "cv_glm cv validation_set rolling_origin compare screen estimator",
     "Bootstrap": "boot boot_fit boot_glm boot_test tsboot boot_ci boot_array jackknife empinf "
     "jack_after_boot replicate",
@@ -72,6 +75,7 @@ INTERNAL_MEMBERS = [
     "predict_rows",
     "prediction_errors",
     "prediction_shortcut",
+    "problem",
     "recipe_formula",
     "recipe_frame",
     "refit",
@@ -92,6 +96,7 @@ INTERNAL_MEMBERS = [
 # No public call returns these. A subclass shows their members as its own.
 INTERNAL_RESULTS = {"Tuned", "LinearFit", "ComponentsModel", "Record"}
 INTERNAL_RESULTS |= {"SandwichModel", "RowScoresModel"}
+INTERNAL_RESULTS = {"Smoother", "Tuned", "LinearFit", "ComponentsModel", "Record"}
 
 
 def signature(function):

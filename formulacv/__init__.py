@@ -25,6 +25,7 @@ from formulacv.errors import (
     MissingExtraError,
 )
 from formulacv.formula.building import model_frame
+from formulacv.formula.factor_contrasts import contrasts
 from formulacv.formula.stateful_functions import bs, cut, ns, poly, scale
 from formulacv.generics import (
     AIC,
@@ -36,6 +37,7 @@ from formulacv.generics import (
     logLik,
     plot,
     predict,
+    resid,
     residuals,
     simulate,
     summary,
@@ -46,12 +48,15 @@ from formulacv.inference.coeftest import coefci, coeftest
 from formulacv.inference.collinearity import vif
 from formulacv.inference.contingency import prop_table, table
 from formulacv.inference.delta import deltaMethod
+from formulacv.inference.diagnostics import cooks_distance, deviance, nobs, rstandard, rstudent
 from formulacv.inference.hypotheses import linearHypothesis, waldtest
+from formulacv.inference.overlays import abline, lines
 from formulacv.inference.parametric import ParametricModel
 from formulacv.inference.robust import NeweyWest, vcovCL, vcovHC
 from formulacv.inference.slopes import avg_slopes
 from formulacv.inference.specification import bgtest, bptest, dwtest, resettest
 from formulacv.inference.tables import modelsummary
+from formulacv.inference.termplot import termplot
 from formulacv.models.bayes.naive_bayes import naiveBayes
 from formulacv.models.components.pcr import MSEP, R2, RMSEP, explvar, pcr, plsr, validationplot
 from formulacv.models.discriminant.lda import lda, qda
@@ -69,6 +74,9 @@ from formulacv.models.panel.feols import feols, fixef
 from formulacv.models.panel.plm import pFtest, phtest, plm
 from formulacv.models.quantile.rq import rq
 from formulacv.models.screen.screen import screen
+from formulacv.models.smooth.gam import gam
+from formulacv.models.smooth.loess import loess
+from formulacv.models.smooth.spline import smooth_spline
 from formulacv.models.step.step import step
 from formulacv.models.subsets.regsubsets import regsubsets
 from formulacv.rng.arima import arima_sim
@@ -105,6 +113,7 @@ __all__ = [
     "ParametricModel",
     "R2",
     "RMSEP",
+    "abline",
     "anova",
     "avg_slopes",
     "arima_sim",
@@ -122,18 +131,22 @@ __all__ = [
     "coeftest",
     "compare",
     "confint",
+    "contrasts",
+    "cooks_distance",
     "cut",
     "cv",
     "cv_glm",
     "cv_glmnet",
     "deltaMethod",
     "dwtest",
+    "deviance",
     "empinf",
     "estimator",
     "explvar",
     "feols",
     "fitted",
     "fixef",
+    "gam",
     "glm",
     "glm_nb",
     "glmnet",
@@ -145,14 +158,17 @@ __all__ = [
     "knn",
     "knn_cv",
     "lda",
+    "lines",
     "lm",
     "load_data",
+    "loess",
     "logLik",
     "model_frame",
     "model_matrix",
     "modelsummary",
     "mvrnorm",
     "naiveBayes",
+    "nobs",
     "ns",
     "multinom",
     "pcr",
@@ -173,6 +189,7 @@ __all__ = [
     "regsubsets",
     "replicate",
     "resettest",
+    "resid",
     "residuals",
     "rexp",
     "rf",
@@ -187,6 +204,8 @@ __all__ = [
     "rolling_origin",
     "rpois",
     "rq",
+    "rstandard",
+    "rstudent",
     "rt",
     "runif",
     "rweibull",
@@ -195,9 +214,11 @@ __all__ = [
     "screen",
     "set_seed",
     "simulate",
+    "smooth_spline",
     "step",
     "summary",
     "table",
+    "termplot",
     "tsboot",
     "update",
     "validation_set",

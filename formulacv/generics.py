@@ -64,8 +64,9 @@ def predict(fit: Result, *arguments: Any, **options: Any) -> Any:
     fit : fitted model
     newdata : DataFrame or dict, optional
         By default, the rows that the model was fitted to.
-    type : {"link", "response", "class"}
-        The scale. As in R, a glm gives the linear predictor unless told otherwise.
+    type : {"link", "response", "class", "terms"}
+        The scale. As in R, a glm gives the linear predictor unless told otherwise. "terms" gives
+        a column for each term, centred on the rows used, and the rest in ``attrs["constant"]``.
     interval : {"confidence", "prediction"}, optional
         Adds the columns `lwr` and `upr` at the confidence `level`, 0.95 by default.
     se_fit : bool
@@ -186,7 +187,7 @@ def fitted(fit: Model, *arguments: Any, **options: Any) -> Predictions:
 
 
 def residuals(fit: Model, *arguments: Any, **options: Any) -> Predictions:
-    """The residuals of the rows that a model used.
+    """The residuals of the rows that a model used. `resid` is the same function.
 
     Parameters
     ----------
@@ -204,6 +205,9 @@ def residuals(fit: Model, *arguments: Any, **options: Any) -> Predictions:
     [-5.82, -4.27]
     """
     return _call("residuals", fit, *arguments, **options)
+
+
+resid = residuals
 
 
 def plot(result: object, *arguments: Any, **options: Any) -> Any:
@@ -237,14 +241,14 @@ def plot(result: object, *arguments: Any, **options: Any) -> Any:
 
 @explained
 def _scatter(
-    x: Any, y: Any, ax: Any = None, xlab: str | None = None, ylab: str | None = None
+    x: Any, y: Any, ax: Any = None, xlab: str | None = None, ylab: str | None = None, col: str = ""
 ) -> Any:
     from formulacv.plots.diagnostics import scatter
 
     across, up = as_series(x, "x"), as_series(y, "y")
     check_alignment(y if isinstance(x, pd.Series) else up.array, across.index, "y")
-    names = (given or str(v.name or "") for given, v in ((xlab, across), (ylab, up)))
-    return scatter(ax, across.to_numpy(), up.to_numpy(), *names)
+    x_label, y_label = (given or str(v.name or "") for given, v in ((xlab, across), (ylab, up)))
+    return scatter(ax, across.to_numpy(), up.to_numpy(), x_label, y_label, col)
 
 
 def logLik(fit: Model) -> float:

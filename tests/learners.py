@@ -1,5 +1,7 @@
 """Every kind of model, as a function of a formula's right side and of `simulated_data`."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
@@ -13,6 +15,7 @@ from formulacv import (
     Model,
     cv_glmnet,
     estimator,
+    gam,
     glm,
     glm_nb,
     glmnet,
@@ -20,6 +23,7 @@ from formulacv import (
     knn,
     lda,
     lm,
+    loess,
     model_frame,
     multinom,
     naiveBayes,
@@ -30,6 +34,7 @@ from formulacv import (
     regsubsets,
     rq,
     screen,
+    smooth_spline,
     step,
 )
 from formulacv.validation.tuning import Tuned
@@ -82,6 +87,11 @@ LEARNERS = {
         f"y ~ {right}", data, ncomp=2, validation="CV", segments=3, seed=1
     ),
     "screen": lambda right, data: screen(f"y ~ {right}", data, keep=2),
+    "gam": lambda right, data: gam(f"y ~ {right} + s(I(a * b), 3) + s(I(c^2), 2)", data),
+    "logistic gam": lambda right, data: gam(f"yes ~ {right} + s(I(a * b), 2)", data, "binomial"),
+    "spline": lambda right, data: smooth_spline("y ~ scale(a)", data),
+    "splines": lambda right, data: smooth_spline("y ~ a", data, df=[3, 5]),
+    "loess": lambda right, data: loess("y ~ a + scale(b)", data, degree=1),
     "knn": lambda right, data: estimator(
         f"y ~ {right}", data, make_pipeline(StandardScaler(), KNeighborsRegressor())
     ),
@@ -97,6 +107,10 @@ LEARNERS = {
     "own classifier": lambda right, data: Neighbours(model_frame(f"g ~ {right}", data)),
     "tuned classifier": lambda right, data: tuned(Neighbours(model_frame(f"g ~ {right}", data))),
 }
+if not find_spec("skmisc"):
+    del LEARNERS["loess"]
+# These take one or two predictors, and so ignore `right`.
+CURVES = ("spline", "splines", "loess")
 CLASSIFIERS = ("lda", "MNLogit", "own classifier", "tuned classifier")
 CLASSIFIERS += ("our lda", "qda", "naiveBayes", "knn of classes")
 CLASSIFIERS = ("multinom", "polr", "lda", "MNLogit", "own classifier", "tuned classifier")

@@ -7,7 +7,7 @@ from importlib import import_module
 import numpy as np
 import pandas as pd
 import pytest
-from learners import LEARNERS
+from learners import CURVES, LEARNERS
 from simulated import simulated_data
 
 import formulacv
@@ -58,6 +58,7 @@ def test_every_model_of_the_package_is_tested():
         return {leaf for each in ours for leaf in leaves(each)} or {kind}
 
     public = {kind for kind in leaves(Model) if not kind.__name__.startswith("_")}
+    public -= {kind for kind in public if kind.__name__ == "Loess" and "loess" not in LEARNERS}
     assert public <= {type(learner(RIGHT, DATA)) for learner in LEARNERS.values()}
 
 
@@ -119,7 +120,7 @@ def test_update_gives_the_fresh_fit(name):
     assert type(moved) is type(learner(RIGHT, OTHER)) and moved.data.equals(OTHER)
     if name not in SELF_TUNING:
         np.testing.assert_allclose(outputs(moved), outputs(learner(RIGHT, OTHER)), 1e-6, 1e-7)
-    if name not in ("step", "ivreg"):  # each has its own test of this
+    if name not in ("step", "ivreg", *CURVES):  # each has its own test of this
         longer = update(learner("a + b + c", DATA), ". ~ . + h")
         np.testing.assert_allclose(outputs(longer), outputs(learner(RIGHT, DATA)), 1e-6, 1e-7)
     with pytest.raises(FormulaCVError, match="cannot change colour"):
@@ -144,7 +145,8 @@ def test_generics_and_printouts(name):
     )
     assert pd.DataFrame(gappy).isna().all(axis=1).tolist() == [False, True, False]
     if fit.family is not None:
-        raw = fit.residuals("response") if name in ("logit", "screen", "glm_nb") else residuals(fit)
+        has_kinds = name in ("logit", "logistic gam", "screen", "glm_nb")
+        raw = fit.residuals("response") if has_kinds else residuals(fit)
         np.testing.assert_allclose(pd.DataFrame(raw + fitted(fit)).iloc[:, -1], fit.y, atol=1e-9)
     assert fit.formula in str(fit) and "<div" in fit._repr_html_() and len(fit.to_frame())
     assert len(str(summary(fit))) > 20

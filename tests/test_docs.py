@@ -18,6 +18,8 @@ def examples(page):
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_give_the_output_shown(page):
+    if page.name == "smoothing.md":
+        pytest.importorskip("skmisc")
     test = doctest.DocTestParser().get_doctest("\n".join(examples(page)), {}, page.name, None, 0)
     flags = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
     outcome = doctest.DocTestRunner(optionflags=flags).run(test)
@@ -34,5 +36,5 @@ def test_the_api_reference_is_current_and_complete():
     writer = runpy.run_path(str(ROOT / "docs" / "write_api.py"))
     assert writer["PAGE"].read_text("utf-8") == writer["page"](), "run python docs/write_api.py"
     functions = {name for name in formulacv.__all__ if inspect.isfunction(getattr(formulacv, name))}
-    assert set(" ".join(writer["TOPICS"].values()).split()) == functions
+    assert set(" ".join(writer["TOPICS"].values()).split()) == functions - {"resid"}  # an alias
     assert [name for name in functions if ">>>" not in getattr(formulacv, name).__doc__] == []

@@ -130,6 +130,21 @@ CALLS = {
     "knn model": lambda d, outside: fitted(knn(F, d, 3, subset=outside.k > 0)),
     "knn_cv": lambda d, outside: knn_cv(complete(d)[["a", "b"]], complete(outside).k, seed=1),
     "table prop_table": lambda d, outside: prop_table(table(complete(d).g, complete(outside).h)),
+    "gam": lambda d, outside: fitted(gam("y ~ s(a, 3) + h", d, weights=outside.c)),
+    "smooth_spline": lambda d, outside: fitted(smooth_spline(d.a, outside.y, outside.c, df=4)),
+    "loess": lambda d, outside: fitted(loess("y ~ a", d, outside.c)),
+    "nobs deviance": lambda d, outside: [f(lm(F, d)) for f in (nobs, deviance)],
+    "resid rstandard rstudent cooks_distance": lambda d, outside: [
+        f(lm(F, d)) for f in (resid, rstandard, rstudent, cooks_distance)
+    ],
+    "contrasts": lambda d, outside: contrasts(d.h),
+    "lines on a plot": lambda d, outside: (
+        lines(complete(d).a, complete(outside).y).lines[-1].get_xydata()
+    ),
+    "abline on a plot": lambda d, outside: (
+        abline(lm("y ~ a", d), ax=plot(complete(d).a, complete(d).y)).lines[-1].get_slope()
+    ),
+    "termplot": lambda d, outside: termplot(lm(F, d), "a")[0].lines[0].get_xydata(),
     "step": lambda d, outside: coef(update(step(lm(F, outside, weights=outside.c)), data=d)),
     "regsubsets": lambda d, outside: coef(regsubsets(d[["a", "b", "c"]], outside.y)),
     "glmnet": lambda d, outside: coef(glmnet(d[["a", "b"]], outside.y), s=0.1),
@@ -215,6 +230,8 @@ def test_every_public_call_is_tried():
 
 @pytest.mark.parametrize("name", CALLS)
 def test_the_clean_answer_or_our_error(name):
+    if name == "loess":
+        pytest.importorskip("skmisc")
     rng, answered = np.random.default_rng(list(CALLS).index(name)), 0
     for disturbance in DISTURBANCES[:: 3 if "plot" in name else 1]:
         data, outside = disturbed(rng, *disturbance)

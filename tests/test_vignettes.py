@@ -30,6 +30,8 @@ LIBRARIES = {"formulacv", "matplotlib", "numpy", "pandas", "sklearn", *sys.stdli
 @functools.cache
 def page_of(name):
     """The one run of a vignette that all tests share: in an empty folder, with no names defined."""
+    if name == "islr_chapter7":
+        pytest.importorskip("skmisc")
     with tempfile.TemporaryDirectory() as empty, pytest.MonkeyPatch.context() as patch:
         patch.chdir(empty)
         return render.run(name)
@@ -195,16 +197,51 @@ def test_training_and_test_error_conclusions():
 
 def test_bias_and_variance_conclusions():
     v = variables("bias_and_variance")
+    for errors in v.curves.values():
+        assert (errors["10-fold"] / errors["leave-one-out"] - 1).abs().max() < 0.07
+    assert (v.curves["A wave"]["10-fold"] < v.curves["A wave"]["true"])[:8].all()
+    assert (v.curves["Nearly a line"]["10-fold"] > v.curves["Nearly a line"]["true"]).all()
+    assert (
+        v.curves["Nearly a line"].idxmin().max() <= 5 < 10 < v.curves["Many turns"].idxmin().min()
+    )
     bias, spread = v.accuracy["bias"], v.accuracy["SD of the estimate"]
     detected = bias.abs() > 2 * v.accuracy["its simulation SE"]
-    assert detected.tolist() == [False, False, True] and (bias > 0).all()
-    assert spread["leave-one-out"] <= spread["10-fold"]
-    assert (spread > 10 * bias).iloc[:2].all()
+    assert detected.tolist() == [False, False, True] and bias["2-fold"] > 0
+    assert spread["leave-one-out"] == pytest.approx(spread["10-fold"], rel=0.02)
+    assert (spread > 10 * bias.abs()).iloc[:2].all()
     assert v.accuracy["correlation with true"].abs().max() < 0.1
     minimum, minimiser = v.sizes["mean size"]
     assert minimum > 3 * minimiser
-    assert v.sizes["mean"]["reported less true"] < 0
-    assert (v.verdicts.degree % 2).mean() > 0.6
+    assert -0.03 < v.sizes["mean"]["reported less true"] < bias["10-fold"]
+
+
+def test_chapter3_conclusions():
+    v = variables("islr_chapter3")
+    assert (v.rows.rstudent.abs() > 3).sum() == 11 and v.rows.leverage.idxmax() == 374
+    inflation = formulacv.vif(v.everything)
+    assert inflation[inflation > 5].index.tolist() == ["rad", "tax"]
+    assert (v.quintic.summary().coefficients["Pr(>|t|)"] < 0.001).all()
+    error, logarithm = v.contest.error, v.contest.table.loc["logarithm"]
+    assert error.idxmin() == "degree 5" and logarithm["diff"] < 2 * logarithm["diff_se"]
+    assert error["logarithm"] < error[["degree 2", "degree 3"]].min()
+    assert (v.errors["Std. Error"] / v.errors["Bootstrap"]).between(0.7, 0.8).all()
+    assert (v.Boston.medv[v.rows.rstudent > 3] == 50).mean() > 0.5
+
+
+def test_chapter7_conclusions():
+    v = variables("islr_chapter7")
+    assert (v.degrees["Pr(>F)"] < 0.05).tolist() == [False, True, True, False, False]
+    assert (v.smooth_year.summary().anova["Pr(F)"] < 0.05).tolist() == [False, True]
+    assert (np.asarray(v.counts)[:, 1] > 0).tolist() == [False, True, True, True, True]
+    spans = np.ptp(v.high.predict(type="terms").to_numpy(), axis=0)
+    assert spans[1:].min() > 10 * spans[0]
+    by_df = v.by_df.error
+    assert by_df[1] > 1.04 * by_df.min() and by_df.loc[4:].max() < 1.001 * by_df.min()
+    error = v.contest.error
+    curves = error[["quartic", "natural spline", "smoothing spline", "loess"]]
+    assert curves.max() < 1.003 * curves.min() and error["steps"] > 1.02 * curves.max()
+    assert error["additive"] < 0.8 * curves.min()
+    assert v.spread.se[80] > 4 * v.spread.se[40]
 
 
 def test_classification_conclusions():

@@ -13,6 +13,7 @@ from formulacv.formula.editing import edited, names_in, split_at_bars
 from formulacv.formula.expressions import Context
 from formulacv.formula.formula import Formula, Variable, bind, expanded, parsed
 from formulacv.formula.frame import ModelFrame
+from formulacv.formula.functions import Function
 from formulacv.formula.learning import learn
 from formulacv.formula.limits import within_memory
 from formulacv.formula.options import Option, Options, add_offset, subset_of, weights_of
@@ -63,6 +64,20 @@ def model_frame(
     source, scope = Source(data), Scope()
     bound = _bound(formula, source, scope, parts)
     return _framed(bound, source, scope, subset=subset, weights=weights, offset=offset)
+
+
+@within_memory
+def frame_with_functions(
+    text: str, data: Data | None, functions: Mapping[str, Function], **given: PerRow | None
+) -> ModelFrame:
+    """The frame of a formula that may also call a model's own `functions`, such as gam's s()."""
+    _check_sides(text)
+    source, scope = Source(data), Scope()
+    # Being frozen, they follow the formula through `update`, and hide the caller's namesakes.
+    scope.frozen = {f"{name}()": function for name, function in functions.items()}
+    bound = _bound(text, source, scope, ())
+    bound.frozen.update(scope.frozen)
+    return _framed(bound, source, scope, **given)
 
 
 def _check_sides(text: str, needs_response: bool = True) -> None:

@@ -19,7 +19,7 @@ _ADVICE = {
     "shift": " For a lag, write L(x, 1).",
     "diff": " For a difference, write d(x).",
     "l": f" For a lag in one series, write L(x, 1). {NAMING_A_PANEL}",
-    **dict.fromkeys(["s", "lo"], " Smooths are not supported. For a spline, write ns(x, df)."),
+    **dict.fromkeys(["s", "lo"], " Only gam fits smooths. Use it, or write ns(x, df) here."),
 }
 
 
@@ -43,6 +43,8 @@ class FunctionFinder:
             if attribute in functions.OPAQUE_NUMPY:
                 return Function("opaque", getattr(np, attribute)), node
             name, known = attribute, functions.NUMPY
+        elif isinstance(models_own := self._scope.frozen.get(f"{name}()"), Function):
+            return models_own, node
         else:
             known = functions.FUNCTIONS
             if (theirs := self._users_function(name)) is not None:

@@ -25,6 +25,7 @@ from formulacv.inference.regression import Regression
 from formulacv.inference.sandwich import ROBUST_TYPES
 from formulacv.inference.sandwich_model import SandwichModel
 from formulacv.inference.summary import Summary
+from formulacv.inference.terms import predict_terms
 from formulacv.linalg.least_squares import solve
 from formulacv.results import Report, Table, interval_names
 from formulacv.user_data import Data
@@ -199,6 +200,10 @@ class ParametricModel(SandwichModel):
         """Predictions for the rows used or for new ones; see the function `predict`."""
         interval = choice("interval", interval or "none", ("none", "confidence", "prediction"))
         rows, index = self.frame.rows_of(newdata)
+        if type == "terms":
+            needs_errors = se_fit or interval != "none" or options
+            errors_from = self.covariance(vcov=vcov, **options) if needs_errors else None
+            return predict_terms(self, rows, index, errors_from, interval, level, se_fit)
         if interval == "none" and not se_fit:
             if options:
                 self.covariance(vcov=vcov, **options)  # which refuses a misspelt keyword

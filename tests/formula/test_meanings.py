@@ -198,7 +198,7 @@ def periods(style):
             "weights= for other rows",
         ),
         (lambda: lm("mpg ~ s(weight, 5)", Auto), r"ns\(x, df\)"),
-        (lambda: lm("mpg ~ lo(weight)", Auto), "Smooths"),
+        (lambda: lm("mpg ~ lo(weight)", Auto), "Only gam"),
         (lambda: empinf(boot(Auto.mpg, np.mean, 3), size=1), "It takes"),
         (lambda: vcov(FIT, cluster="added"), "own copy"),
         (

@@ -38,7 +38,7 @@ def test_tables_have_rs_labels():
         (lambda: lm("log(mpg) ~ weight", AUTO), "their response"),
         (lambda: glm("mpg ~ weight", AUTO, "Gamma"), "their family"),
         (lambda: lm("mpg ~ weight", AUTO, weights="year"), "their weights"),
-        (lambda: "mpg ~ weight", "results of lm or glm"),
+        (lambda: "mpg ~ weight", "results of lm, glm or gam"),
     ],
 )
 def test_models_that_cannot_be_nested_are_refused(other, message):

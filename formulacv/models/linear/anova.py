@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,8 @@ from formulacv.inference.summary import STAR_KEY, starred
 from formulacv.keywords import explained
 from formulacv.models.linear.fit import LinearFit
 from formulacv.models.linear.model import LinearModel
+from formulacv.models.linear.sequential import sequential_tests
+from formulacv.models.smooth.additive import AdditiveModel
 from formulacv.results import Report, Result, Table
 
 
@@ -51,8 +54,8 @@ def anova(*fits: Model, test: str | bool | None = None) -> Anova:
     Parameters
     ----------
     *fits : fitted models
-        One or more results of `lm` or `glm`, fitted to the same rows; or several of any other one
-        kind that has a likelihood, for likelihood-ratio tests.
+        One or more results of `lm`, `glm` or `gam`, fitted to the same rows; or several of any
+        other one kind that has a likelihood, for likelihood-ratio tests.
     test : {"F", "Chisq", "LRT", False}, optional
         By default F where the dispersion is estimated, and otherwise chi-squared. False gives the
         table without a test.
@@ -73,13 +76,17 @@ def anova(*fits: Model, test: str | bool | None = None) -> Anova:
     2     389  4568.95   1    2752.28  234.329  <2e-16  ***
     Significance: *** 0.001, ** 0.01, * 0.05, . 0.1
     """
+    if len(fits) == 1 and isinstance(fits[0], AdditiveModel):
+        title = f"Anova for nonparametric effects: {fits[0].formula}"
+        return Anova(fits[0].summary().anova, [title])
     # As in R, glm_nb's terms are tested at its theta, but two such fits by their likelihoods.
-    linear = [fit for fit in fits if isinstance(fit, LinearModel if fits[1:] else LinearFit)]
+    kinds = (LinearModel, AdditiveModel) if fits[1:] else LinearFit
+    linear: list[Any] = [fit for fit in fits if isinstance(fit, kinds)]
     if len(fits) > 1 and not linear and all(isinstance(fit, Model) for fit in fits):
         return _result(_likelihood_ratios(fits), test, ["Likelihood-ratio tests", *_listed(fits)])
     if not fits or len(linear) < len(fits):
         raise ArgumentTypeError(
-            "anova takes results of lm or glm, or several models of one kind, as in "
+            "anova takes results of lm, glm or gam, or several models of one kind, as in "
             "anova(small, large)."
         )
     return _of_linear_models(linear, test)
@@ -112,10 +119,14 @@ def _of_linear_models(fits: Sequence[LinearFit], test: str | bool | None) -> Ano
         choice("test", default if test in (None, True, False) else test, ("F", "Chisq", "LRT"))
         == "F"
     )
-    is_lm = all(fit.is_lm for fit in fits)
+    is_lm = all(isinstance(fit, LinearModel) and fit.is_lm for fit in fits)
     title = "Analysis of variance" if is_lm else f"Analysis of deviance, {largest.family}"
     if len(fits) == 1:
-        table = _terms_of_lm(largest) if is_lm else _terms_of_glm(largest, by_f)
+        table = (
+            sequential_tests(largest, largest.df_residual)
+            if is_lm
+            else _terms_of_glm(largest, by_f)
+        )
         return _result(table, test, [f"{title}: {largest.formula}", "Terms added in order"])
     _check_comparable(fits)
     df, deviance = np.array([(fit.df_residual, fit.deviance) for fit in fits]).T
@@ -142,7 +153,7 @@ def _check_comparable(fits: Sequence[Model]) -> None:
             )
         weights = [1 if (own := fit.response.weights) is None else own for fit in (first, other)]
         kinds = [
-            fit.family.name if isinstance(fit, LinearModel) else fit.description
+            fit.family.name if isinstance(fit, (LinearModel, AdditiveModel)) else fit.description
             for fit in (first, other)
         ]
         agreement = {
@@ -184,19 +195,3 @@ def _terms_of_glm(fit: LinearFit, by_f: bool) -> pd.DataFrame:
     ranks = np.bincount(assign[fit.estimate.solution.kept], minlength=len(labels) + 1).cumsum()
     table = _steps(fit.nobs - ranks, deviance, fit, by_f, least=0).set_axis(["NULL", *labels])
     return table.iloc[:, [2, 3, 0, 1, *range(4, table.shape[1])]]
-
-
-def _terms_of_lm(fit: LinearFit) -> pd.DataFrame:
-    from scipy.special import fdtrc
-
-    solution, labels = fit.estimate.solution, fit.frame.formula.term_labels()
-    terms = fit.frame.design.assign[solution.kept]
-    present = np.unique(terms[terms > 0])
-    df = np.append(np.bincount(terms)[present], fit.df_residual)
-    squares = np.append(np.bincount(terms, solution.effects**2)[present], fit.deviance)
-    with np.errstate(all="ignore"):
-        means = squares / df
-        ratio = np.append(means[:-1] / means[-1], np.nan)
-    table = {"Df": df, "Sum Sq": squares, "Mean Sq": means, "F value": ratio}
-    table["Pr(>F)"] = fdtrc(df, fit.df_residual, ratio)
-    return pd.DataFrame(table, [*(labels[term - 1] for term in present), "Residuals"])

@@ -165,9 +165,9 @@ class LinearFit(RowScoresModel):
         leverage = variances if weights is None else variances * weights
         return self._by_row(np.where(leverage > 1 - 1e-14, 1, leverage))
 
-    def rstandard(self) -> pd.Series:
-        """Deviance residuals, each divided by its standard error."""
-        return self._studentized("deviance")
+    def rstandard(self, type: str = "deviance") -> pd.Series:
+        """Residuals of `type` "deviance" or "pearson", each divided by its standard error."""
+        return self._studentized(choice("type", type, ("deviance", "pearson")))
 
     def cooks_distance(self) -> pd.Series:
         """How far each row moves the coefficients."""
