@@ -28,7 +28,10 @@ FOLDS = {
     "labels": {"K": None, "folds": np.arange(N) % 3},
     "splits": {"K": None, "folds": [(range(0, N, 2), range(1, N // 2, 2))]},
     "splitter": {"K": None, "folds": ShuffleSplit(2, test_size=0.3, random_state=0)},
-    "rolling": {"K": None, "folds": rolling_origin(40, horizon=8, step=12, window=35, time=np.arange(N))},
+    "rolling": {
+        "K": None,
+        "folds": rolling_origin(40, horizon=8, step=12, window=35, time=np.arange(N)),
+    },
 }
 RESPONSES = ["y", "positive", "share", "count"]
 
