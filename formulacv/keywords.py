@@ -23,12 +23,13 @@ _OTHER_NAMES = {
     "level": ("conf", "alpha"),
     "newdata": ("data", "newx", "exog"),
     "s": ("lambda_",),
-    "type": ("cov_type", "robust"),
+    "type": ("cov_type", "robust", "se_type"),
     "folds": ("foldid",),
     "seed": ("random_state",),
     "n_jobs": ("parallel", "ncpus"),
     "cost": ("scoring",),
-    "cluster": ("clustid",),
+    "cluster": ("clustid", "clusters"),
+    "vcov": ("se",),
     "hypothesis": ("param",),
     "omit": ("coef_omit",),
     "digits": ("fmt",),
@@ -42,7 +43,7 @@ _ELSEWHERE = {
     **{
         (fitter, name): "Robust errors come after the fit: summary(fit, type='HC1', cluster=...)."
         for fitter in ("lm", "glm")
-        for name in ("cluster", "robust", "cov_type", "vcov")
+        for name in ("cluster", "robust", "cov_type", "vcov", "se_type", "clusters")
     },
     **{
         ("cv_glm", name): f"cv_glm draws R's own folds; use cv(fit, {name}=...)."
@@ -52,6 +53,12 @@ _ELSEWHERE = {
         ("control", name): "Its quantiles need saddlepoints; use imp_quantile after tilt_boot."
         for name in ("alpha", "distn")
     },
+    ("modelsummary", "column_labels"): "Pass the fits as a dict, whose keys head the columns.",
+    **{
+        ("modelsummary", name): "Drop rows from the table's to_frame()."
+        for name in ("gof_omit", "gof_map", "omit_stat", "keep_stat")
+    },
+    ("summary", "dispersion"): "Write vcov=dispersion * vcov(fit), or fit a quasi family.",
     ("modelsummary", "se"): "Write vcov=, with a covariance or the name of one for each fit.",
     **{
         ("modelsummary", name): "The table has to_markdown(), to_latex() and to_html()."

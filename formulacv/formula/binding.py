@@ -28,6 +28,7 @@ from formulacv.formula.values import (
     label,
     text_factor,
 )
+from formulacv.keywords import signature_of
 from formulacv.times import holds_dates
 from formulacv.user_data import is_polars
 
@@ -36,6 +37,16 @@ _MANY_COLUMNS = 16
 # Functions of a fitted model that give a value for each row, and the method for each.
 _OF_FITS = {name: name for name in ("fitted", "residuals", "predict", "hatvalues", "rstandard")}
 _OF_FITS |= {"resid": "residuals", "fitted.values": "fitted"}
+_FIELDS_OF_FITS = ("residuals", "resid", "res", "fitted.values", "fitted", "fitted_values")
+
+
+def _field(fit: Any, name: str) -> object:
+    """The method behind R's fit$name. A glm's $residuals are its working residuals."""
+    if name.startswith("fitted"):
+        return getattr(fit, "fitted", None)
+    method = getattr(fit, "residuals", None)
+    has_kinds = callable(method) and "type" in signature_of(method).parameters
+    return partial(fit.residuals, type="working") if has_kinds else method
 
 
 class Binder:
@@ -88,6 +99,8 @@ class Binder:
             return Constant(functions.CONSTANTS[node.value])
         if node.kind == "group":
             return self._bind(node.children[0], setting, any_text)
+        if node.kind in ("call", "member") and (of_fit := self._of_fit(node)) is not None:
+            return of_fit
         if node.kind in ("name", "member"):
             expression = self._name(node, setting)
             column = self.columns[expression.name] if isinstance(expression, Column) else None
@@ -161,12 +174,20 @@ class Binder:
         return table.get(column, MISSING) if isinstance(table, dict) else MISSING
 
     def _of_fit(self, node: Node) -> Expression | None:
-        """A call such as resid(fit), which gives a column."""
-        if node.value not in _OF_FITS or [child.kind for child in node.children] != ["name"]:
+        """A call such as resid(fit), or a field such as fit$residuals, which gives a column."""
+        is_field = node.kind == "member"
+        known = _FIELDS_OF_FITS if is_field else _OF_FITS
+        if node.value not in known or [child.kind for child in node.children] != ["name"]:
             return None
         name, values = node.children[0].value, self._scope.frozen.get(node.text, MISSING)
         fit = self._scope.get(name) if self._scope.is_fresh(name) else None
-        if callable(method := getattr(fit, _OF_FITS[node.value], None)):
+        method = _field(fit, node.value) if is_field else getattr(fit, _OF_FITS[node.value], None)
+        if is_field:  # a frame may have such a column, so remember which of the two it was
+            mark = f"{node.text} of a fit"
+            if not callable(method) and (fit is not None or mark not in self._scope.frozen):
+                return None
+            self.frozen[mark] = True
+        if callable(method):
             values, index = method(), self._source.index
             # The rows that the other fit left out are incomplete here too.
             labelled = isinstance(values, pd.Series) and values.index.is_unique and index.is_unique
@@ -236,8 +257,6 @@ class Binder:
                 hints.refuse_unknown_levels(compared.name, as_factor(column), names)
 
     def _call(self, node: Node, setting: bool | None) -> Expression:
-        if (column := self._of_fit(node)) is not None:
-            return column
         function, node = self._functions.find(node)
         if function.is_users:
             return self._users_call(function, node)

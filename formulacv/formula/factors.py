@@ -146,32 +146,80 @@ class CutFactor(Cut):
 
 
 class Indicators:
-    """fixest's `i`: a dummy for each level of x but `ref`, each times `var` if that is given.
+    """fixest's `i`: a dummy for each level of x, times `var` if that is numbers.
 
-    With neither, the first level is the reference. `labels` spells x and `var`, for the names.
+    If `var` is a factor, or is `crossed` as one, each pair of levels that occurs has a dummy. `ref`
+    leaves levels of x out and `keep` lists those to use; `ref2` and `keep2` do so for `var`. With
+    none of these, nor numbers, the first dummy is the reference. `labels` spells x and `var`.
     """
 
     stability = Stability.LEARNED
 
     def __init__(
-        self, x: Value, var: Value | None = None, ref: Value | None = None, *, labels: list[str]
+        self,
+        x: Value,
+        var: Value | None = None,
+        ref: Value | None = None,
+        keep: Value | None = None,
+        *,
+        ref2: Value | None = None,
+        keep2: Value | None = None,
+        crossed: Setting = False,
+        labels: list[str],
     ) -> None:
-        if isinstance(var, Factor):
-            raise Unusable("its second argument must be numbers. For two factors, write a:b")
-        self._seen = tuple(map(label, as_factor(x).used_levels()))
-        left_out = self._seen[: var is None] if ref is None else tuple(map(label, items(ref)))
-        if strays := set(left_out) - set(self._seen):
-            raise Unusable(f"ref={min(strays)} is not one of the levels, {list(self._seen[:8])}")
-        self._kept = np.flatnonzero([level not in left_out for level in self._seen])
-        if too_large(len(array_of(x)), len(self._kept)):
+        self._is_crossed = var is not None and (isinstance(var, Factor) or flag(crossed, "crossed"))
+        if not self._is_crossed and (ref2 is not None or keep2 is not None):
+            raise Unusable("ref2= and keep2= need a second factor, as in i(year, i.group)")
+        factors = self._factors(x, var)
+        self._levels = [tuple(map(label, factor.used_levels())) for factor in factors]
+        cells = self._cells(factors)
+        self._seen = np.unique(cells[cells >= 0])
+        places = np.unravel_index(self._seen, list(map(len, self._levels)))
+        is_kept = np.ones(len(self._seen), dtype=bool)
+        for levels, place, choices in zip(self._levels, places, [(ref, keep), (ref2, keep2)]):
+            is_kept &= _chosen(levels, *choices)[place]
+        if all(each is None for each in (ref, keep, ref2, keep2)):
+            is_kept[:1] = var is not None and not self._is_crossed
+        self._kept = self._seen[is_kept]
+        if too_large(len(cells), len(self._kept)):
             raise Unusable(f"it has {len(self._kept):,} levels. Absorb them, after a bar in feols")
-        self._names = [":".join([f"{labels[0]}::{self._seen[k]}", *labels[1:]]) for k in self._kept]
+        parts = [
+            [f"{name}::{levels[k]}" for k in place[is_kept]]
+            for name, levels, place in zip(labels, self._levels, places)
+        ]
+        self._names = [":".join([*cell, *labels[len(parts) :]]) for cell in zip(*parts)]
+
+    def _factors(self, x: Value, var: Value | None) -> list[Factor]:
+        return [as_factor(x), *([as_factor(var)] if var is not None and self._is_crossed else [])]
+
+    def _cells(self, factors: list[Factor]) -> np.ndarray:
+        """A number for each row's level or pair of levels; -1 if it lacks one."""
+        cells = np.zeros(len(factors[0].values), dtype=np.intp)
+        for factor, levels in zip(factors, self._levels):
+            codes = factor.codes_in(levels, absent=-2)
+            if (codes == -2).any():
+                level = factor.labels[factor.values[codes.argmin()]]
+                raise Unusable(f"the level {level!r} is not among the training rows")
+            cells = np.where((cells < 0) | (codes < 0), -1, cells * len(levels) + codes)
+        return cells
 
     def __call__(self, x: Value, var: Value | None = None) -> Matrix:
-        factor = as_factor(x)
-        codes = factor.codes_in(self._seen, absent=-2)
-        if (codes == -2).any():
-            level = factor.labels[factor.values[codes.argmin()]]
-            raise Unusable(f"the level {level!r} is not among the training rows")
-        columns = np.where(codes[:, None] < 0, np.nan, codes[:, None] == self._kept)
-        return Matrix(columns if var is None else columns * vector(var)[:, None], self._names, True)
+        cells = self._cells(factors := self._factors(x, var))
+        if self._is_crossed and (is_new := (cells >= 0) & ~np.isin(cells, self._seen)).any():
+            pair = tuple(factor.labels[factor.values[is_new.argmax()]] for factor in factors)
+            raise Unusable(f"the pair of levels {pair} is not among the training rows")
+        columns = np.where(cells[:, None] < 0, np.nan, cells[:, None] == self._kept)
+        if var is not None and not self._is_crossed:
+            columns *= vector(var)[:, None]
+        return Matrix(columns, self._names, True)
+
+
+def _chosen(levels: tuple[str, ...], ref: Value | None, keep: Value | None) -> np.ndarray:
+    """Marks the levels that are in `keep`, if it is given, and not in `ref`."""
+    left_out = set() if ref is None else set(map(label, items(ref)))
+    if strays := left_out - set(levels):
+        raise Unusable(f"ref={min(strays)} is not one of the levels, {list(levels[:8])}")
+    wanted = set(levels if keep is None else map(label, items(keep)))
+    if keep is not None and wanted.isdisjoint(levels):
+        raise Unusable(f"keep= has none of the levels, {list(levels[:8])}")
+    return np.array([level in wanted and level not in left_out for level in levels], dtype=bool)

@@ -18,6 +18,9 @@ _NUMPY = "the module numpy"  # what is frozen for another name of it, since modu
 _ADVICE = {
     "shift": " For a lag, write L(x, 1).",
     "diff": " For a difference, write d(x).",
+    "trend": " For a trend, number the rows, as in data.assign(t=range(1, len(data) + 1)).",
+    "season": " For seasons, write factor(quarter) or factor(month).",
+    "as_factor": " Write factor(x). pandas' read_stata has already put the labels in.",
     "l": f" For a lag in one series, write L(x, 1). {NAMING_A_PANEL}",
     **dict.fromkeys(["s", "lo"], " Only gam fits smooths. Use it, or write ns(x, df) here."),
 }
@@ -51,7 +54,7 @@ class FunctionFinder:
                 stateful = isinstance(theirs.function, type)
                 return Function("stateful" if stateful else "opaque", theirs), node
             if name == "i":
-                return functions.INDICATORS, node
+                return functions.INDICATORS, self._without_factor_prefix(node)
             if name in lags.FUNCTIONS or name in lags.IN_PANELS and self._source.panel:
                 return (lags.FUNCTIONS | lags.IN_PANELS)[name], node
             if name not in known and owner and attribute in (*functions.METHODS, "astype"):
@@ -66,6 +69,16 @@ class FunctionFinder:
         place = node._replace(end=node.start + len(node.value)) if node.kind == "call" else node
         message = f"no function named {node.value!r} is available here.{hint}"
         raise FormulaError(pointing(message, self._text, place))
+
+    def _without_factor_prefix(self, call: Node) -> Node:
+        """fixest's ``i(x, i.year)``, as ``i(x, year, crossed = TRUE)``."""
+        for position, child in enumerate(call.children[1:], 1):
+            is_marked = child.kind == "name" and child.value.startswith("i.")
+            if is_marked and child.value not in self._source:
+                children = [*call.children, child._replace(kind="literal", value="TRUE")]
+                children[position] = child._replace(value=child.value[2:], text=child.text[2:])
+                return call._replace(children=tuple(children), keywords=(*call.keywords, "crossed"))
+        return call
 
     def _is_numpy(self, name: str, owner: str) -> bool:
         fresh = self._scope.is_fresh(owner) and owner not in self._source

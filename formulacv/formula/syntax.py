@@ -253,7 +253,8 @@ class _Parser:
         if table.kind != "name" or self._next.kind not in wanted:
             raise self._error(
                 "a formula can pick a frame's column by name, as in Auto$mpg, but cannot index. "
-                "Choose rows with subset=, or make the piece a variable first.",
+                "Choose rows with subset=, or make the piece a variable first. For a slope in each "
+                "group, fixest's g[x], write x:factor(g) among the regressors.",
                 sign,
             )
         column = self._take()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,9 @@ from formulacv.inference.covariance import Parm, Vcov, critical_value, positions
 from formulacv.inference.parametric import ParametricModel, as_parametric
 from formulacv.inference.summary import Summary
 from formulacv.results import interval_names
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -41,6 +44,15 @@ class CoefficientTests(Summary):
         estimates, errors = chosen.to_numpy().T[:, :, None]
         limits = estimates + critical_value(self.df, share("level", level)) * errors * [-1, 1]
         return pd.DataFrame(limits, chosen.index, interval_names(level))
+
+    def plot(self, parm: Parm = None, level: float = 0.95, ax: Axes | None = None) -> Axes:
+        """Draw the coefficients `parm` with their intervals, as fixest's ``coefplot`` does."""
+        from formulacv.plots.effects import effects
+
+        limits, chosen = self.confint(parm, level), positions_of(parm, list(self._tests.index))
+        ax = effects(ax, list(limits.index), self.estimate.to_numpy()[chosen], limits.to_numpy())
+        ax.set_xlabel("Estimate")
+        return ax
 
 
 @taking_options

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from pandas.api.types import is_list_like
 
 from formulacv.arguments import choice, number, shown, whole_number
+from formulacv.core.model import Model
 from formulacv.errors import ArgumentError, ArgumentTypeError, listing
 from formulacv.formula.limits import within_memory
 from formulacv.keywords import Parameters, Returned, explained, signature_of, unknown_argument
@@ -105,6 +106,11 @@ def given_covariance(
             raise ArgumentError(f"vcov= is a ready matrix, so leave out {min(options)}=.")
         raise UnusedOption(min(options))
     given = vcov(fit, **options) if callable(vcov) else vcov
+    if isinstance(given, Model) and given is not fit:
+        raise ArgumentTypeError(
+            f"vcov= was given another fitted model, {given.formula}. Give it a covariance; to test "
+            "one model against another, use waldtest."
+        )
     if callable(method := getattr(given, "vcov", None)):
         return method(), "bootstrap" if hasattr(given, "t0") else "as given", 0
     # Our functions say what they made. A matrix may since have been scaled, but not declustered.

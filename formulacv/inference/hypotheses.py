@@ -174,7 +174,7 @@ def waldtest(
     if len(others) > 1 and not (vcov is None or callable(vcov)):
         raise ArgumentError("each model has its own covariance, so vcov= must be a function.")
     for other in others:
-        fits.append(_next_model(fits[-1], other))
+        fits.append(next_model(fits[-1], other))
     pairs = [_nested(first, second) for first, second in pairwise(fits)] or [(fit, _slopes(fit))]
     outcomes, changes, notes = [], [], []
     for before, (larger, extra) in zip(fits, pairs):
@@ -195,13 +195,14 @@ def _slopes(fit: ParametricModel) -> np.ndarray:
     """Marks the estimates that a model of just the intercept lacks."""
     names = fit.coefficients.index[fit.estimated]
     if not set(names) <= set(fit.frame.design.names):
-        return _nested(fit, _next_model(fit, ". ~ 1"))[1]
+        return _nested(fit, next_model(fit, ". ~ 1"))[1]
     if not (is_slope := np.asarray(names != "(Intercept)")).any():
         raise ArgumentError(f"{fit.formula} has no slopes to test. Add a term.")
     return is_slope
 
 
-def _next_model(fit: ParametricModel, other: OtherModel) -> ParametricModel:
+def next_model(fit: ParametricModel, other: OtherModel) -> ParametricModel:
+    """The model that `other` stands for, which follows `fit` in a chain of tests."""
     if isinstance(other, ParametricModel):
         _refuse_other_data(fit, other)
         return other
@@ -227,8 +228,8 @@ def _terms(fit: ParametricModel, wanted: object) -> list[str]:
     picks = list(wanted) if isinstance(wanted, (list, tuple, range, np.ndarray)) else [wanted]
     if not picks or not all(isinstance(pick, (str, Integral)) for pick in picks):
         raise ArgumentTypeError(
-            "waldtest compares a fit with another fit, a formula such as '. ~ . - x', or terms to "
-            f"drop, not {shown(wanted)}. A covariance goes in vcov=."
+            "a fit is compared with another fit, a formula such as '. ~ . - x', or terms to "
+            f"drop, not {shown(wanted)}. waldtest takes a covariance as vcov=."
         )
     return [
         choice("a term", spellings.get(tight(pick), pick), labels)

@@ -57,7 +57,7 @@ class SignificanceTest(Result):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class WaldTest(SignificanceTest):
-    """The result of `linearHypothesis` or `waldtest`. Index it by a column, as in ``result["F"]``.
+    """The result of `linearHypothesis`, `waldtest` or `lrtest`. Index it by a column's name.
 
     Attributes
     ----------

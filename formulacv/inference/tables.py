@@ -121,6 +121,8 @@ def modelsummary(
                         (0.00026)      (0.00023)
     ...
     """
+    if isinstance(vcov, ParametricModel):
+        raise ArgumentTypeError("put the fits in a list, as in modelsummary([first, second]).")
     marks, digits = _read_stars(stars), whole_number("digits", digits, 0, 15)
     level = share("conf_level", conf_level)
     if statistic is not None:

@@ -12,6 +12,9 @@ import pandas as pd
 from formulacv.arguments import choice
 from formulacv.core.model import Model
 from formulacv.errors import ArgumentError, ArgumentTypeError
+from formulacv.inference.hypotheses import OtherModel, next_model
+from formulacv.inference.parametric import ParametricModel, as_parametric
+from formulacv.inference.significance import WaldTest
 from formulacv.inference.summary import STAR_KEY, starred
 from formulacv.keywords import explained
 from formulacv.models.linear.fit import LinearFit
@@ -92,6 +95,39 @@ def anova(*fits: Model, test: str | bool | None = None) -> Anova:
     return _of_linear_models(linear, test)
 
 
+@explained
+def lrtest(fit: ParametricModel, *others: OtherModel) -> WaldTest:
+    """Test each of some nested models against the next by their likelihoods, as lmtest does.
+
+    Parameters
+    ----------
+    fit : model with a likelihood
+    *others : fit, str, int or list
+        As in `waldtest`. With none, the fit is tested against its intercept and any offset.
+
+    Returns
+    -------
+    A test with `statistic`, `df`, `p_value` and `table`
+
+    Examples
+    --------
+    >>> test = lrtest(glm("inlf ~ educ + kidslt6", load_data("Mroz"), "binomial"), "kidslt6")
+    >>> round(test.statistic, 2), test.df
+    (46.87, 1)
+    """
+    fits = [as_parametric(fit, "lrtest")]
+    # R's own ". ~ 1" would drop an offset too, and the models would not be nested.
+    without_terms = " - ".join([". ~ . + 1", *fit.frame.formula.term_labels()])
+    for other in others or [without_terms]:
+        fits.append(other if isinstance(other, ParametricModel) else next_model(fits[-1], other))
+    table = _likelihood_ratios(fits).rename(columns={"Pr(>Chi)": "Pr(>Chisq)"})
+    gained, statistic, p_value = table.iloc[-1, -3:].tolist()
+    if not gained:
+        raise ArgumentError("the models have as many parameters, so neither is nested. Use AIC.")
+    heading: Report = ["Likelihood-ratio tests", *_listed(fits)]
+    return WaldTest(statistic, int(abs(gained)), p_value, "Chisq", heading, table)
+
+
 def _listed(fits: Sequence[Model]) -> list[str]:
     return [f"Model {k + 1}: {fit.formula}" for k, fit in enumerate(fits)]
 
@@ -100,7 +136,7 @@ def _likelihood_ratios(fits: Sequence[Model]) -> pd.DataFrame:
     from scipy.special import chdtrc
 
     _check_comparable(fits)
-    if not all(fit.has_true_likelihood for fit in fits):
+    if not all(fit.has_true_likelihood and not np.isnan(fit.logLik()) for fit in fits):
         raise ArgumentTypeError(
             f"{fits[0].description} has no likelihood ratio with a chi-squared law. Use compare."
         )

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from formulacv.arguments import shown
-from formulacv.errors import ArgumentError, ArgumentTypeError, warn
+from formulacv.arguments import choice, shown
+from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, warn
 from formulacv.formula.absorbing import key_names
 from formulacv.formula.building import panel_frame
 from formulacv.formula.source import Source
@@ -147,3 +147,51 @@ def pFtest(first: PanelModel, second: PanelModel) -> SignificanceTest:
     statistic = (second.deviance / first.deviance - 1) * df[1] / df[0]
     heading = f"F test for the effects: {first.formula}"
     return SignificanceTest(statistic, df, upper_tail(statistic, df), "F", [heading])
+
+
+@explained
+def plmtest(fit: PanelModel, effect: str = "individual", type: str = "honda") -> SignificanceTest:
+    """Lagrange's multiplier test that a panel has no effects, from its pooled residuals.
+
+    Parameters
+    ----------
+    fit : PanelModel
+        Of any kind, without weights or instruments. Its formula is fitted again, pooled.
+    effect : {"individual", "time", "twoways"}
+    type : {"honda", "bp"}
+        Honda's one-sided normal test, or Breusch and Pagan's chi-squared test.
+
+    Returns
+    -------
+    SignificanceTest
+        A small p-value speaks against pooling.
+
+    Examples
+    --------
+    >>> fit = plm("invest ~ value + capital", load_data("Grunfeld"), index=["firm", "year"])
+    >>> round(plmtest(fit, type="bp").statistic, 2)
+    874.75
+    """
+    from scipy.special import ndtr
+
+    if not isinstance(fit, PanelModel):
+        raise ArgumentTypeError(f"plmtest takes a fit by plm, not {shown(fit)}.")
+    recipe, kind = PanelRecipe.read("pooling", effect), choice("type", type, ("honda", "bp"))
+    frame = fit.frame
+    if fit.is_instrumented or frame.weights is not None:
+        raise ArgumentError("plmtest takes a fit without weights or instruments.")
+    assert frame.source.panel is not None
+    errors, scores = transform_and_fit(frame, recipe).residuals().to_numpy(), []
+    for grouping in recipe.groupings(frame.source.panel):
+        codes = frame.group_codes(grouping)
+        if not (pairs := np.sum(np.bincount(codes) ** 2) - frame.n):
+            raise DataError(f"no two rows share a {grouping.name}, so it has no effect to test.")
+        # With no effects, the products of two errors of one group have mean zero.
+        products = np.sum(np.bincount(codes, errors) ** 2) / (errors @ errors) - 1
+        scores.append(float(frame.n * products / np.sqrt(2 * pairs)))
+    heading = f"Lagrange multiplier test for {effect} effects: {fit.formula}"
+    if kind == "honda":
+        z = sum(scores) / len(scores) ** 0.5
+        return SignificanceTest(z, None, float(ndtr(-z)), "normal", [heading])
+    statistic, df = sum(score**2 for score in scores), len(scores)
+    return SignificanceTest(statistic, df, upper_tail(statistic, df), "chisq", [heading])
