@@ -15,7 +15,6 @@ from formulacv.formula.values import (
     Setting,
     Unusable,
     Value,
-    array_of,
     as_factor,
     count,
     flag,

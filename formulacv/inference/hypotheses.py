@@ -229,7 +229,7 @@ def _terms(fit: ParametricModel, wanted: object) -> list[str]:
     if not picks or not all(isinstance(pick, (str, Integral)) for pick in picks):
         raise ArgumentTypeError(
             "a fit is compared with another fit, a formula such as '. ~ . - x', or terms to "
-            f"drop, not {shown(wanted)}. waldtest takes a covariance as vcov=."
+            f"drop, not {shown(wanted)}. In waldtest, a covariance goes in vcov=."
         )
     return [
         choice("a term", spellings.get(tight(pick), pick), labels)
