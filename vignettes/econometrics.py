@@ -11,26 +11,14 @@
 #
 # **Which standard error should you report?** The usual one assumes independent errors with a
 # common variance, and economic data seldom oblige. One principle covers every repair on this page:
-# *resample, or hold out, in the way that the data were drawn*.
+# *resample in the way that the data were drawn*.
 
 # %%
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from formulacv import (
-    boot_glm,
-    coef,
-    compare,
-    confint,
-    glm,
-    lm,
-    load_data,
-    predict,
-    rolling_origin,
-    tsboot,
-    vcov,
-)
+from formulacv import avg_slopes, boot_fit, confint, glm, lm, load_data, tsboot, vcov
 
 
 def se(fit, term, **options):
@@ -61,11 +49,11 @@ plt.show()  # The size of the residuals changes with the fitted value
 # %%
 unequal = {
     "classical formula": se(houses, "rm"),
-    "residual bootstrap": boot_glm(houses, R=1999, method="residual", seed=1).se["rm"],
+    "residual bootstrap": boot_fit(houses, R=1999, method="residual", seed=1).se["rm"],
     "robust formula, HC0": se(houses, "rm", type="HC0"),
     "robust formula, HC3": se(houses, "rm", type="HC3"),
-    "wild bootstrap": boot_glm(houses, R=1999, method="wild", seed=1).se["rm"],
-    "pairs bootstrap": boot_glm(houses, R=1999, method="pairs", seed=1).se["rm"],
+    "wild bootstrap": boot_fit(houses, R=1999, method="wild", seed=1).se["rm"],
+    "pairs bootstrap": boot_fit(houses, R=1999, method="pairs", seed=1).se["rm"],
 }
 print("\nStandard error of the coefficient on rooms")
 print(pd.Series(unequal).round(2).to_string())
@@ -84,8 +72,8 @@ print(pd.Series(unequal).round(2).to_string())
 # %%
 Auto = load_data("Auto")
 trend = lm("mpg ~ weight + year", Auto)
-by_year = boot_glm(trend, R=1999, cluster="year", seed=1)
-wild_by_year = boot_glm(trend, R=1999, method="wild", wild="webb", cluster="year", seed=1)
+by_year = boot_fit(trend, R=1999, cluster="year", seed=1)
+wild_by_year = boot_fit(trend, R=1999, method="wild", wild="webb", cluster="year", seed=1)
 clustered = {
     "classical formula": se(trend, "year"),
     "robust formula": se(trend, "year", type="HC1"),
@@ -133,65 +121,29 @@ print(blocks.round(4))
 # ## Marginal effects
 #
 # A logit's coefficients are in log-odds. Readers want the change in *probability*, averaged over
-# the people in the sample. That is a nonlinear function of the coefficients and the data, and
-# `statistic=` bootstraps any such function of a fit. Who has health insurance?
+# the people in the sample. `avg_slopes` gives it, with errors from the delta method, and
+# `statistic=` bootstraps it or any other function of a fit. Who has health insurance?
 
 # %%
 Wage = load_data("Wage")
-insured = glm('I(health_ins == "1. Yes") ~ age + logwage + jobclass', Wage, family="binomial")
-
-
-def chance(fit, **changes):
-    return predict(fit, fit.data.assign(**changes), type="response")
-
-
-def marginal_effects(fit):
-    p = chance(fit)
-    p0, p1 = chance(fit, jobclass="1. Industrial"), chance(fit, jobclass="2. Information")
-    slopes = coef(fit) * np.mean(p * (1 - p))
-    return {
-        "age, per decade": 10 * slopes["age"],
-        "wage, per 10%": np.log(1.1) * slopes["logwage"],
-        "information, not industry": np.mean(p1 - p0),
-    }
-
-
-effects = boot_glm(insured, R=399, statistic=marginal_effects, seed=1)
-points = 100 * effects.confint(type="perc").assign(effect=effects.t0, SE=effects.se)
+insured = glm('I(health_ins == "1. Yes") ~ poly(age, 2) + logwage + jobclass', Wage, "binomial")
+slopes = avg_slopes(insured)
+resampled = boot_fit(insured, R=399, statistic=avg_slopes, seed=1)
+points = 100 * pd.DataFrame(
+    {"effect": slopes.estimate, "delta method SE": slopes.se, "bootstrap SE": resampled.se}
+)
 print("\nAverage marginal effects, in percentage points")
-print(points.iloc[:, [2, 3, 0, 1]].round(1))
+print(points.round(2))
 
 # %% [markdown]
-# For a continuous predictor the effect is the slope $\beta p(1-p)$, averaged over workers.
-# For a category it is the difference between two average predictions. All three intervals exclude
-# zero. They describe associations: no resampling scheme makes an effect causal.
+# Age has one effect, though it has two coefficients: its slope, averaged over the workers. For a
+# category, the effect is the difference between two average predictions. The two standard errors
+# agree for age and job. For the wage the bootstrap's is larger; unlike the other, it does not
+# assume that the logit has the right shape. The effects describe associations: no resampling scheme
+# makes one causal.
 #
-# ## Cross-validating a forecast
-#
-# Random folds let a model train on the future, and on the days either side of the one it predicts.
-# `rolling_origin` trains on the past alone, forecasts the next stretch, and moves on. Here we
-# forecast the log of volatility from its last value, or from a flexible trend in time.
-
-# %%
-days = NYSE.assign(day=np.arange(len(NYSE)), lag=NYSE.log_volatility.shift(1))
-forecasts = {
-    "mean": "log_volatility ~ 1",
-    "trend": "log_volatility ~ ns(day, 30)",
-    "last value": "log_volatility ~ lag",
-}
-rolling = compare(forecasts, days, folds=rolling_origin(initial=3051, horizon=250, step=250))
-shuffled = compare(forecasts, days, K=10, seed=1)
-rolling.results["mean"].plot(kind="folds")
-plt.show()  # Each forecast trains on the days before it
-scores = pd.DataFrame({"random folds": shuffled.error, "rolling origin": rolling.error})
-print("\nMean squared error")
-print(scores.round(3))
-
-# %% [markdown]
-# Random folds say that the trend is far better than the mean. They only ask it to fill gaps between
-# days it has seen. Asked to forecast, it is worse than the mean. The lag model, which predicts one
-# day ahead, does well under both schemes. (Compare within a column: the rolling origin scores only
-# the later half of the days.)
+# Three more pages go on from here: [instruments](instruments.md), [difference in differences with
+# few clusters](few_clusters.md) and [forecasting](forecasting.md).
 #
 # ## Exercises
 #
@@ -199,6 +151,6 @@ print(scores.round(3))
 #    trusted, whatever the method?
 # 2. Repeat the block table for the daily return, `DJ_return`, and for its absolute value. Which has
 #    the longer memory?
-# 3. Refit the insurance model with `link="probit"`, and use differences of predictions for all
-#    three effects. Which change more, the coefficients or the effects?
-# 4. Give `rolling_origin` a `window` of 500 days. Does forgetting the distant past help?
+# 3. Refit the insurance model with `link="probit"`. Which change more, the coefficients or the
+#    effects?
+# 4. Ask for the slope of age with `at={"age": [25, 60]}`. What did its average hide?
