@@ -1,6 +1,9 @@
 """What problem sets in econometrics write, beside R's answers."""
 
+import doctest
 import pickle
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -131,3 +134,21 @@ def test_the_plot_of_coefficients_shows_their_intervals():
 def test_rs_other_spellings_get_their_remedy(call, remedy):
     with pytest.raises(fc.FormulaCVError, match=remedy):
         call()
+
+
+@pytest.mark.filterwarnings("ignore:adfuller currently returns")
+def test_the_porting_pages_statsmodels_recipes_give_rs_numbers():
+    page = (Path(__file__).parents[1] / "docs" / "porting-econometrics.md").read_text("utf-8")
+    v = {}
+    for example in doctest.DocTestParser().get_examples(re.sub(r"```\w*", "", page)):
+        exec(example.source, v)
+    assert_equals_r(v["test"][0], R["adf"][0])
+    assert f"{R['adf'][1]:.3f}" in page
+    assert_equals_r(v["arma"].params.iloc[[1, 2, 0]], R["arima"]["coef"], 1e-3)
+    assert_equals_r(v["arma"].bse.iloc[[1, 2, 0]], R["arima"]["se"], 5e-3)
+    system, theirs = v["system"], R["var"]
+    assert_equals_r(np.roll(system.params["unemp"], -1), theirs["coef"])
+    assert_equals_r(system.test_causality("unemp", "tbilrate").test_statistic, theirs["granger"])
+    assert_equals_r(system.irf(4).orth_irfs[:, 0, 1], theirs["irf"])
+    assert_equals_r(np.c_[v["tobit"].params, v["tobit"].bse], R["tobit"]["table"], 1e-5)
+    assert_equals_r(v["tobit"].llf, R["tobit"]["logLik"])
