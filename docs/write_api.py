@@ -30,6 +30,7 @@ TOPICS = {
     "Cross-validation": "cv_glm cv validation_set rolling_origin compare screen estimator",
     "Bootstrap": "boot boot_fit boot_glm boot_test tsboot boot_ci boot_array jackknife empinf "
     "jack_after_boot replicate",
+    "Uncertainty": "boot_error dm_test dml",
     "Selection and shrinkage": "regsubsets step glmnet cv_glmnet pcr plsr RMSEP MSEP R2 explvar "
     "validationplot",
 }
@@ -57,6 +58,7 @@ INTERNAL_MEMBERS = [
     "errors",
     "estimated",
     "estimates",
+    "forecast_differences",
     "factored_influence",
     "has_additive_errors",
     "has_probabilities",

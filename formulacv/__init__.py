@@ -1,6 +1,7 @@
 """Cross-validation, the bootstrap and model selection from R formulas, with R's numbers."""
 
 from formulacv.bootstrap.boot import boot
+from formulacv.bootstrap.boot_error import boot_error
 from formulacv.bootstrap.boot_fit import boot_fit
 from formulacv.bootstrap.boot_glm import boot_glm
 from formulacv.bootstrap.boot_test import boot_test
@@ -89,6 +90,8 @@ from formulacv.rng.stream import set_seed
 from formulacv.validation.compare import compare
 from formulacv.validation.cv import cv
 from formulacv.validation.cv_glm import cv_glm
+from formulacv.validation.dml import dml
+from formulacv.validation.forecast_tests import dm_test
 from formulacv.validation.result import CVResult
 from formulacv.validation.rolling import rolling_origin
 from formulacv.validation.validation_set import validation_set
@@ -121,6 +124,7 @@ __all__ = [
     "boot",
     "boot_array",
     "boot_ci",
+    "boot_error",
     "boot_fit",
     "boot_glm",
     "bptest",
@@ -140,6 +144,8 @@ __all__ = [
     "deltaMethod",
     "dwtest",
     "deviance",
+    "dm_test",
+    "dml",
     "empinf",
     "estimator",
     "explvar",

@@ -15,7 +15,8 @@ LAYERS = [
     {"plots", "rng", "formula", "linalg"},
     {"core"},
     {"inference"},
-    {"validation", "bootstrap"},
+    {"validation"},
+    {"bootstrap"},
     {"models"},
     {"generics"},
 ]

@@ -185,6 +185,13 @@ CALLS = {
     ),
     "boot_glm": lambda d, outside: boot_glm(F, d, 9, cluster=outside.team, seed=1).t,
     "boot_fit": lambda d, outside: boot_fit(rq(F, d, 0.4), 3, strata=outside.k, seed=1).t,
+    "boot_error": lambda d, outside: boot_error(lm(F, d), 9, cluster=outside.team, seed=1).oob,
+    "dml": lambda d, outside: dml(lm("y ~ a", d), lm("b ~ a", d), cluster=outside.team, seed=1).se,
+    "dm_test": lambda d, outside: (
+        dm_test(
+            *(cv(lm(f, complete(d)), folds=rolling_origin(30, time="date")) for f in (F, "y ~ a"))
+        ).statistic
+    ),
     "boot_test": lambda d, outside: boot_test(lm(F, d), "a = 0", outside.team, 19, seed=1).t,
     "modelsummary": lambda d, outside: modelsummary(lm(F, d), "~team").coefficients,
     "boot_ci boot_array empinf": lambda d, outside: [

@@ -136,6 +136,7 @@ def boot_fit(
         fit=fit,
         se_type=se_type,
         _errors=StandardErrors(refits, se_type) if has_errors else None,
+        _selects=statistic is None and fit.selects_columns,
     )
 
 
@@ -195,6 +196,8 @@ def _notes_on(fit: Model) -> list[str]:
     if fit.description != "gaussian":
         is_family = fit.description == str(fit.family)
         notes.append(f"{fit.description} family" if is_family else fit.description)
+    if fit.selects_columns:
+        notes.append("The selection is repeated; intervals after it can cover too seldom")
     if fit.frame.dropped:
         notes.append(f"{fit.frame.dropped:,} incomplete rows left out")
     return notes

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,12 @@ from formulacv.bootstrap.replicates import run_replicates
 from formulacv.bootstrap.result import Bootstrap
 from formulacv.core.diverted_warnings import gathering_all_warnings
 from formulacv.core.model import Model
-from formulacv.errors import ArgumentError, DataError
+from formulacv.errors import ArgumentError, DataError, warn
+from formulacv.inference.covariance import Parm
 from formulacv.results import Report, Result, Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -31,11 +36,55 @@ class ModelBootstrap(Bootstrap):
     se_type: str
     # None where replicates have no standard errors that mean anything.
     _errors: StandardErrors | None
+    # Whether `t` holds coefficients, with 0 for a column that a replicate left out.
+    _selects: bool
 
     @property
     def method(self) -> str:
         """How the replicates were made."""
         return "block" if self.sim == "fixed" else self.sim
+
+    @property
+    def selected(self) -> pd.Series | pd.DataFrame:
+        """The share of resamples that keep each column; for candidates, a column for each."""
+        if not self._selects:
+            raise ArgumentError(
+                "only the coefficients of step, regsubsets, screen, glmnet and cv_glmnet are "
+                "selected. Bootstrap one of those, without statistic=."
+            )
+        with np.errstate(invalid="ignore"):
+            shares = (abs(self.t) > 0).sum(axis=0) / (~np.isnan(self.t)).sum(axis=0)
+        original = self.fit.estimates()
+        if isinstance(original, pd.Series):
+            return pd.Series(shares, original.index, name="selected")
+        return pd.DataFrame(shares.reshape(original.shape), original.index, original.columns)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each statistic: `original`, `bias`, `se` and, after a selection, `selected`."""
+        table = super().to_frame()
+        return table.assign(selected=np.ravel(self.selected)) if self._selects else table
+
+    def confint(
+        self, type: str | None = None, level: float = 0.95, parm: Parm = None
+    ) -> pd.DataFrame:
+        """As for any bootstrap; after a selection, the default is the percentile interval."""
+        if self._selects and self.fit.is_penalised:
+            warn(
+                "these limits show how the penalised estimates vary. Being shrunken, they often "
+                "miss the true coefficients; for one coefficient's interval, use dml."
+            )
+        # The jackknife behind BCa needs a smooth statistic, which a selection is not.
+        return super().confint(
+            "perc" if type is None and self.fit.selects_columns else type, level, parm
+        )
+
+    def plot(self, *arguments: Any, **options: Any) -> "Axes":
+        """As for any bootstrap. After a selection, it draws `selected` unless given an `index`."""
+        if not self._selects or arguments[1:] or options.keys() - {"ax"}:
+            return super().plot(*arguments, **options)
+        from formulacv.plots.selection import selection_shares
+
+        return selection_shares(self.selected, arguments[0] if arguments else options.get("ax"))
 
     @cached_property
     def t_se(self) -> np.ndarray:

@@ -66,6 +66,8 @@ class Model(Result):
     simplest_is_last: ClassVar[bool] = False
     # Whether it keeps only some of the columns offered, so that its standard errors are too small.
     selects_columns: ClassVar[bool] = False
+    # Whether a penalty biases its coefficients, so that no bootstrap interval covers as it says.
+    is_penalised: ClassVar[bool] = False
     # Whether another library fits it, and so should choose its own threads.
     is_foreign: ClassVar[bool] = False
 

@@ -26,6 +26,11 @@ class Plan(ABC):
     """
 
     trains_on_the_rest = False
+    # Whether its rows were dealt at random; and if so, any groups (of each row) that were kept
+    # whole, and any strata (of each row or group) that were spread evenly.
+    is_random = False
+    groups: np.ndarray | None = None
+    strata: np.ndarray | None = None
 
     def __init__(self, n: int, tests: np.ndarray, sizes: np.ndarray, title: str) -> None:
         self.n, self.tests, self.sizes, self.title = n, tests, sizes, title

@@ -156,3 +156,23 @@ def fold_diagram(
     keys = [Patch(color=PALE, label="Training"), Patch(color=BLUE, label="Held out")]
     legend(ax, handles=keys, ncols=2, loc="lower right", bbox_to_anchor=(1, 1))
     return ax
+
+
+def estimates_of_error(ax: Axes | None, table: pd.DataFrame) -> Axes:
+    """Each column against the candidates in the rows or, if there is one row, as bars."""
+    ax = axes_for(ax)
+    if len(table) == 1:
+        ax.barh(table.columns[::-1], table.iloc[0].to_numpy()[::-1], color=BLUE)
+        ax.set_xlabel("Error")
+        return ax
+    places = _positions(ax, table.index)
+    for position, (name, column) in enumerate(table.items()):
+        ax.plot(
+            places,
+            column.to_numpy(),
+            label=name,
+            **line_style(position),
+        )
+    ax.set_ylabel("Error")
+    legend(ax)
+    return ax

@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice
 from formulacv.errors import counted
-from formulacv.results import Report, Result, Table
+from formulacv.results import Report, Result, Table, interval_names
 from formulacv.validation.fold_statistics import first_best, within_one_se
 from formulacv.validation.result import CVResult
 
@@ -96,6 +96,13 @@ class Comparison(Result):
         chosen = {name: (-col if name == "adjr2" else col).idxmin() for name, col in scores.items()}
         return pd.Series(chosen, dtype=object)
 
+    def confint(
+        self, level: float = 0.95, repeats: int | None = None, **options: Any
+    ) -> pd.DataFrame:
+        """An interval for each model's error on new data; see `CVResult.confint`."""
+        limits = [each.confint(level, repeats, **options) for each in self.results.values()]
+        return pd.DataFrame(np.array(limits), self.table.index, interval_names(level))
+
     def summary(self) -> "Comparison":
         """The result itself, whose printout is its summary."""
         return self
@@ -122,6 +129,7 @@ class Comparison(Result):
         if first.single_splits:
             notes.append("se is the standard deviation of a single split's error.")
         notes += dict.fromkeys(note for each in self.results.values() for note in each._notes)
+        notes += [note.replace("The SE", "se") for note in first._warning_on_se]
         key = []
         # Long names would wrap the table, so they move to a key above it.
         if max(len(str(name)) for name in self.results) > _LONGEST_NAME:

@@ -44,7 +44,7 @@ def contestants(
         for item in items
     ]
     names = list(given) if isinstance(given, Mapping) else _names(items, models)
-    models = _on_common_rows(list(map(without_weightless_rows, models)))
+    models = on_common_rows(models)
     for model in models[1:]:
         _check_same_response(models[0], model)
     return dict(zip(names, models))
@@ -62,7 +62,9 @@ def _names(items: list[object], models: list[Model]) -> list[str]:
     return [f"{name} #{k}" if names.count(name) > 1 else name for k, name in enumerate(names)]
 
 
-def _on_common_rows(models: list[Model]) -> list[Model]:
+def on_common_rows(models: list[Model]) -> list[Model]:
+    """Each model, fitted to just the rows that count in all of them."""
+    models = list(map(without_weightless_rows, models))
     frames = [model.frame for model in models]
     for frame in frames[1:]:
         ours, theirs = frames[0].source.index, frame.source.index

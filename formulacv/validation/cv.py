@@ -127,6 +127,8 @@ def cross_validate(
         recipe=model.description,
         _row_count=model.frame.row_count(),
         _notes=forecasts.notes(model, plan),
+        _model=model,
+        _unseen=options.get("unseen", "error"),
         _plan=plan,
         _cost=cost,
         _fold_costs=cost.by_split(model.y[plan.tests], outputs, plan.bounds),

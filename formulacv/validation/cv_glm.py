@@ -72,7 +72,8 @@ def cv_glm(
     gaussian, 392 rows
     Mean squared error  19.2498
     Bias-adjusted       19.2359
-    Standard error      ...
+    SE across folds     1.47532
+    The SE is too small for an interval; use confint().
     """
     given: dict[str, Any] = {
         "model": next((m for m in (formula, fit, glmfit) if m is not None), None)

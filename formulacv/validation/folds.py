@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from formulacv.validation.rolling import RollingOrigin
 from formulacv.validation.splits import PARTED_COPIES, listed_splits, splitter_plan
 
 MOST_REPEATS = 10_000
+_MANY_FOLDS = 20
 # Labels, (train, test) pairs or a rolling origin; a scikit-learn splitter also does.
 Folds: TypeAlias = PerRow | Iterable[tuple[PerRow, PerRow]] | RollingOrigin
 
@@ -59,10 +60,13 @@ def boot_folds(stream: Stream, n: int, K: int) -> Partition:
             "cv() draws exactly K folds."
         )
     if possible < n:
-        return Partition(without_replacement(stream, possible * -(-n // possible), n) % possible)
-    # R draws for leave-one-out too, and the stream must stay in step.
-    stream.skip(partial(without_replacement, n=n, size=n))
-    return LeaveOneOut(n)
+        plan = Partition(without_replacement(stream, possible * -(-n // possible), n) % possible)
+    else:
+        # R draws for leave-one-out too, and the stream must stay in step.
+        stream.skip(partial(without_replacement, n=n, size=n))
+        plan = LeaveOneOut(n)
+    plan.is_random = True
+    return plan
 
 
 def balanced_labels(stream: Stream, n: int, K: int) -> np.ndarray:
@@ -81,6 +85,58 @@ def stratified_labels(stream: Stream, strata: np.ndarray, K: int) -> np.ndarray:
     labels = np.empty(len(strata), dtype=np.intp)
     labels[shuffled[strata[shuffled].argsort(kind="stable")]] = np.arange(len(strata)) % K
     return labels
+
+
+class Dealer(NamedTuple):
+    """Deals so many `units` into folds: rows or, given the `groups` of each row, whole groups."""
+
+    units: int
+    groups: np.ndarray | None
+    strata: np.ndarray | None
+
+    @classmethod
+    def following(cls, frame: ModelFrame, plan: Plan) -> "Dealer":
+        """One that deals as `plan` did. Many folds of the user's own count as groups."""
+        groups = frame.distinct_rows() if plan.groups is None else plan.groups
+        if isinstance(plan, Partition) and not plan.is_random and len(plan) >= _MANY_FOLDS:
+            groups = np.unique(plan.labels, return_inverse=True)[1]
+        elif not plan.is_random:
+            raise ArgumentError(
+                "confint deals its own folds, and cannot tell what these splits of yours respect. "
+                "Cross-validate with K=, and with groups= or strata= if the rows have them."
+            )
+        return cls(frame.n if groups is None else int(groups.max()) + 1, groups, plan.strata)
+
+    def labels(self, stream: Stream, K: int) -> np.ndarray:
+        """Each unit's fold."""
+        if self.units == K:
+            return np.arange(K)
+        if self.strata is None:
+            return balanced_labels(stream, self.units, K)
+        return stratified_labels(stream, self.strata, K)
+
+    def by_row(self, values: np.ndarray) -> np.ndarray:
+        """Give each row its unit's value, along the last axis."""
+        return values if self.groups is None else values[..., self.groups]
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """Sum the rows of each unit, along the second of three axes."""
+        if self.groups is None:
+            return values
+        order = self.groups.argsort(kind="stable")
+        return np.add.reduceat(
+            values[:, order], self.groups[order].searchsorted(range(self.units)), 1
+        )
+
+    def plan(self, stream: Stream, K: int, repeats: int, remark: str = "") -> Plan:
+        def draw() -> Partition:
+            partition = Partition(self.by_row(self.labels(stream, K)))
+            partition.title += remark
+            return partition
+
+        plan = repeated(draw, repeats)
+        plan.is_random, plan.groups, plan.strata = True, self.groups, self.strata
+        return plan
 
 
 def drawn_folds(
@@ -110,19 +166,7 @@ def drawn_folds(
     stratum_of = None if strata is None else _strata(frame, strata, group_of, count, unit)
     if units == count and repeats > 1:
         raise ArgumentError("leave-one-out gives the same folds every time, so leave out repeats=.")
-
-    def draw() -> Partition:
-        if units == count:
-            labels = np.arange(units)
-        elif stratum_of is None:
-            labels = balanced_labels(stream, units, count)
-        else:
-            labels = stratified_labels(stream, stratum_of, count)
-        partition = Partition(labels if group_of is None else labels[group_of])
-        partition.title += title
-        return partition
-
-    return repeated(draw, repeats)
+    return Dealer(units, group_of, stratum_of).plan(stream, count, repeats, title)
 
 
 def _refuse_parting_copies(frame: ModelFrame, labels: np.ndarray) -> None:

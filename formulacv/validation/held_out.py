@@ -204,6 +204,11 @@ def _predict_tests(
     model: Model, coefficients: np.ndarray, tests: np.ndarray, bounds: np.ndarray
 ) -> np.ndarray:
     x, (splits, width, candidates) = model.frame.matrix, coefficients.shape
+    if splits > _FEW_ROWS and 8 * len(tests) >= splits * len(x) and len(tests) > splits:
+        # One product for all the rows is quicker than picking out so large a share of them.
+        eta = np.tensordot(coefficients, x, (1, 1)).swapaxes(1, 2).reshape(-1, candidates)
+        places = np.repeat(np.arange(splits) * len(x), np.diff(bounds)) + tests
+        return _means(model, eta.take(places, axis=0), tests)
     if len(tests) * candidates < _FEW_ROWS * splits or len(tests) == splits:
         own = coefficients if len(tests) == splits else coefficients.repeat(np.diff(bounds), axis=0)
         return _means(model, np.einsum("ij,ijc->ic", x.take(tests, axis=0), own), tests)

@@ -3,23 +3,27 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 
-from formulacv.arguments import choice, share
+from formulacv.arguments import choice, share, whole_number
 from formulacv.core.costs import Cost
+from formulacv.core.model import Model
 from formulacv.core.plans import Partition, Plan
 from formulacv.core.prediction import predicted_classes, probabilities
 from formulacv.errors import ArgumentError
-from formulacv.results import Report, Result, Table
+from formulacv.results import Report, Result, Table, interval_names
+from formulacv.rng.stream import seeded
+from formulacv.validation import forecasts, nested
 from formulacv.validation.fold_statistics import (
     first_best,
     standard_error,
     weighted_mean,
     within_one_se,
 )
+from formulacv.validation.folds import MOST_REPEATS
 from formulacv.validation.rolling import Origins
 
 if TYPE_CHECKING:
@@ -62,6 +66,8 @@ class CVResult(Result):
     recipe: str
     _row_count: str
     _notes: tuple[str, ...]
+    _model: Model
+    _unseen: str
     _plan: Plan
     _cost: Cost
     _fold_costs: np.ndarray
@@ -126,8 +132,77 @@ class CVResult(Result):
 
     @property
     def se(self) -> ByCandidate:
-        """The standard error of `error`, from the spread of the folds."""
+        """A standard error from the spread of the folds. It is too small for an interval."""
         return self._by_candidate(standard_error(self._linearised(), self._plan), "se")
+
+    def confint(
+        self,
+        level: float = 0.95,
+        repeats: int | None = None,
+        *,
+        seed: int | None = None,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> nested.Interval | pd.DataFrame:
+        """(lower, upper) for the fit's error on new data, by nested cross-validation.
+
+        Parameters
+        ----------
+        level : float
+            The confidence.
+        repeats : int, optional
+            Of 55 fits each. By default, 50 and then as many more as steady the width.
+        seed, n_jobs, progress
+            As in `cv`.
+
+        Returns
+        -------
+        tuple, or a frame with a row for each candidate
+        """
+        if isinstance(self._plan, Origins):
+            raise ArgumentError(
+                "this interval needs rows that can be dealt at random, which forecasts are not. To "
+                "compare two, use dm_test; for one, apply tsboot to the result's fold_errors."
+            )
+        if self.cost == "auc":
+            raise ArgumentError(nested.NOT_A_MEAN)
+        if self._plan.groups is None:
+            forecasts.refuse_random_folds([self._model], "and dm_test to compare two")
+        level = share("level", level)
+        repeats = None if repeats is None else whole_number("repeats", repeats, 1, MOST_REPEATS)
+        nesting = nested.Nesting.following(self._model, self._plan, self._cost, self._unseen)
+        with seeded(seed) as stream:
+            limits = nested.limits(nesting, level, repeats, stream, n_jobs, progress)
+        if self._candidates is None:
+            return nested.Interval(*limits[:, 0].tolist())
+        return pd.DataFrame(limits.T, self._candidates, interval_names(level))
+
+    def forecast_differences(self, other: "CVResult", step: int | None) -> tuple[np.ndarray, int]:
+        """Each origin's cost less another result's; and how many origins' forecasts overlap."""
+        for result in self, other:
+            if not isinstance(result._plan, Origins) or result._candidates is not None:
+                raise ArgumentError(
+                    "dm_test compares two single models under folds=rolling_origin(...). Take them "
+                    "from the results of compare, which also tunes a model that has candidates."
+                )
+        plan, theirs = cast(Origins, self._plan), cast(Origins, other._plan)
+        ours, others = (
+            (r._index.take(p.tests), p.steps, r._y[p.tests], [r.cost_title])
+            for r, p in ((self, plan), (other, theirs))
+        )
+        if not all(map(np.array_equal, ours, others)):
+            raise ArgumentError(
+                "the results differ in their forecasts' rows, horizons, response or cost. Take "
+                "both from one call, as compare([first, second], folds=...).results."
+            )
+        if not (kept := np.flatnonzero(plan.steps == (step or plan.steps))).size:
+            raise ArgumentError(f"horizon must be from {plan.steps.min()} to {plan.steps.max()}.")
+        bounds = np.unique(kept.searchsorted(plan.bounds))
+        first, second = (
+            r._cost.by_split(ours[2][kept], r._outputs[kept], bounds) for r in (self, other)
+        )
+        spacing = np.diff(plan.origins).min(initial=plan.steps.max())
+        return (first - second)[:, 0], int(-(-plan.steps[kept].max() // spacing))
 
     def paired_se(self, other: "CVResult") -> ByCandidate:
         """The standard error of the difference from another result on the same folds."""
@@ -289,6 +364,17 @@ class CVResult(Result):
         columns = [self.error, self.se, self.error_rate]
         return pd.concat([column for column in columns if column is not None], axis=1)
 
+    @property
+    def _warning_on_se(self) -> list[str]:
+        if len(self._plan) == 1 or self.single_splits:
+            return []
+        if isinstance(self._plan, Origins):
+            return ["The SE ignores serial correlation; to compare forecasts, use dm_test()."]
+        return [
+            "The SE is too small for an interval"
+            + ("." if self.cost == "auc" else "; use confint().")
+        ]
+
     def _report(self) -> Report:
         lines: Report = [
             f"{self._plan.title}: {self.formula}",
@@ -301,7 +387,13 @@ class CVResult(Result):
             choices = {"Best": self.best, "Simplest within 1 SE": self.best_1se}
             if len(self._plan) == 1:  # a single split has no standard error
                 table, choices = table.drop(columns="se"), {"Best": self.best}
-            return [*lines, Table(table), Table.of_figures(choices), *self._notes]
+            return [
+                *lines,
+                Table(table),
+                Table.of_figures(choices),
+                *self._notes,
+                *self._warning_on_se,
+            ]
         figures = {self._cost.title: self.error}
         if not callable(self._adjustment):
             figures["Bias-adjusted"] = self.delta[1]
@@ -309,11 +401,11 @@ class CVResult(Result):
             figures["SD of one split"] = self.se
             figures["Lowest"], figures["Highest"] = self.fold_errors.agg(["min", "max"])
         elif len(self._plan) > 1:
-            figures["Standard error"] = self.se
+            figures["SE across folds"] = self.se
         if self._classes is not None and (self.cost, self.threshold) != ("misclassification", 0.5):
             at = "" if self.threshold == 0.5 else f" at {self.threshold:g}"
             figures[f"Error rate{at}"] = self.error_rate
-        return [*lines, Table.of_figures(figures), *self._notes]
+        return [*lines, Table.of_figures(figures), *self._notes, *self._warning_on_se]
 
     def plot(self, ax: "Axes | None" = None, kind: str | None = None) -> "Axes":
         """Draw the result.

@@ -113,5 +113,5 @@ def _plan(stream: Stream, models: list[Model], train: Any, repeats: int) -> Plan
     title = f"Validation set, {size:,} rows to train"
     title += f", repeated {repeats} times" if repeats > 1 else ""
     plan = Holdouts(frame.n, np.concatenate(tests), np.array(list(map(len, tests))), title)
-    plan.rounds = np.arange(repeats) if repeats > 1 else None
+    plan.rounds, plan.is_random = np.arange(repeats) if repeats > 1 else None, True
     return plan

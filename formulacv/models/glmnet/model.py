@@ -46,6 +46,7 @@ class Glmnet(Model):
 
     settings = OPTIONS
     candidate_argument = "s"
+    selects_columns = is_penalised = True
 
     @property
     def family(self) -> Family:

@@ -83,6 +83,7 @@ class CVGlmnet(Model):
 
     settings = OPTIONS
     candidate_argument = "s"
+    selects_columns = is_penalised = True
 
     @property
     def response(self) -> Response:

@@ -77,7 +77,7 @@ class SubsetsFit(Model):
     _sizes_wanted: pd.Index | None = None
 
     settings = ("nvmax", "method", "force_in", "force_out", "nbest")
-    candidate_argument = "id"
+    candidate_argument, selects_columns = "id", True
 
     @property
     def method(self) -> str:

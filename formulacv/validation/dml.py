@@ -1,0 +1,276 @@
+"""`dml`: a treatment's effect, with controls that any model may fit (Chernozhukov and others 2018).
+
+Take from the outcome, and from the treatment, what the controls predict of them. The slope of one
+residual on the other is the effect. Since both are predicted out of fold, neither model's
+overfitting reaches that slope, and their errors matter only through their product.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulacv.arguments import choice, share
+from formulacv.core.costs import Cost
+from formulacv.core.model import Model, as_model
+from formulacv.core.plans import Plan
+from formulacv.errors import ArgumentError, DataError, FitWarning, counted, listing, warnings_once
+from formulacv.formula.forecasting import known_columns
+from formulacv.formula.values import label
+from formulacv.inference.covariance import critical_value, wald_tests
+from formulacv.inference.summary import STAR_KEY, starred
+from formulacv.keywords import explained
+from formulacv.results import Report, Result, format_number, interval_names
+from formulacv.rng.stream import seeded
+from formulacv.user_data import PerRow
+from formulacv.validation.contest import on_common_rows
+from formulacv.validation.folds import Folds, make_plan
+from formulacv.validation.held_out import predict_held_out
+from formulacv.validation.tuning import Tuned
+
+# A treatment of which the controls leave less than this share has no variation of its own.
+_NOTHING_LEFT = 1e-10
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class TreatmentEffect(Result):
+    """The result of `dml`.
+
+    Attributes
+    ----------
+    estimate, se : float
+        The effect of one more unit of the treatment, or of its second class; the median of the
+        repeats. `se` includes their spread.
+    df : float
+        Infinite, or with clusters one fewer than there are.
+    repeat_estimates : pandas.DataFrame
+        Each repeat's `estimate` and `se`.
+    rmse : pandas.Series
+        The out-of-fold errors of the two models.
+    """
+
+    estimate: float
+    se: float
+    df: float
+    repeat_estimates: pd.DataFrame
+    rmse: pd.Series
+    _treatment: str
+    _heading: Report
+
+    @property
+    def statistic(self) -> float:
+        """The estimate over its standard error."""
+        return self.estimate / self.se
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided, for no effect."""
+        return float(self.to_frame().iloc[0, 3])
+
+    def coef(self) -> pd.Series:
+        """The estimate, under the treatment's name."""
+        return pd.Series([self.estimate], [self._treatment])
+
+    def confint(self, level: float = 0.95) -> pd.DataFrame:
+        """A confidence interval for the effect."""
+        limits = self.estimate + critical_value(
+            self.df, share("level", level)
+        ) * self.se * np.array([[-1, 1]])
+        return pd.DataFrame(limits, [self._treatment], interval_names(level))
+
+    def summary(self) -> TreatmentEffect:
+        """The result itself, whose printout is its summary."""
+        return self
+
+    def to_frame(self) -> pd.DataFrame:
+        """The estimate with its standard error and test."""
+        return wald_tests(self.coef(), np.array([self.se]), self.df)
+
+    def _report(self) -> Report:
+        errors = ", ".join(f"{name} {format_number(value, 4)}" for name, value in self.rmse.items())
+        return [
+            *self._heading,
+            "",
+            starred(self.to_frame(), "NA"),
+            STAR_KEY,
+            f"Out-of-fold RMSE: {errors}",
+        ]
+
+
+@explained
+def dml(
+    outcome_fit: Model,
+    treatment_fit: Model,
+    K: int | str = 5,
+    *,
+    folds: Folds | None = None,
+    repeats: int = 1,
+    cluster: PerRow | None = None,
+    unseen: str = "error",
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> TreatmentEffect:
+    """Estimate a treatment's effect in a partially linear model, by cross-fitting.
+
+    Parameters
+    ----------
+    outcome_fit, treatment_fit : fitted model
+        Any models of the outcome and of the treatment, each on the controls alone. Their whole
+        recipes are repeated in each fold, on the rows that both can use. A model of two classes
+        counts through its probability, and one with candidates picks its own in each fold.
+    K, folds, unseen, seed, n_jobs, progress
+        As in `cv`; `folds` must hold out every row once.
+    repeats : int
+        How many times to draw the folds. More make the estimate depend less on the seed.
+    cluster : str or vector, optional
+        Groups that stay in one fold, and by which the error is clustered. For a panel fit, they
+        are by default those of its bootstrap.
+
+    Returns
+    -------
+    TreatmentEffect
+
+    Examples
+    --------
+    >>> Boston, controls = load_data("Boston"), "ns(lstat, 4) + dis"
+    >>> effect = dml(lm(f"medv ~ {controls}", Boston), lm(f"rm ~ {controls}", Boston), seed=1)
+    >>> round(effect.estimate, 1), round(effect.se, 1)
+    (3.5, 0.7)
+    """
+    choice("unseen", unseen, ("error", "average"))
+    models = [as_model(outcome_fit), as_model(treatment_fit)]
+    _refuse_mixing(*models)
+    with seeded(seed) as stream, warnings_once(FitWarning):
+        models = on_common_rows(models)
+        weights = _shared_weights(models)
+        frame = models[0].frame
+        if cluster is None:
+            cluster = next((m.default_units for m in models if m.default_units is not None), None)
+        is_grouped = folds is None or hasattr(folds, "get_n_splits")
+        plan = make_plan(stream, models, K, folds, repeats, None, cluster if is_grouped else None)
+        clusters = None if cluster is None else frame.cluster_codes(cluster)
+        _refuse_other_splits(plan, clusters)
+        models = [
+            m if m.candidates is None else Tuned.of(m, _squared(m), *stream.new_seeds(1))
+            for m in models
+        ]
+        u, v = (
+            _residuals(m, plan, unseen=unseen, n_jobs=n_jobs, progress=progress) for m in models
+        )
+    squares, treatment = v**2 @ weights, models[1]
+    if squares.min() <= _NOTHING_LEFT * weights @ (treatment.y - treatment.y.mean()) ** 2:
+        raise DataError(
+            f"the controls predict {treatment.frame.response_name} exactly, so it has no effect of "
+            "its own to estimate. Remove the controls that determine it."
+        )
+    estimates = (u * v) @ weights / squares
+    scores, df = v * (u - estimates[:, None] * v) * weights, np.inf
+    if clusters is not None:
+        df = int(clusters.max())
+        scores = np.array([np.bincount(clusters, each) for each in scores]) * np.sqrt(1 + 1 / df)
+    variances, estimate = (scores**2).sum(axis=1) / squares**2, float(np.median(estimates))
+    grouped = "" if clusters is None else f", {counted(int(df) + 1, 'cluster')}"
+    return TreatmentEffect(
+        estimate=estimate,
+        se=float(np.sqrt(np.median(variances + (estimates - estimate) ** 2))),
+        df=df,
+        repeat_estimates=pd.DataFrame(
+            {"estimate": estimates, "se": np.sqrt(variances)}
+        ).rename_axis("repeat"),
+        rmse=pd.Series([np.sqrt(np.mean(each**2)) for each in (u, v)], ["outcome", "treatment"]),
+        _treatment=_name_of(treatment),
+        _heading=[
+            f"Cross-fitted effect of {treatment.frame.response_name} on {frame.response_name}",
+            f"{plan.title}, {frame.row_count()}{grouped}",
+            *(f"{m.recipe_formula} ({m.description})" for m in models),
+        ],
+    )
+
+
+def _refuse_mixing(outcome: Model, treatment: Model) -> None:
+    """Refuse a model that has the other's response among its controls."""
+    roles = {"outcome": outcome, "treatment": treatment}
+    for (role, model), (other_role, other) in zip(roles.items(), reversed(roles.items())):
+        if model.family is None and not (model.has_probabilities and len(model.classes or ()) == 2):
+            raise ArgumentError(
+                f"the {role} must be a number, or two classes with a model that gives their "
+                f"probabilities, but its model is {model.description}."
+            )
+        if shared := _read_from_response(model, other):
+            raise ArgumentError(
+                f"the {role} model contains the {other_role}, through {listing(shared)}, so it "
+                "would absorb the effect. Give each model the controls alone; with a dot, write "
+                f"'{model.frame.response_name} ~ . - {shared[0]}'."
+            )
+    if outcome.frame.response_name == treatment.frame.response_name:
+        raise ArgumentError("the two fits have one response. Fit the second to the treatment.")
+
+
+def _read_from_response(model: Model, other: Model) -> list[str]:
+    """The columns through which `model` could work out the response of `other`."""
+    frame, target = model.recipe_frame, other.recipe_frame
+    assert target.formula.response is not None
+    # In I(tax / pop) ~ pop, the population is a control and only the tax is the response's own.
+    own = set(target.formula.response.column_names()) - {
+        *known_columns(target.formula),
+        *target.formula.lags,
+    }
+    named = [name for name in known_columns(frame.formula) if name in own]
+    if named or frame.n != target.n:
+        return named
+    # A ready matrix has no names to go by, nor has a copy of the column under another name.
+    x, y = frame.matrix - frame.matrix.mean(axis=0), other.y - other.y.mean()
+    is_copy = (y @ x) ** 2 > (1 - 1e-12) * (y @ y) * np.einsum("ij,ij->j", x, x) + 1e-300
+    return [frame.design.names[j] for j in np.flatnonzero(is_copy)]
+
+
+def _shared_weights(models: list[Model]) -> np.ndarray:
+    first, second = (
+        np.ones(m.frame.n) if m.frame.weights is None else m.frame.weights for m in models
+    )
+    if not np.array_equal(first, second):
+        raise ArgumentError("the two fits have different weights. Give both the same, or none.")
+    return first
+
+
+def _refuse_other_splits(plan: Plan, clusters: np.ndarray | None) -> None:
+    times = np.bincount(plan.tests, minlength=plan.n)
+    if (
+        len(plan.tests) % plan.n
+        or (np.sort(plan.tests.reshape(-1, plan.n)) != np.arange(plan.n)).any()
+    ):
+        raise ArgumentError(
+            f"folds must hold out every row once, but these hold rows out from {times.min()} to "
+            f"{times.max()} times. Give a label for each row, or leave folds out."
+        )
+    if clusters is not None:
+        cells = np.unique(
+            np.repeat(np.arange(len(plan)), plan.sizes) * plan.n + clusters[plan.tests]
+        )
+        if len(cells) > times.max() * (clusters.max() + 1):
+            raise ArgumentError("these folds split a cluster. Leave folds out, or keep each whole.")
+
+
+def _name_of(treatment: Model) -> str:
+    """As its coefficient would be named in a regression."""
+    is_coded = treatment.classes is not None and not isinstance(
+        treatment.frame.response, np.ndarray
+    )
+    return treatment.frame.response_name + (
+        label(treatment.classes[1]) if is_coded and treatment.classes else ""
+    )
+
+
+def _squared(model: Model) -> Cost:
+    return model.cost("mse" if model.family else "brier")
+
+
+def _residuals(model: Model, plan: Plan, **options: Any) -> np.ndarray:
+    """The response less its out-of-fold prediction, as repeats x rows."""
+    outputs = predict_held_out(model, plan, **options).outputs[:, 0]
+    left = (model.y[plan.tests] - (outputs if model.family else outputs[:, 2])).reshape(-1, plan.n)
+    return np.take_along_axis(left, plan.tests.reshape(left.shape).argsort(axis=1), axis=1)
