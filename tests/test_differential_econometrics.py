@@ -34,7 +34,7 @@ def fit_of(job, data):
                 formula, data, None, weights, index=keys, model=job["model"], effect=job["effect"]
             )
         case "series":  # the shuffled rows pass for one series
-            return fc.lm(formula, data.rename(columns={"year": "wave"}), weights=weights)
+            return fc.lm(formula, data.drop(columns=keys), weights=weights)
         case "ivreg":
             return fc.ivreg(formula, data, weights=weights)
         case "logit" | "probit" as link:

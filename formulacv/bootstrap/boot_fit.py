@@ -99,10 +99,14 @@ def boot_fit(
     fit, simple = as_model(fit), flag("simple", simple)
     if isinstance(fit, ParametricModel) and not (fit.rank or fit.selects_columns):
         raise ArgumentError(f"{fit.formula} has no coefficients to bootstrap. Add a term.")
+    remarks: list[str] = []
     if block is None:
         fit = fit.by_case()
-        units = fit.default_units if cluster is None and kind.is_robust else cluster
-        units = None if units is False else units
+        units = None if cluster is False else cluster
+        if cluster is None and kind.is_robust and (own := fit.default_units):
+            units, remarks = own.codes, [f"Each {own.name} is kept whole"]
+        elif cluster is None and (panel := fit.frame.source.panel):
+            remarks = [f"Rows are drawn singly; for whole units, pass cluster={panel.unit.name!r}"]
         scheme = _scheme(fit, kind, R, strata=strata, cluster=units, wild=wild, simple=simple)
     elif method == "pairs" and cluster is None and strata is None and not simple:
         scheme = _blocks(fit, R, block)
@@ -115,7 +119,7 @@ def boot_fit(
         draws = scheme.draw(stream)
         refits.start(n_jobs)
         replicates = run_replicates(refits, draws, n_jobs=n_jobs, progress=progress)
-    t0, notes = refits.layout.series(), [*_notes_on(fit), *scheme.notes()]
+    t0, notes = refits.layout.series(), [*_notes_on(fit), *scheme.notes(), *remarks]
     of_one_cluster = t0.index.isin(_effects_of_single_clusters(scheme))
     if of_one_cluster.any():
         replicates.t[:, of_one_cluster] = np.nan

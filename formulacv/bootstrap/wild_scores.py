@@ -113,6 +113,9 @@ class WildScores:
         turn, sizes = np.linalg.qr((restrictions @ whitener).T)
         tested = (turn * np.sign(sizes.diagonal())).T @ self._basis
         sizes *= np.sign(sizes.diagonal())[:, None]
+        if form.crossing is not None and form.crossing.size:  # they are orthogonal to x already
+            others = solve(form.crossing, residuals).whitener.T @ form.crossing.T
+            self._basis = np.concatenate([self._basis, others])
         scores = self._sums(tested * residuals)
         axes, spreads, _ = np.linalg.svd(scores, full_matrices=False)
         if len(spreads) < len(gaps) or spreads[-1] <= _LEAST_SPREAD * residuals.std():

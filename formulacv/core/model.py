@@ -20,6 +20,7 @@ from formulacv.errors import ArgumentError, ArgumentTypeError, counted
 from formulacv.formula.building import updated_frame
 from formulacv.formula.design_info import DesignInfo, design_info
 from formulacv.formula.frame import ModelFrame, Rows
+from formulacv.formula.panel import Grouping
 from formulacv.keywords import explained
 from formulacv.linalg.families import GAUSSIAN, Binomial, Family, family_of
 from formulacv.results import Report, Result
@@ -141,8 +142,8 @@ class Model(Result):
         return False
 
     @property
-    def default_units(self) -> np.ndarray | None:
-        """The cluster of each row of the data, if a bootstrap should keep such clusters whole."""
+    def default_units(self) -> Grouping | None:
+        """The groups that a bootstrap should keep whole unless it is told otherwise."""
         return None
 
     def refit_candidates(self, frame: ModelFrame) -> "Model":

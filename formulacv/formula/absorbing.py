@@ -37,9 +37,21 @@ class Pieces(NamedTuple):
 
     def regression(self) -> str:
         """The formula of the design matrix. Effects span an intercept, so factors get contrasts."""
-        sides = [side.text for side in (self.exogenous, self.endogenous) if side]
+        sides = [with_powers(side) for side in (self.exogenous, self.endogenous) if side]
         left = f"{self.response.text} " if self.response else ""
         return f"{left}~ {' + '.join(sides)}{' + 1' if self.effects else ''}"
+
+
+def with_powers(terms: Node) -> str:
+    """Some terms with I() round each power, since to fixest ``x^2`` is a square."""
+    if terms.kind == "chain" and terms.value[0] == "^":
+        return f"I({terms.text})"
+    if terms.kind == "group":
+        return f"({with_powers(terms.children[0])})"
+    if terms.kind != "chain":
+        return terms.text
+    first, *others = map(with_powers, terms.children)
+    return first + "".join(f" {sign} {text}" for sign, text in zip(terms.value, others))
 
 
 def grouping_keys(text: str, node: Node | None = None) -> list[tuple[str, ...]]:

@@ -66,6 +66,9 @@ class Binder:
             column = self.columns[expression.name]
             if isinstance(column, Factor) and (doubt := hints.doubtful_levels(node.value, column)):
                 raise DataError(doubt)
+            if self._source.keys_are_factors and expression.name in self._source.panel_keys:
+                expression = self._dates_as_labels(expression, node)
+                return self._apply(functions.FUNCTIONS["factor"], [expression], {}, node)
         return expression
 
     def read_ahead(self, variables: Sequence[Node]) -> None:

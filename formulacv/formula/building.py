@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from formulacv.errors import ArgumentError, DataError, FormulaError
-from formulacv.formula.absorbing import Pieces, grouping_keys
+from formulacv.formula.absorbing import Pieces, grouping_keys, with_powers
 from formulacv.formula.across_rows import same_values
 from formulacv.formula.editing import edited, names_in, split_at_bars
 from formulacv.formula.expressions import Context
@@ -121,9 +121,11 @@ def _absorbing(text: str, source: Source, scope: Scope) -> Formula:
     keys = grouping_keys(text, pieces.effects) if pieces.effects else []
     formula.effects = [source.grouping(*each) for each in keys]
     if pieces.endogenous and pieces.instruments:
-        formula.parts["instruments"] = part = bind(f"~{pieces.instruments.text}", source, scope)
+        formula.parts["instruments"] = part = bind(
+            f"~{with_powers(pieces.instruments)}", source, scope
+        )
         formula.frozen.update(part.frozen)
-        found = expanded(f"~{pieces.endogenous.text}", source)
+        found = expanded(f"~{with_powers(pieces.endogenous)}", source)
         wanted = [{found.variables[v].text for v in term} for term in found.terms]
         named = [{formula.variables[v].name for v in term} for term in formula.terms]
         formula.endogenous = [k for k, term in enumerate(named) if term in wanted]
@@ -235,6 +237,7 @@ def updated_frame(frame: ModelFrame, change: str | None = None, **given: object)
     frozen = dict(old.frozen)
     if "data" in given:
         source = Source(given.pop("data"), panel_keys=source.panel_keys)  # type: ignore[arg-type]
+        source.keys_are_factors = frame.source.keys_are_factors
         _move_vectors(frame, source, [frozen, options])
     new_text = " ".join([change or "", *(v for v in given.values() if isinstance(v, str))])
     scope = Scope(frozen, names_in(new_text))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from formulacv.errors import FormulaError, counted
-from formulacv.formula.absorbing import Pieces
+from formulacv.formula.absorbing import Pieces, with_powers
 from formulacv.formula.binding import Binder
 from formulacv.formula.formula import Formula, expanded, parsed, written
 from formulacv.formula.scope import Scope
@@ -81,7 +81,7 @@ def _edited_pieces(old: Pieces, change: str, source: Source, scope: Scope) -> st
         # The algebra of terms knows a crossing by its colon.
         crossed = _simplified(f"~{effects.replace('^', ':')}", source, scope, checked=False)
         effects = crossed.removeprefix("~ ").replace(":", "^")
-    pieces = [_simplified(f"{response} ~ {exogenous}", source, scope)]
+    pieces = [_simplified(f"{response} ~ {with_powers(parse(f'~{exogenous}')[1])}", source, scope)]
     pieces += [effects] * (effects not in ("", "1")) + [f"{endogenous} ~ {instruments}"] * bool(
         endogenous
     )

@@ -2,8 +2,8 @@
 
 Two steps after the origin, ``L(y)`` has not yet happened, and the first step's forecast must stand
 in for it. With ``d(log(cpi)) ~ L(d(log(cpi))) + L(log(cpi))`` a forecast is a difference, so it is
-first *solved* for what it is a difference of: log(cpi) is the forecast plus its own lag. Every
-lagged series is then computed from that, and saved for the later steps.
+first *solved* for what it is a difference of: log(cpi) is the forecast plus its own lag, and cpi
+follows. Every lagged series is then computed from that, and saved for the later steps.
 
 A column that is also a predictor without a lag, such as a trend, is taken as known throughout.
 """
@@ -14,10 +14,10 @@ import numpy as np
 
 from formulacv.errors import ArgumentError
 from formulacv.formula import functions
-from formulacv.formula.expressions import Call, Column, Context, Expression
+from formulacv.formula.expressions import Call, Column, Constant, Context, Expression
 from formulacv.formula.formula import Formula, Variable
 from formulacv.formula.lags import Lag, spelling, substituted
-from formulacv.formula.values import Value, vector
+from formulacv.formula.values import Logical, Value, vector
 
 _SOLVED = Column("(forecast)")
 _Inverse = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -28,6 +28,9 @@ _INVERSES: dict[str, tuple[_Inverse, _Inverse]] = {
     "*": (np.divide, np.divide),
     "/": (np.multiply, lambda result, first: first / result),
 }
+
+
+_LOGARITHMS = (functions.FUNCTIONS["log"], functions.NUMPY["log"])
 
 
 def _columns(expression: Expression) -> Iterator[str]:
@@ -59,11 +62,13 @@ def lags_its_response(formula: Formula) -> bool:
     """Whether a predictor holds the response of other rows."""
     if not formula.lags or formula.response is None:
         return False
-    lagged = [name for name in _names(formula.inputs()) if name in formula.lags]
-    targets = reach(formula, formula.response.column_names())
-    shared = targets.keys() & reach(formula, lagged).keys()
+    inputs, targets = _names(formula.inputs()), reach(formula, formula.response.column_names())
+    lagged = reach(formula, [name for name in inputs if name in formula.lags])
     # In I(y / pop) ~ pop + L(pop), what is lagged is a predictor and not the target.
-    return any(targets[name] < 0 or name not in known_columns(formula) for name in shared)
+    return any(
+        name in reach(formula, inputs) if periods < 0 else name in lagged and name not in inputs
+        for name, periods in targets.items()
+    )
 
 
 def lead_of_response(formula: Formula) -> int:
@@ -83,10 +88,21 @@ class Recursion:
         self._formula, self._steps, self._known = formula, steps, set(known_columns(formula))
         self.lags: dict[str, Lag] = {}
         self._undoing: list[tuple[_Inverse, Expression]] = []
+        self._refuse_overtaking(formula.response)
         self._solved = self._solve(formula.response.expression)
         self._require(_names(formula.inputs()))
         if self.lags:
             self._require([name for _, other in self._undoing for name in _columns(other)])
+
+    def _refuse_overtaking(self, response: Variable) -> None:
+        """With lead(y) ~ y, a row two steps on holds the very response that step one forecasts."""
+        read = reach(self._formula, _names(self._formula.inputs()))
+        for name, periods in reach(self._formula, response.column_names()).items():
+            if periods < 0 and self._steps > read.get(name, self._steps) - periods:
+                raise ArgumentError(
+                    f"{response.name} is a direct forecast, of just one horizon: use rolling_origin"
+                    f"(..., horizon=1, gap={-periods - 1}). To iterate, write lags: y ~ L(y)."
+                )
 
     def _is_present(self, expression: Expression) -> bool:
         """Whether it reads a column that is unknown in the period being forecast."""
@@ -98,9 +114,14 @@ class Recursion:
         while isinstance(response, Call):
             sign = next((s for s in _INVERSES if response.function is functions.INFIX[s]), None)
             present = [k for k, part in enumerate(response.data) if self._is_present(part)]
-            if len(present) != 1 or not (sign or response.function is functions.FUNCTIONS["I"]):
+            is_log = response.function in _LOGARITHMS and not response.settings
+            if len(present) != 1 or not (
+                sign or is_log or response.function is functions.FUNCTIONS["I"]
+            ):
                 break
-            if sign:
+            if is_log:
+                self._undoing.append((lambda result, _: np.exp(result), Constant(np.zeros(1))))
+            elif sign:
                 other = response.data[1 - present[0]]
                 if other.passes:
                     break
@@ -119,7 +140,12 @@ class Recursion:
                 continue
             series = substituted(lag.series, spelling(self._solved), _SOLVED)
             others = [column for column in _columns(series) if column != _SOLVED.name]
-            if lag.periods < 1 or any(self._is_present(Column(column)) for column in others):
+            is_numeric = isinstance(self._formula.columns[name], (np.ndarray, Logical))
+            if (
+                lag.periods < 1
+                or not is_numeric
+                or any(self._is_present(Column(c)) for c in others)
+            ):
                 raise self._impossible(name, min(unknown.values()))
             self.lags[name] = Lag(series, lag.periods)
             self._require(others)
@@ -135,6 +161,10 @@ class Recursion:
             f"it, so its forecasts cannot be iterated. Forecast directly instead: lag it by "
             f"{steps} or more, as in L(x, {steps}), and use rolling_origin(..., gap={steps - 1})."
         )
+
+    def column(self, name: str, values: np.ndarray) -> Value:
+        """Some of what `series` gave, as the kind of column that the lag is."""
+        return Logical(values) if isinstance(self._formula.columns[name], Logical) else values
 
     def series(self, forecasts: np.ndarray, columns: dict[str, Value]) -> dict[str, np.ndarray]:
         """What each lag will later read, given one step's forecasts and its rows' `columns`."""

@@ -357,7 +357,7 @@ class ModelFrame:
 
     def read_new(self, source: Source, variables: list[Variable]) -> Mapping[str, Value]:
         """The columns behind some variables in other data, if their functions can go there."""
-        source.panel_keys = self.source.panel_keys or self.source.keys_of_index
+        source.follow(self.source)
         columns = new_columns(self.formula, variables, source, self.options.offset)
         if self._at_fit.known:
             is_same = all(same_values(v, self.formula.columns[name]) for name, v in columns.items())

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from formulacv.calendars import ticks_of
 from formulacv.errors import DataError
 from formulacv.formula.columns import sorted_codes
-from formulacv.times import ticks_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +74,11 @@ def is_nested(inner: np.ndarray, outer: np.ndarray) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """Rows that are each one unit at one time."""
+    """Rows that are each one unit at one time. New data keeps the periods of the `fitted` panel."""
 
     unit: Grouping
     time: Grouping
+    fitted: "Panel | None" = None
 
     @cached_property
     def _known(self) -> np.ndarray:
@@ -96,21 +97,25 @@ class Panel:
 
     @cached_property
     def ticks(self) -> np.ndarray:
-        """The period of each of `time`'s levels, counted from 0 so that a skipped one shows."""
-        column = self.time.columns[0]
-        levels = pd.Series(self.time.levels)
-        if (ticks := ticks_of(levels)) is not None:
+        """The period of each of `time`'s levels, counted from the first that was fitted."""
+        column, levels = self.time.columns[0], self.time.levels
+        if self.fitted is not None and not levels.equals(known := self.fitted.time.levels):
+            every = known.append(levels).unique()
+            if (ticks := ticks_of(pd.Series(every))) is not None:
+                return ticks[every.get_indexer(levels)] - ticks[: len(known)].min()
+        if (ticks := ticks_of(pd.Series(levels))) is not None:
             return ticks
         if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
             return column.cat.categories.get_indexer(levels)
         raise DataError(
-            f"{self.time.name} holds text such as {levels.iloc[0]!r}, whose order in time is "
+            f"{self.time.name} holds text such as {levels[0]!r}, whose order in time is "
             "unknown. Convert it with pd.to_datetime, or number the periods."
         )
 
     def timeline(self) -> "Timeline":
         self.refuse_duplicates()
-        return Timeline(np.where(self._known, self.unit.codes, -1), self.ticks[self.time.codes])
+        ticks = self.ticks[self.time.codes] - self.ticks.min()
+        return Timeline(np.where(self._known, self.unit.codes, -1), ticks)
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,11 +23,14 @@ class Places(NamedTuple):
         """
         theirs = self.source.grouping(*grouping.keys)
         codes = theirs.codes[self.rows]
+        is_new = np.append(np.isnan(of_each), False)
         if theirs is not grouping:
-            of_each = np.append(of_each, np.nan)[grouping.levels.get_indexer(theirs.levels)]
+            # As in fixest, a group of the fit's own data that it had to leave out just gets NaN.
+            places = grouping.levels.get_indexer(theirs.levels)
+            of_each, is_new = np.append(of_each, np.nan)[places], np.append(places < 0, False)
         effects = np.append(of_each, np.nan)[codes]
-        if (unseen := np.isnan(effects) & (codes >= 0)).any() and self.unseen == "error":
-            problem = "is not among the rows that the model was fitted to"
+        if self.unseen == "error" and (unseen := is_new[codes]).any():
+            problem = "is not in the data that the model was fitted to"
             remedy = "Drop those rows, or fit the model to data that has several rows of it."
             if theirs is grouping:
                 problem = "is missing from a training fold"
@@ -36,7 +39,11 @@ class Places(NamedTuple):
                 f"the level {theirs.label(self.rows[unseen.argmax()])!r} of {grouping.name} "
                 f"{problem}, so its rows cannot be predicted. {remedy}"
             )
-        return np.where(unseen, average, effects)
+        return (
+            effects
+            if self.unseen == "error"
+            else np.where(np.isnan(effects) & (codes >= 0), average, effects)
+        )
 
 
 class Rows(NamedTuple):

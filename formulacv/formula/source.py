@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulacv.calendars import contradicts_row_order, panel_levels, stacked_units
 from formulacv.errors import ArgumentError, DataError, listing
 from formulacv.formula.columns import read_series
 from formulacv.formula.hints import missing_column
 from formulacv.formula.panel import Grouping, Panel, Timeline
 from formulacv.formula.values import Value
 from formulacv.realignment import are_drawn_singly, is_resampling_series
-from formulacv.times import panel_levels, stacked_units, times_out_of_order
+from formulacv.times import times_out_of_order
 from formulacv.user_data import (
     PANDAS,
     Data,
@@ -38,6 +39,11 @@ class Source:
 
     `panel_keys` names the unit and the time, if the user has said that the data is a panel.
     """
+
+    # Whether those keys, written alone in a formula, are factors, as they are in plm.
+    keys_are_factors = False
+    # For new data, the data of the fit.
+    _fitted: "Source | None" = None
 
     def __init__(
         self, data: Data | None, argument: str = "data", panel_keys: tuple[str, ...] = ()
@@ -93,11 +99,17 @@ class Source:
         return pd.Series(self.index.get_level_values(self.level_names.index(name)), self.index)
 
     def grouping(self, *keys: str) -> Grouping:
+        if not len(self.index):
+            raise DataError("no rows to fit: the data is empty.")
         if keys not in self._groupings:
             self._groupings[keys] = Grouping.of(keys, list(map(self.key, keys)))
         return self._groupings[keys]
 
-    @property
+    def follow(self, fitted: "Source") -> None:
+        """Read these rows, which are to be predicted, with the keys and periods of a fit's."""
+        self.panel_keys, self._fitted = fitted.panel_keys or fitted.keys_of_index, fitted
+
+    @cached_property
     def keys_of_index(self) -> tuple[str, ...]:
         """The unit and the time, if the index has those levels."""
         return tuple(self.level_names[k] for k in panel_levels(self.index) or ())
@@ -109,7 +121,12 @@ class Source:
             return None
         unit = self.grouping(keys[0])
         if keys[1:]:
-            return Panel(unit, self.grouping(keys[1]))
+            return Panel(unit, self.grouping(keys[1]), self._fitted.panel if self._fitted else None)
+        if time := contradicts_row_order(self.frame, self.index, unit.codes):
+            raise DataError(
+                f"the rows of each {unit.name} are not in the order of {time!r}. Name the time as "
+                f"well, as in index=[{unit.name!r}, {time!r}]."
+            )
         turns = pd.Series(unit.codes).groupby(unit.codes).cumcount() + 1
         self._groupings["(time)",] = Grouping.of(("(time)",), [turns])
         return Panel(unit, self._groupings["(time)",])
@@ -138,7 +155,7 @@ class Source:
         if keys := stacked_units(self.frame, self.index):
             raise DataError(
                 f"there is a row for each {' and '.join(keys)}, so {what} would join different "
-                f"units. {NAMING_A_PANEL}"
+                f"units. {NAMING_A_PANEL} If the rows are one series, drop {keys[0]!r}."
             )
 
     def column(self, name: str) -> Value:

@@ -22,12 +22,14 @@ class LeastSquaresForm:
         roots of the weights, and are free of any absorbed effects.
     absorbed : int
         The degrees of freedom that the absorbed effects take.
+    crossing : numpy.ndarray or None
+        Columns, in that same metric, for any absorbed effects that are not nested in the clusters.
     project : callable or None
-        The orthogonal projection of a matrix's columns on the absorbed effects, in that same
-        metric. None where there are none, or where all are nested in the clusters.
+        Where those would be too many: the projection of a matrix's columns on the effects.
     """
 
     x: np.ndarray
     residuals: np.ndarray
     absorbed: int = 0
+    crossing: np.ndarray | None = None
     project: Callable[[np.ndarray], np.ndarray] | None = None

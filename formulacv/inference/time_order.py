@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from formulacv.calendars import stacked_units
 from formulacv.errors import DataError, listing
 from formulacv.formula.frame import ModelFrame
 from formulacv.realignment import is_resampling_series
-from formulacv.times import ranks_in_time, stacked_units, times_out_of_order
+from formulacv.times import ranks_in_time, times_out_of_order
 from formulacv.user_data import PerRow
 
 

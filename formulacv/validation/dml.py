@@ -149,7 +149,7 @@ def dml(
         weights = _shared_weights(models)
         frame = models[0].frame
         if cluster is None:
-            cluster = next((m.default_units for m in models if m.default_units is not None), None)
+            cluster = next((units.codes for m in models if (units := m.default_units)), None)
         is_grouped = folds is None or hasattr(folds, "get_n_splits")
         plan = make_plan(stream, models, K, folds, repeats, None, cluster if is_grouped else None)
         clusters = None if cluster is None else frame.cluster_codes(cluster)

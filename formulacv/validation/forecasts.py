@@ -112,7 +112,7 @@ def iterate(
     for step in range(1, paths.steps.max() + 1):
         stops = np.flatnonzero(paths.steps == step)
         lagged = {
-            name: series[name][stops - lag.periods].ravel()
+            name: steps.column(name, series[name][stops - lag.periods].ravel())
             for name, lag in steps.lags.items()
             if lag.periods < step
         }

@@ -12,6 +12,7 @@ from recorded import assert_equals_r, recorded
 from formulacv import (
     FormulaCVError,
     boot_test,
+    feols,
     glm,
     ivreg,
     lm,
@@ -24,8 +25,6 @@ from formulacv import (
     summary,
 )
 from formulacv.bootstrap.schemes import MULTIPLIERS
-from formulacv.inference.least_squares_form import LeastSquaresForm
-from formulacv.models.linear.model import LinearModel
 
 
 def panel(states=7, years=6, seed=0):
@@ -142,39 +141,21 @@ def test_five_clusters_of_signs_reject_nothing():
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Absorbing(LinearModel):
-    """Shows a fit of a, b and dummies as if the dummies were absorbed."""
-
-    default_cluster = "state"
-
-    @property
-    def estimated(self):
-        return np.array([1, 2])
-
-    def covariance(self, *arguments, **options):
-        spread = LinearModel(**self.fields()).covariance(*arguments, **options)
-        return spread._replace(matrix=spread.matrix[1:3, 1:3])
-
-    def fields(self):
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
-
-    def least_squares_form(self, clusters):
-        whole = LinearModel(**self.fields()).least_squares_form(clusters)
-        basis = np.linalg.qr(np.delete(whole.x, [1, 2], axis=1))[0]
-        x = whole.x[:, 1:3] - basis @ (basis.T @ whole.x[:, 1:3])
-        project = (lambda m: basis @ (basis.T @ m)) if "year" in self.formula else None
-        return LeastSquaresForm(x, whole.residuals, basis.shape[1], project)
-
-
 @pytest.mark.parametrize("R", [9, 300])  # fewer than the clusters, and more
 @pytest.mark.parametrize("hypothesis", ["a = 0", ["a = 0", "b = 0"]])
 @pytest.mark.parametrize("effects", ["factor(state)", "factor(state) + factor(year)"])
 def test_absorbed_effects_equal_dummies(effects, hypothesis, R):
     fit = lm(f"y ~ a + b + {effects}", panel(12), weights="w")
-    got = boot_test(Absorbing(**Absorbing.fields(fit)), hypothesis, R=R, seed=1)
+    got = boot_test(
+        feols(f"y ~ a + b | {effects}", panel(12), weights="w", cluster="state"),
+        hypothesis,
+        R=R,
+        seed=1,
+    )
     want = boot_test(fit, hypothesis, "state", R=R, seed=1)
-    np.testing.assert_allclose(got.t, want.t, rtol=1e-8)
-    np.testing.assert_allclose(got.to_frame(), want.to_frame(), rtol=1e-7)
+    # The two differ only in their small-sample factors.
+    np.testing.assert_allclose(got.t / got.statistic, want.t / want.statistic, rtol=1e-8)
+    assert got.p_value == want.p_value
 
 
 def test_units_and_origin_do_not_matter():

@@ -15,7 +15,7 @@ from formulacv import (
     tsboot,
     update,
 )
-from formulacv.times import ticks_of
+from formulacv.calendars import ticks_of
 
 RNG = np.random.default_rng(1)
 SERIES = pd.DataFrame({"y": RNG.normal(size=40).cumsum(), "x": RNG.uniform(1, 2, 40)})
@@ -82,9 +82,26 @@ def test_a_panel_lags_within_units_whatever_the_order_and_a_skipped_year_is_miss
     np.testing.assert_allclose(predict(fit, data).dropna(), predict(fit))
 
 
+@pytest.mark.parametrize("time", ["period", "month", "step"])
+def test_a_time_may_come_before_the_unit(time):
+    swapped = (
+        PANEL.assign(year=PANEL.year - 2000).set_index(["year", "firm"]).rename_axis([time, "id"])
+    )
+    np.testing.assert_allclose(
+        *(coef(lm("y ~ L(y)", d)) for d in (swapped, PANEL.set_index(["firm", "year"])))
+    )
+
+
+def test_new_data_keeps_the_fits_period():
+    data = PANEL.set_index(["firm", "year"])
+    assert predict(lm("y ~ L(y)", data), data.query("year in (2001, 2010)")).isna().all()
+
+
 def test_an_index_of_year_and_quarter_is_one_series():
     data = SERIES.assign(year=np.arange(40) // 4, quarter=np.arange(40) % 4)
-    for table in data, data.set_index(["year", "quarter"]):
+    data = data.assign(yr=data.year + 1990, t=data.quarter + 1)
+    unnamed = data.set_index(["yr", "t"]).rename_axis([None, None])
+    for table in data, unnamed, *map(data.set_index, (["year", "quarter"], ["yr", "t"])):
         np.testing.assert_allclose(coef(lm("y ~ L(y)", table)), coef(lm("y ~ L(y)", SERIES)))
 
 
@@ -95,6 +112,10 @@ def test_an_index_of_year_and_quarter_is_one_series():
         [1990.75, 1991.0, 1991.5],
         ["1990", "1991", "1993"],
         ["9", "10", "12"],
+        [199012, 199101, 199103],
+        [19901231, 19910131, 19910329],
+        ["2000-1", "2000-2", "2001-2"],
+        pd.to_datetime(["1990-01-01", "1990-02-15", "1990-05-16"]),
         ["1990Q4", "1991Q1", "1991Q3"],
         ["1990-12", "1991-01", "1991-03"],
         pd.to_datetime(["1990-01-31", "1990-02-28", "1990-04-30"]),
@@ -137,6 +158,9 @@ def test_a_resampled_series_can_be_lagged_but_resampled_rows_cannot():
         ("y ~ L(y)", PANEL, "set_index"),
         ("y ~ L(y)", PANEL.sort_values("year"), "a row for each firm and year"),
         ("y ~ L(y)", PANEL.assign(year=1).set_index(["firm", "year"]), "more than one row"),
+        ("y ~ L(y)", PANEL.sort_values("year").set_index("firm"), "for each firm and year"),
+        ("y ~ L(y)", PANEL.rename(columns={"year": "s"}), "for each firm and period"),
+        ("y ~ L(y)", PANEL.sort_values("year").rename(columns={"firm": "who"}), "each who and"),
         ("y ~ lag(y, -1)", SERIES, "past in dynlm"),
         ("y ~ L(y, range(1, 5))", SERIES, "Write 1:4"),
         ("y ~ L(y, 1.5)", SERIES, "whole numbers"),

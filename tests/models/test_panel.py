@@ -96,6 +96,11 @@ def test_every_spelling_of_clusters_gives_the_same_errors():
         feols(fit.formula, DATA, "cluster"),
         feols(fit.formula, DATA, "~firm"),
         feols(fit.formula, DATA, cluster=DATA.firm),
+        feols(fit.formula, DATA, cluster=DATA.firm.to_numpy()),
+        feols(fit.formula, DATA, cluster=[f"no. {k}!" for k in DATA.firm]),
+        fc.update(
+            feols(fit.formula, DATA.assign(c=DATA.w.where(DATA.v > 0)), cluster="c"), cluster="firm"
+        ),
         feols(fit.formula, indexed, cluster=["firm"]),
         fc.update(fit, cluster="~firm"),
         fc.update(
@@ -147,7 +152,7 @@ def test_folds_learn_the_effects_and_follow_unseen():
         )
     with pytest.raises(fc.DataError, match="of firm is missing from a training fold.*unseen="):
         cv(ours, 4, groups="firm")
-    with pytest.raises(fc.DataError, match="'99' of firm is not among the rows"):
+    with pytest.raises(fc.DataError, match="'99' of firm is not in the data"):
         predict(ours, DATA.assign(firm=99))
 
 
@@ -225,6 +230,42 @@ def test_fixests_indicators():
     np.testing.assert_allclose(fc.fitted(fit), fc.fitted(by_hand))
 
 
+def test_a_power_is_a_square_in_feols_and_a_key_is_a_factor_in_plm():
+    fit = fc.update(feols("y ~ x^2 | firm", DATA), ". ~ . + v * z^2")
+    assert coef(fit).equals(coef(feols("y ~ I(x^2) + v * I(z^2) | firm", DATA)))
+    dummies = fc.update(plm("y ~ x + year", DATA), data=DATA[::-1])
+    assert coef(dummies)["x"] == pytest.approx(coef(plm("y ~ x", DATA, effect="twoways"))["x"])
+    assert coef(dummies).index[1] == "year2001" and plm("y ~ I(year - 9)", DATA).rank == 1
+
+
+def test_resampled_effects_keep_their_reference():
+    fit = feols("y ~ x | firm + year", DATA)
+    b = boot_fit(fit, 9, statistic=lambda refit: fixef(refit)["year"], seed=1)
+    assert b.se[DATA.year.iloc[0]] == 0 and "Each firm is kept whole" in repr(b)
+
+
+def test_first_differences_carry_their_drift_forward():
+    trending = DATA.assign(y=DATA.firm + 7 * DATA.year + 2 * DATA.x).sort_values(KEYS)
+    whole = trending[trending.groupby("firm").year.transform("size") == 6]
+    fit = plm("y ~ x", whole[whole.year < 2003], model="fd")
+    np.testing.assert_allclose(predict(fit, whole[whole.year == 2005]), whole.y[whole.year == 2005])
+    assert cv(fc.update(fit, data=whole), folds=fc.rolling_origin(3, 2)).error < 1e-12
+
+
+def test_a_removed_singleton_is_predicted_as_nan():
+    data = pd.concat([DATA, DATA.head(1).assign(firm=99)], ignore_index=True)
+    assert predict(feols("y ~ x | firm", data), data).isna().tolist() == [False] * len(DATA) + [
+        True
+    ]
+
+
+def test_many_crossing_effects_are_projected_rather_than_made_columns(monkeypatch):
+    fit = feols("y ~ x | firm + year", DATA, weights="w", cluster="firm")
+    wanted = fc.boot_test(fit, "x = 1", R=99, seed=1).t
+    monkeypatch.setattr(fc.models.panel.bootstrap_shortcut, "_MOST_COLUMNS", 0)
+    np.testing.assert_allclose(fc.boot_test(fit, "x = 1", R=99, seed=1).t, wanted)
+
+
 TWICE = pd.concat([DATA, DATA.head(1)])
 
 
@@ -249,6 +290,10 @@ def test_a_duplicate_matters_only_in_a_declared_panel():
         (lambda: feols("y ~ x | firm", DATA, "hetero", cluster="firm"), "leave out vcov"),
         (lambda: feols(DATA, "y ~ x"), "formula must be text"),
         (lambda: feols("region ~ x | year", DATA), "region"),
+        (lambda: plm("y ~ x", DATA[["y", "x", *KEYS]]), "'y' is neither"),
+        (lambda: plm("y ~ x", DATA, index="firm"), r"index=\['firm', 'year'\]"),
+        (lambda: feols("y ~ x | firm", DATA.head(0)), "the data is empty"),
+        (lambda: boot_fit(plm("y ~ x", DATA, model="fd"), block=2), "Resample whole units"),
         (lambda: plm("y ~ x", DATA, model="fixed"), "'within'"),
         (lambda: plm("y ~ x", DATA, model="fd", effect="time"), "no effect='time'"),
         (lambda: plm("y ~ x", DATA, index=DATA.firm), "takes names"),

@@ -49,9 +49,9 @@ TERMS <- c("v", "gap", "log(p)", "g", "I(v^2)", "p", "v:z2")
 
 feols_job <- function(d) {
   lags <- chance(0.25)
-  right <- some_of(c(TERMS, "fixed", if (lags) c("l(v, 1)", "d(z2)", "l(y, 1:2)", "f(v)")), 3)
+  right <- some_of(c(TERMS, "fixed", "z2^2", if (lags) c("l(v, 1)", "d(z2)", "l(y, 1:2)", "f(v)")), 3)
   effects <- one_of("unit", "unit + year", "unit + year", "year + unit", "region^year + unit",
-                    "unit + year + g", "region", "")
+                    "unit + year + g", "region", "unit + region", "")
   iv <- chance(0.3)
   job <- list(formula = paste0("y ~ ", if (!iv) "x + ", right, if (effects != "") " | ", effects,
                                if (iv) one_of(" | x ~ z1", " | x ~ z1 + I(z1^3)")))
@@ -79,7 +79,8 @@ plm_job <- function(d) {
   job$effect <- switch(job$model, fd = , pooling = , between = "individual", one_of("individual", "twoways"))
   if (job$model == "within" && chance(0.15)) job$effect <- "time"
   few <- job$model == "random" && job$effect == "twoways"  # it needs more years than terms
-  right <- if (few) one_of("v", "gap") else some_of(c(TERMS, "fixed", "lag(v)", "diff(z2)"), 2)
+  years <- if (job$model %in% c("within", "pooling") && job$effect == "individual") "year"
+  right <- if (few) one_of("v", "gap") else some_of(c(TERMS, "fixed", "lag(v)", "diff(z2)", years), 2)
   iv <- job$model != "random" && chance(0.15)
   job$formula <- paste0("y ~ x + ", right, if (iv) paste(" | z1 +", right))
   if (job$model %in% c("within", "pooling") && !iv && chance(0.2)) job$weights <- "w"

@@ -33,6 +33,7 @@ FORMULAS = [
     "d(d(y)) ~ L(d(y)) + d(x)",
     "I((y - L(y)) / L(y)) ~ L(y)",
     "I(y / x) ~ L(y / x)",
+    "log(y) ~ log(L(y)) + L(d(y) > 0)",
 ]
 FITTERS = {
     "lm": lm,
@@ -102,8 +103,9 @@ def test_compared_models_are_judged_on_the_same_forecasts():
     [
         ("y ~ L(y) + L(x)", {"horizon": 2}, r"L\(x, 1\) has not happened yet.*gap=1"),
         ("y ~ L(y) + L(d(x), 2)", {"gap": 2}, "gap=2"),
-        ("log(y) ~ L(y)", {"horizon": 2}, "cannot be iterated"),
+        ("sqrt(y) ~ L(y)", {"horizon": 2}, "cannot be iterated"),
         ("y ~ lead(y)", {}, "not known before"),
+        ("lead(y) ~ y", {"horizon": 2}, "just one horizon"),
         ("lead(y, 4) ~ y", {"gap": 2}, "gap=3"),
         ("y ~ L(y)", {"time": -np.arange(60)}, "another order"),
     ],
@@ -130,6 +132,8 @@ def test_random_folds_of_a_lagged_response_must_be_asked_for():
     for call in cv, validation_set, lambda fit: compare([lm("y ~ x", DATA), fit]):
         with pytest.raises(ArgumentError, match="rolling_origin"):
             call(fit)
+        with pytest.raises(ArgumentError, match="rolling_origin|differ"):
+            call(lm("lead(y) ~ y", DATA))
     by_hand = cv_glm("y ~ before", DATA.assign(before=DATA.y.shift()), K=5, seed=1)
     ours = cv_glm("y ~ L(y)", DATA, K=5, seed=1)
     np.testing.assert_allclose(ours.delta, by_hand.delta)

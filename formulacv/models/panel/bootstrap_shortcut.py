@@ -16,26 +16,28 @@ from formulacv.models.instrumental.two_stages import TwoStages, two_stages
 _MOST_COLUMNS, _MOST_CELLS = 100, 2**24
 
 
-def with_crossing_effects(
-    y: np.ndarray,
-    x: np.ndarray,
-    z: np.ndarray,
-    weights: np.ndarray | None,
-    nested: list[np.ndarray],
-    crossing: list[np.ndarray],
-) -> TwoStages | None:
-    """The fit with a column for each crossing effect, given demeaned columns times root weights."""
+def crossing_columns(
+    weights: np.ndarray, nested: list[np.ndarray], crossing: list[np.ndarray]
+) -> np.ndarray | None:
+    """What the nested effects leave of each crossing one, times root weights, if they are few."""
     levels = [np.flatnonzero(np.bincount(codes)) for codes in crossing]
-    if (count := sum(map(len, levels))) > min(_MOST_COLUMNS, _MOST_CELLS // len(y)):
+    if (count := sum(map(len, levels))) > min(_MOST_COLUMNS, _MOST_CELLS // len(weights)):
         return None
     columns = [codes[:, None] == each for codes, each in zip(crossing, levels)]
-    dummies = np.hstack([np.empty((len(y), 0)), *columns])
+    dummies = np.hstack([np.empty((len(weights), 0)), *columns])
     if nested and count:
         absorption = Absorption(nested, weights)
         absorption.subtract(absorption.effects(dummies), dummies)
         dummies[:, abs(dummies).max(axis=0) < 1e-9] = 0
-    if weights is not None:
-        dummies *= np.sqrt(weights)[:, None]
+    return dummies * np.sqrt(weights)[:, None]
+
+
+def with_crossing_effects(
+    y: np.ndarray, x: np.ndarray, z: np.ndarray, dummies: np.ndarray | None
+) -> TwoStages | None:
+    """The fit of demeaned columns beside `crossing_columns`, if it can be batched."""
+    if dummies is None:
+        return None
     x, z = np.hstack([dummies, x]), np.hstack([dummies, z])
     stages = two_stages(y, x, z, None, [""] * x.shape[1])
     return stages if InstrumentalBootstrap.suits(stages) else None

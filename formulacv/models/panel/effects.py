@@ -15,12 +15,16 @@ from formulacv.linalg.absorption import Absorption
 
 @dataclass(frozen=True)
 class Effects:
-    """One solution, `stacked`, for the effects of `groupings` on some `rows` of the data."""
+    """One solution, `stacked`, for the effects of `groupings` on some `rows` of the data.
+
+    The `original` rows are the same, unless these are a resample of them.
+    """
 
     groupings: Sequence[Grouping]
     rows: np.ndarray
     absorption: Absorption
     stacked: np.ndarray
+    original: np.ndarray
 
     @cached_property
     def _islands(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -64,9 +68,12 @@ class Effects:
     def normalised(self) -> dict[str, pd.Series]:
         """As fixest reports them: after the first set, each island's first row has the effect 0."""
         sets = [self.stacked[run].copy() for run in self.absorption.runs]
-        for own, codes, (first, other) in zip(sets[1:], self.absorption.groups[1:], self._islands):
+        for k, (own, (first, other)) in enumerate(zip(sets[1:], self._islands), 1):
+            # A resample keeps the original's references, so that its effects mean the same.
+            groups = self._of_levels(k, np.arange(len(own)))[self.groupings[k].codes[self.original]]
+            groups = groups[~np.isnan(groups)].astype(np.intp)[::-1]
             shifts = np.zeros(max(first.max(), other.max()) + 1)
-            shifts[other[codes[::-1]]] = own[codes[::-1]]
+            shifts[other[groups]] = own[groups]
             own -= shifts[other]
             sets[0] += shifts[first]
         return {

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from formulacv.arguments import shown
 from formulacv.errors import ArgumentError
 from formulacv.formula.absorbing import grouping_keys
@@ -15,12 +13,15 @@ from formulacv.user_data import PerRow
 
 _TYPES = dict.fromkeys(["iid", "standard", "normal"], "const")
 _TYPES |= dict.fromkeys(["hetero", "hc1", "white", "robust"], "HC1")
+_TYPES |= {"hc2": "HC2", "hc3": "HC3"}
 _WAYS = {"cluster": 1, "twoway": 2}
 
 
-def named_keys(source: Source, *given: object) -> list[tuple[str, ...]]:
+def named_keys(source: Source, cluster: object, vcov: object = None) -> list[tuple[str, ...]]:
     """The keys that some values of `cluster=` name, whose gaps make a row incomplete."""
-    texts = [t for each in given for t in (each if isinstance(each, (list, tuple)) else [each])[:4]]
+    is_several = isinstance(cluster, (list, tuple)) and len(cluster) < len(source.index)
+    texts = [*cluster] if is_several else [cluster]  # type: ignore[misc]
+    texts += vcov.split("~")[1:] if isinstance(vcov, str) else []
     return [
         keys
         for text in texts
@@ -37,7 +38,7 @@ def _kept(frame: ModelFrame, way: PerRow) -> str | RowVector:
     return (
         way
         if isinstance(way, str)
-        else RowVector(source.per_row(way, "cluster"), source, "cluster=")
+        else RowVector(source.per_row(way, "cluster").set_axis(source.index), source, "cluster=")
     )
 
 
@@ -69,10 +70,10 @@ class Errors(NamedTuple):
     def variables(self, source: Source) -> list[PerRow]:
         return [way if isinstance(way, str) else way.on(source).values for way in self.clusters]
 
-    def first_codes(self, source: Source) -> np.ndarray | None:
-        """Each row's cluster in the first way, over all rows of the data."""
+    def first_grouping(self, source: Source) -> Grouping | None:
+        """The clusters of the first way."""
         for way in self.variables(source):
             if isinstance(way, str):
-                return source.grouping(*named_keys(source, way)[0]).codes
-            return Grouping.of(("cluster",), [way]).codes
+                return source.grouping(*named_keys(source, way)[0])
+            return Grouping.of(("cluster",), [way])
         return None

@@ -40,7 +40,8 @@ def feols(
     ----------
     formula : str
         ``"y ~ x | unit + year | endogenous ~ instrument"``, where either bar may be left out.
-        Effects are columns or levels of the index; ``state^year`` has one for each pair.
+        Effects are columns or levels of the index; ``state^year`` has one for each pair. Among the
+        regressors, ``x^2`` is a square.
     data : DataFrame or dict
     vcov : {"iid", "hetero", "cluster", "twoway"} or str, optional
         The standard errors of `summary` and every test. "cluster" is by the panel's unit or else
@@ -73,9 +74,7 @@ def feols(
     if len(keys) not in (0, 2):
         raise ArgumentError(f"panel_id must name a unit and a time, not {shown(panel_id)}.")
     source = Source(data, panel_keys=keys)
-    named = named_keys(
-        source, cluster, vcov.partition("~")[2] or None if isinstance(vcov, str) else None
-    )
+    named = named_keys(source, cluster, vcov)
     frame = panel_frame(formula, source, True, named, subset=subset, weights=weights, offset=offset)
     return absorb(frame, Errors.read(frame, vcov, cluster), fixef_rm != "none")
 
@@ -94,7 +93,7 @@ def fixef(fit: PanelFit, *arguments: Any, **options: Any) -> dict[str, pd.Series
     Returns
     -------
     dict of pandas.Series for `feols`, and one Series for `plm`
-        As in fixest, each set after the first has its first level as the reference.
+        As in fixest, each set after the first has the first row's level as its reference.
 
     Examples
     --------

@@ -1,7 +1,7 @@
 """What `feols` and `plm` share: a linear model whose columns are transformed before the fit."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -25,7 +25,11 @@ from formulacv.linalg.least_squares import Solution
 from formulacv.models.instrumental.diagnostics import instrument_tests
 from formulacv.models.instrumental.summary import slopes_test
 from formulacv.models.instrumental.two_stages import TwoStages, two_stages
-from formulacv.models.panel.bootstrap_shortcut import PanelBootstrap, with_crossing_effects
+from formulacv.models.panel.bootstrap_shortcut import (
+    PanelBootstrap,
+    crossing_columns,
+    with_crossing_effects,
+)
 from formulacv.models.panel.effects import Effects
 from formulacv.models.panel.summary import PanelSummary
 from formulacv.results import Report, labels
@@ -87,7 +91,7 @@ class PanelFit(RowScoresModel):
     """`_solved` has the frame's rows that are `_used`, times the roots of any weights."""
 
     frame: ModelFrame
-    _columns: Columns
+    columns: Columns
     _solved: Solved
     _used: np.ndarray | None
     _effects: Effects | None
@@ -103,7 +107,7 @@ class PanelFit(RowScoresModel):
     @property
     def coefficients(self) -> pd.Series:
         """The coefficients under R's names, without any that were dropped."""
-        params, names = self.params.copy(), self._columns.names
+        params, names = self.params.copy(), self.columns.names
         params[_solution(self._solved).unidentified()] = np.nan  # only a resample has such
         params[[name.removeprefix("fit_") in self.frame.unidentified for name in names]] = np.nan
         return pd.Series(params, labels(names), copy=False)
@@ -112,9 +116,9 @@ class PanelFit(RowScoresModel):
         """Whether `frame` is a fold or a resample, rather than a model that the user asked for."""
         return frame.learned_alone or frame.design is self.frame.design
 
-    def _columns_for(self, frame: ModelFrame) -> Columns | None:
-        """This fit's columns, if a refit to `frame` should line up with them."""
-        return self._columns if frame.design is self.frame.design else None
+    def _if_shared_with(self, frame: ModelFrame) -> "PanelFit | None":
+        """This fit, if a refit to `frame` should have its columns and its reference groups."""
+        return self if frame.design is self.frame.design else None
 
     @property
     def is_instrumented(self) -> bool:
@@ -140,7 +144,7 @@ class PanelFit(RowScoresModel):
 
     def predict_at(self, params: np.ndarray, rows: Rows) -> np.ndarray:
         widened = np.zeros(rows.matrix.shape[1])
-        widened[self._columns.positions] = params
+        widened[self.columns.positions] = params
         eta = rows.linear_predictor(widened)
         if self._effects is None:
             return eta
@@ -148,7 +152,7 @@ class PanelFit(RowScoresModel):
         return eta + self._effects.of(rows.places)
 
     def inestimable(self, rows: Rows) -> np.ndarray:
-        return _solution(self._solved).inestimable(rows.matrix[:, self._columns.positions])
+        return _solution(self._solved).inestimable(rows.matrix[:, self.columns.positions])
 
     def prediction_errors(self, rows: Rows, spread: Covariance) -> np.ndarray:
         if self._effects is not None:
@@ -211,9 +215,9 @@ class PanelFit(RowScoresModel):
             (nested if is_within else crossing).append(codes)
         return nested, crossing
 
-    def _counted_parameters(self, *ways: np.ndarray | None) -> int:
+    def _counted_parameters(self, nested: list[np.ndarray]) -> int:
         """As in fixest, clustered errors pay nothing for effects that lie within the clusters."""
-        free = sum(np.count_nonzero(np.bincount(codes)) - 1 for codes in self._split(*ways)[0])
+        free = sum(np.count_nonzero(np.bincount(codes)) - 1 for codes in nested)
         return self.nobs - self.df_residual - int(free)
 
     @property
@@ -236,11 +240,19 @@ class PanelFit(RowScoresModel):
             return super().robust_covariance("HC0", None) * self.nobs / self.df_residual
         return self._clustered([clusters])
 
-    def _clustered(self, ways: list[np.ndarray]) -> np.ndarray:
+    def _clustered(
+        self, ways: list[np.ndarray], nested: list[np.ndarray] | None = None
+    ) -> np.ndarray:
         """fixest's covariance, whose one small-sample factor goes by the fewest clusters."""
         count, n = min(codes.max() + 1 for codes in ways), self.nobs
         raw = clustered_covariance(self.robust_covariance, "HC0", ways, cadjust=False, fix=True)
-        return raw * count / (count - 1) * (n - 1) / (n - self._counted_parameters(*ways))
+        return (
+            raw
+            * count
+            / (count - 1)
+            * (n - 1)
+            / (n - self._counted_parameters(nested or self._split(*ways)[0]))
+        )
 
     @property
     def _is_least_squares_on_dummies(self) -> bool:
@@ -250,18 +262,22 @@ class PanelFit(RowScoresModel):
         fit = self._solved
         if self.is_instrumented or not self._is_least_squares_on_dummies:
             return None
-        project = None
-        if self._split(clusters)[1]:
-            project = partial(projection, Absorption(self._groups, self._weights), self._weights)
-        return LeastSquaresForm(fit.x[:, self.estimated], fit.residuals, fit.absorbed, project)
+        form = LeastSquaresForm(fit.x[:, self.estimated], fit.residuals, fit.absorbed)
+        nested, crossing = self._split(clusters)
+        if (columns := crossing_columns(self._weights, nested, crossing)) is not None:
+            return replace(form, crossing=columns)
+        absorption = Absorption(self._groups, self._weights)
+        return replace(form, project=partial(projection, absorption, self._weights))
 
     def batched_bootstrap(self, clusters: np.ndarray | None) -> PanelBootstrap | None:
         if self._used is not None or not self._is_least_squares_on_dummies:
             return None
         fit, (nested, crossing) = self._solved, self._split(clusters)
         z = getattr(fit, "z", fit.x)
-        stages = with_crossing_effects(fit.y, fit.x, z, self.frame.weights, nested, crossing)
-        counts = len(self.params), self._counted_parameters(clusters)
+        stages = with_crossing_effects(
+            fit.y, fit.x, z, crossing_columns(self._weights, nested, crossing)
+        )
+        counts = len(self.params), self._counted_parameters(nested)
         return None if stages is None else PanelBootstrap(stages, clusters, crossing, *counts)
 
     @taking_options
@@ -277,7 +293,7 @@ class PanelFit(RowScoresModel):
         return PanelSummary(
             **self.summary_fields(spread),
             **self.measures(),
-            waldtest=slopes_test(self.params, spread, self._columns.names[:1] == ["(Intercept)"]),
+            waldtest=slopes_test(self.params, spread, self.columns.names[:1] == ["(Intercept)"]),
             _diagnose=partial(instrument_tests, fit) if isinstance(fit, TwoStages) else None,
         )
 
@@ -288,12 +304,12 @@ class PanelFit(RowScoresModel):
         return rows | {f"Effects: {each.name}": "yes" for each in absorbed}
 
     def dropped_lines(self) -> Report:
-        dropped = self._columns.dropped
+        dropped = self.columns.dropped
         return [f"Dropped as collinear: {', '.join(dropped)}"] if dropped else []
 
     def mention_dropped(self) -> None:
         """Name the regressors that have no estimate."""
-        if not (dropped := self._columns.dropped):
+        if not (dropped := self.columns.dropped):
             return
         effects = " and ".join(g.name for g in self._effects.groupings) if self._effects else ""
         cause = f"the effects of {effects}, or the other" if effects else "the other"

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from formulacv.core.model import Model
 from formulacv.errors import ArgumentError, DataError, counted
 from formulacv.formula.frame import ModelFrame
 from formulacv.formula.limits import within_memory
@@ -18,7 +20,7 @@ from formulacv.inference.sandwich import ROBUST_TYPES
 from formulacv.linalg.absorption import Absorption, without_singletons
 from formulacv.linalg.threads import threads_for
 from formulacv.models.instrumental.two_stages import TwoStages
-from formulacv.models.panel.errors import Errors
+from formulacv.models.panel.errors import Errors, named_keys
 from formulacv.models.panel.fit import Columns, PanelFit, joined, solved
 from formulacv.models.panel.within import Within
 from formulacv.results import Report, format_number
@@ -51,14 +53,22 @@ class FixedEffectsModel(PanelFit):
 
     def refit(self, frame: ModelFrame) -> FixedEffectsModel:
         # A singleton stays in a fold or a resample, where it fixes its own effect and nothing else.
-        is_part, columns = self._is_part(frame), self._columns_for(frame)
-        return absorb(frame, self._errors, self._drops_singletons, is_part, columns)
+        is_part, like = self._is_part(frame), self._if_shared_with(frame)
+        return absorb(frame, self._errors, self._drops_singletons, is_part, like)
 
     bootstrap_shortcut = PanelFit.batched_bootstrap  # type: ignore[assignment]
 
     def with_settings(self, **changes: Any) -> Self:
         errors = Errors.read(self.frame, changes.get("vcov"), changes.get("cluster"))
         return replace(self, _errors=errors)
+
+    def update(self, formula: str | None = None, **changes: Any) -> Model:
+        """Fit again with a changed formula or other arguments, `cluster` and `vcov` among them."""
+        frame = copy.copy(self.frame)
+        if changes.keys() & self.settings:  # other clusters can make other rows incomplete
+            keys = named_keys(frame.source, changes.get("cluster"), changes.get("vcov"))
+            frame.formula = replace(frame.formula, required=keys)
+        return Model.update(replace(self, frame=frame), formula, **changes)
 
     @property
     def _groupings(self) -> list[Grouping]:
@@ -75,11 +85,10 @@ class FixedEffectsModel(PanelFit):
         return ways[0] if len(ways) == 1 else ways or None  # type: ignore[return-value]
 
     @property
-    def default_units(self) -> np.ndarray | None:
-        if (clusters := self._errors.first_codes(source := self.frame.source)) is not None:
-            return clusters
-        groupings = self._groupings or ([source.panel.unit] if source.panel else [])
-        return groupings[0].codes if groupings else None
+    def default_units(self) -> Grouping | None:
+        source = self.frame.source
+        groupings = [self._errors.first_grouping(source), *self._groupings[:1]]
+        return next(filter(None, groupings), None) or (source.panel.unit if source.panel else None)
 
     def covariance(
         self,
@@ -102,7 +111,13 @@ class FixedEffectsModel(PanelFit):
         names = cluster_variables(self.frame, cluster)
         source += f", by {' and '.join(names)}" if all(isinstance(n, str) for n in names) else ""  # type: ignore[arg-type]
         size, count = len(self.params), min(counts)
-        return Covariance(self._clustered(ways), self.estimated, size, source, count - 1, count)
+        effects = [each.name for each in self._groupings]
+        # Where every cluster is named among the effects, fixest looks for no others within them.
+        named = [
+            self._groups[effects.index(n)] for n in names if isinstance(n, str) and n in effects
+        ]
+        matrix = self._clustered(ways, named if len(named) == len(ways) else None)
+        return Covariance(matrix, self.estimated, size, source, count - 1, count)
 
     def fixef(self) -> dict[str, pd.Series]:
         """Each set of effects; see the function `fixef`."""
@@ -170,7 +185,7 @@ def absorb(
     errors: Errors,
     drops_singletons: bool,
     keeps_rows: bool = False,
-    columns: Columns | None = None,
+    like: PanelFit | None = None,
 ) -> FixedEffectsModel:
     """Fit a frame. Unless it `keeps_rows`, singletons leave the frame as well as the counts."""
     groupings, weights = frame.formula.effects or [], frame.weights
@@ -186,7 +201,7 @@ def absorb(
     if used is not None and not keeps_rows:
         fit = absorb(frame.restricted(np.flatnonzero(used)), errors, drops_singletons)
         return replace(fit, singletons=singletons)
-    offered, part = columns or _offered(frame), frame.parts.get("instruments")
+    offered, part = like.columns if like else _offered(frame), frame.parts.get("instruments")
     table = joined(frame, offered, part.matrix[:, int(part.formula.intercept) :] if part else None)
     exogenous = ~np.isin(frame.design.assign[offered.positions] - 1, frame.formula.endogenous)
     with threads_for(*table.shape):
@@ -197,8 +212,8 @@ def absorb(
         if used is not None:
             lost = (np.count_nonzero(np.bincount(codes, used)) - 1 for codes in groups)
             table, absorbed = table[used], int(sum(lost)) + bool(groups)
-        regression, kept, params = solved(table, offered, exogenous, absorbed, columns is None)
-    effects = within and within.at(params, frame, groupings)
+        regression, kept, params = solved(table, offered, exogenous, absorbed, like is None)
+    effects = within and within.at(params, frame, groupings, like.frame if like else None)
     fit = FixedEffectsModel(
         frame, kept, regression, used, effects, errors, drops_singletons, singletons
     )

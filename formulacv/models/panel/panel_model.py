@@ -13,6 +13,8 @@ from formulacv.errors import ArgumentError, DataError
 from formulacv.formula.frame import ModelFrame
 from formulacv.formula.limits import within_memory
 from formulacv.formula.panel import Grouping, Panel
+from formulacv.formula.rows import Rows
+from formulacv.formula.source import Source
 from formulacv.inference.sandwich import leverage_powers
 from formulacv.linalg.absorption import Absorption
 from formulacv.linalg.threads import threads_for
@@ -84,8 +86,9 @@ class PanelModel(PanelFit):
         return f"{_MODELS[self.model]} panel model{effects * (self.model != 'pooling')}"
 
     def refit(self, frame: ModelFrame) -> PanelModel:
-        is_part, columns = self._is_part(frame), self._columns_for(frame)
-        return transform_and_fit(frame, self._recipe, is_part, columns)
+        return transform_and_fit(
+            frame, self._recipe, self._is_part(frame), self._if_shared_with(frame)
+        )
 
     bootstrap_shortcut = PanelFit.batched_bootstrap  # type: ignore[assignment]
 
@@ -93,12 +96,12 @@ class PanelModel(PanelFit):
         return replace(self, _recipe=PanelRecipe.read(**self._recipe._asdict() | changes))
 
     @property
-    def default_units(self) -> np.ndarray:
-        return _panel_of(self.frame).unit.codes
+    def default_units(self) -> Grouping:
+        return _panel_of(self.frame).unit
 
     @property
     def default_cluster(self) -> np.ndarray:
-        return self.default_units
+        return self.default_units.codes
 
     @property
     def _is_least_squares_on_dummies(self) -> bool:
@@ -120,6 +123,12 @@ class PanelModel(PanelFit):
         names = ["individual", "time"] if self.effect == "twoways" else [self.effect]
         values = [self._components.idiosyncratic, *self._components.effects]
         return pd.Series(values, ["idiosyncratic", *names])
+
+    def predict_at(self, params: np.ndarray, rows: Rows) -> np.ndarray:
+        eta = super().predict_at(params, rows)
+        if self.model != "fd" or rows.places is None:
+            return eta
+        return eta + _drift(self.columns, params, rows.places.source, rows.places.rows)
 
     def residuals(self) -> pd.Series:  # type: ignore[override]
         """As in plm, those of the transformed regression: for "between", one for each group."""
@@ -196,7 +205,8 @@ class PanelModel(PanelFit):
     def heading(self) -> Report:
         (title, rows), sizes = super().heading(), self._sizes
         periods = "-".join(map(str, dict.fromkeys([sizes.min(), sizes.max()])))
-        shape = f"{'Balanced' if self._is_balanced else 'Unbalanced'} panel: {len(sizes):,} units"
+        panel, shape = _panel_of(self.frame), "Balanced" if self._is_balanced else "Unbalanced"
+        shape += f" panel by {panel.unit.name} and {panel.time.name}: {len(sizes):,} units"
         return [title, f"{shape}, {periods} periods, {rows}", *self.dropped_lines()]
 
     def closing_lines(self) -> Report:
@@ -207,16 +217,25 @@ class PanelModel(PanelFit):
         return ["", Table(pd.DataFrame(table), digits=4)]
 
 
+def _drift(
+    columns: Columns, params: np.ndarray, source: Source, rows: np.ndarray
+) -> np.ndarray | float:
+    """What the intercept of first differences adds up to by each row's period, less one of it."""
+    if columns.names[:1] != ["(Intercept)"]:
+        return 0.0
+    assert (panel := source.panel) is not None
+    return params[0] * (np.append(panel.ticks, np.nan)[panel.time.codes[rows]] - 1)
+
+
 def _levels(frame: ModelFrame, columns: Columns, table: np.ndarray, params: np.ndarray) -> Effects:
-    """What turns first differences' slopes into predictions: the drift, and each unit's level."""
-    panel, params = _panel_of(frame), np.nan_to_num(params)
-    units, times = frame.group_codes(panel.unit), panel.time.codes[frame.rows]
-    has_drift = columns.names[:1] == ["(Intercept)"]
-    drift = panel.ticks[: times.max() + 1] * (params[0] if has_drift else 0.0)
-    left = table[:, -1] - table[:, : len(params)] @ params - drift[times]
-    levels = Absorption([units]).effects(left[:, None])[:, 0]
-    stacked = np.concatenate([levels, drift])
-    return Effects([panel.unit, panel.time], frame.rows, Absorption([units, times]), stacked)
+    """Each unit's mean residual, which turns first differences' slopes into predictions."""
+    unit, params = _panel_of(frame).unit, np.nan_to_num(params)
+    left = table[:, -1] - table[:, : len(params)] @ params
+    left -= _drift(columns, params, frame.source, frame.rows)
+    absorption = Absorption([frame.group_codes(unit)])
+    return Effects(
+        [unit], frame.rows, absorption, absorption.effects(left[:, None])[:, 0], frame.rows
+    )
 
 
 @within_memory
@@ -224,7 +243,7 @@ def transform_and_fit(
     frame: ModelFrame,
     recipe: PanelRecipe,
     is_quiet: bool = False,
-    columns: Columns | None = None,
+    like: PanelFit | None = None,
 ) -> PanelModel:
     model, panel, part = recipe.model, _panel_of(frame), frame.parts.get("instruments")
     if frame.weights is not None and model not in ("within", "pooling"):
@@ -234,7 +253,7 @@ def transform_and_fit(
     groupings, names = recipe.groupings(panel), frame.design.names
     groups = [_dense_codes(frame, grouping) for grouping in groupings]
     first = int(model == "within" and frame.formula.intercept)
-    offered = columns or Columns(np.arange(first, len(names)), names[first:], [])
+    offered = like.columns if like else Columns(np.arange(first, len(names)), names[first:], [])
     given = joined(frame, offered, part.matrix if part else None)
     table, used, within, components = given, None, None, None
     with threads_for(*given.shape):
@@ -258,8 +277,8 @@ def transform_and_fit(
             table = (table * np.sqrt(frame.weights)[:, None])[frame.weights > 0]
         exogenous = np.full(len(offered.names), part is None)
         absorbed = within.absorption.rank if within else 0
-        regression, kept, params = solved(table, offered, exogenous, absorbed, columns is None)
-    effects = within and within.at(params, frame, groupings)
+        regression, kept, params = solved(table, offered, exogenous, absorbed, like is None)
+    effects = within and within.at(params, frame, groupings, like.frame if like else None)
     effects = _levels(frame, offered, given, params) if model == "fd" else effects
     fit = PanelModel(frame, kept, regression, used, effects, recipe, components)
     if not is_quiet:

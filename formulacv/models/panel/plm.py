@@ -10,6 +10,8 @@ from formulacv.arguments import shown
 from formulacv.errors import ArgumentError, ArgumentTypeError, warn
 from formulacv.formula.absorbing import key_names
 from formulacv.formula.building import panel_frame
+from formulacv.formula.editing import names_in
+from formulacv.formula.formula import parsed
 from formulacv.formula.source import Source
 from formulacv.inference.significance import SignificanceTest, upper_tail
 from formulacv.keywords import explained
@@ -46,7 +48,8 @@ def plm(
         first differences, or on the groups' means.
     index : [unit, time], optional
         Columns, or levels of the index. By default a two-level index, or else the first two
-        columns. With only a unit, its rows are in time order.
+        columns. With only a unit, its rows are in time order. As terms of the formula they
+        are factors, so ``+ year`` gives a dummy for each year.
 
     Returns
     -------
@@ -63,11 +66,28 @@ def plm(
     if index is not None:
         source.panel_keys = key_names(index, "index")
     else:
-        source.panel_keys = source.keys_of_index or tuple(source.names[:2])
+        source.panel_keys = source.keys_of_index or _first_two(source, formula)
+    source.keys_are_factors = True
     if not 0 < len(source.panel_keys) <= 2:
         raise ArgumentError(f"index must name a unit and a time, not {shown(index)}.")
     frame = panel_frame(formula, source, absorbs=False, subset=subset, weights=weights)
     return transform_and_fit(frame, recipe)
+
+
+def _first_two(source: Source, formula: str) -> tuple[str, ...]:
+    """R's default index, unless those columns are plainly measurements."""
+    response = parsed(formula)[0]
+    for name in source.names[:2]:
+        column = source.series(name)
+        is_fractional = (
+            column.dtype.kind == "f" and (column % 1 > 0).any() and not column.duplicated().any()
+        )
+        if is_fractional or response is not None and name in names_in(response.text):
+            raise ArgumentError(
+                f"the first two columns are taken for the unit and the time, but {name!r} is "
+                "neither. Name them, as in index=['firm', 'year']."
+            )
+    return tuple(source.names[:2])
 
 
 def _refuse_unlike(call: str, first: object, second: object) -> None:

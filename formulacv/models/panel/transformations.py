@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulacv.errors import FitError
+from formulacv.errors import ArgumentError, FitError
 from formulacv.linalg.absorption import Absorption
 from formulacv.linalg.least_squares import solve
 from formulacv.models.panel.within import Within
@@ -34,7 +34,9 @@ def differences(
     order, before = np.lexsort([ticks, units]), np.full(len(units), -1)
     follows = np.diff(units[order]) == 0
     if (np.diff(ticks[order])[follows] == 0).any():
-        raise FitError("first differences need each unit once in a period. Resample whole units.")
+        raise ArgumentError(
+            "first differences need each unit once in a period. Resample whole units."
+        )
     before[order[1:][follows]] = order[:-1][follows]
     used = before >= 0
     return table[used] - table[before[used]], used

@@ -44,10 +44,16 @@ class Within(NamedTuple):
         clear_rounding(table, spread, spread + len(table) * means**2)
         return cls(absorption, effects, means)
 
-    def at(self, params: np.ndarray, frame: ModelFrame, groupings: Sequence[Grouping]) -> Effects:
+    def at(
+        self,
+        params: np.ndarray,
+        frame: ModelFrame,
+        groupings: Sequence[Grouping],
+        original: ModelFrame | None,
+    ) -> Effects:
         """The model's effects, given the parameters of the table's first columns."""
         combination = np.zeros(len(self.means))
         combination[: len(params)], combination[-1] = -np.nan_to_num(params), 1
         stacked = self.effects @ combination
         stacked[self.absorption.runs[0]] += self.means @ combination
-        return Effects(groupings, frame.rows, self.absorption, stacked)
+        return Effects(groupings, frame.rows, self.absorption, stacked, (original or frame).rows)
