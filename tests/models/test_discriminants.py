@@ -174,3 +174,29 @@ def test_naive_bayes_replaces_zeros_and_counts_unused_levels_as_e1071():
     assert_equals_r(fit.tables["g"].loc["a"], [3 / 6, 2 / 6])
     as_text = naiveBayes("y ~ 0 + g", data.astype({"g": str}), laplace=1)
     assert_equals_r(as_text.tables["g"].loc["a"], [3 / 5, 2 / 5])
+
+
+@pytest.mark.parametrize("laplace", [0, 0.5])
+@pytest.mark.parametrize(
+    "formula", ["g ~ a + h + I(b > 1) + log(c)", "h ~ ordered(g) + code", "g ~ h", "h ~ a + spike"]
+)
+def test_naive_bayes_leaves_one_out_as_the_refit(formula, laplace):
+    fit = naiveBayes(formula, RARE.assign(g=DATA.g, a=DATA.a.mask(DATA.index == 4, 1e5)), laplace)
+    quick, plain = (predict_held_out(fit, LeaveOneOut(60), shortcuts=on) for on in (True, False))
+    assert quick.method.startswith("updated counts and moments")
+    np.testing.assert_allclose(quick.outputs, plain.outputs, 1e-8, 1e-12)
+
+
+def test_naive_bayes_refits_learned_terms_and_refuses_to_lose_a_class():
+    assert cv(naiveBayes("g ~ poly(a, 2)", DATA), "loo").method == "refit"
+    with pytest.raises(FitError, match="fold 7, the class 'east' has no rows"):
+        cv(naiveBayes("g ~ h", RARE), "loo")
+
+
+@pytest.mark.parametrize("names", [["a", "h"], ["a", "y"]])
+def test_naive_bayes_takes_a_frame_of_labels_or_logicals_as_factors(names):
+    data = DATA.assign(y=DATA.b > 0)
+    fits = naiveBayes(data[names], data.g), naiveBayes(f"g ~ {' + '.join(names)}", data)
+    pd.testing.assert_frame_equal(*(predict(fit, data, type="raw") for fit in fits))
+    with pytest.raises(ArgumentError, match="another order"):
+        naiveBayes(data[names], data.g[::-1])

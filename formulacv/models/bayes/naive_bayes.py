@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,14 @@ from numpy.typing import ArrayLike
 
 from formulacv.arguments import number
 from formulacv.core.model import Model
+from formulacv.core.plans import Plan
 from formulacv.core.prediction import Predictions
 from formulacv.core.response import Response
+from formulacv.core.shortcuts import PredictionShortcut
 from formulacv.errors import ArgumentError, FitError
 from formulacv.formula.contrasts import FactorCoding, NumericCoding
 from formulacv.formula.frame import ModelFrame, Rows
+from formulacv.formula.transforms import Stability
 from formulacv.keywords import explained
 from formulacv.linalg.least_squares import row_blocks
 from formulacv.models.candidates import frame_of, rows_to_predict
@@ -27,7 +30,7 @@ from formulacv.models.classifier import (
     refuse_other_inputs,
 )
 from formulacv.results import Report, Table
-from formulacv.user_data import Data, PerRow
+from formulacv.user_data import Data, PerRow, as_frame, as_series, check_alignment
 
 _LOG_OF_ZERO = -1075 * np.log(2)  # a density below this rounds to 0
 
@@ -41,7 +44,7 @@ class _Normals(NamedTuple):
 
 
 class _Levels(NamedTuple):
-    """A factor, with the probability of each of its levels as classes x levels.
+    """A factor, with its `counts` as classes x levels, and their `totals`; both include `laplace`.
 
     Whatever its contrasts, a 1 and its `columns` of the design, times `decoder`, give its dummies.
     """
@@ -50,7 +53,12 @@ class _Levels(NamedTuple):
     labels: tuple[str, ...]
     columns: np.ndarray
     decoder: np.ndarray
-    chances: np.ndarray
+    counts: np.ndarray
+    totals: np.ndarray
+
+    @property
+    def chances(self) -> np.ndarray:
+        return self.counts / self.totals[:, None]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -106,20 +114,33 @@ class NaiveBayes(Model):
     def response(self) -> Response:
         return self._response
 
-    def predict_rows(self, rows: Rows) -> np.ndarray:
-        log_odds = np.repeat(np.log(self._counts)[:, None], len(rows.matrix), axis=1)
+    def _floored(self, values: np.ndarray) -> np.ndarray:
+        return np.where(values > 0, values, self.floor)
+
+    def _log_normal(self, residuals: np.ndarray, sd: np.ndarray) -> np.ndarray:
+        sd = self._floored(sd)
+        logs = -0.5 * np.square(residuals / sd) - np.log(sd * np.sqrt(2 * np.pi))
+        logs[logs < _LOG_OF_ZERO] = np.log(self.floor)
+        return logs
+
+    def _log_odds(self, x: np.ndarray) -> np.ndarray:
+        """Classes x rows of log posteriors, up to a constant for each row."""
+        log_odds = np.repeat(np.log(self._counts)[:, None], len(x), axis=1)
         for factor in self._factors:
-            logs = np.log(np.where(factor.chances > 0, factor.chances, self.floor))
-            effects = logs @ factor.decoder.T
-            log_odds += effects[:, :1] + effects[:, 1:] @ rows.matrix.T[factor.columns]
+            effects = np.log(self._floored(factor.chances)) @ factor.decoder.T
+            log_odds += effects[:, :1] + effects[:, 1:] @ x.T[factor.columns]
         columns, means, sd = self._normals
-        sd = np.where(sd > 0, sd, self.floor)[:, :, None]
-        for block in row_blocks(len(rows.matrix), max(means.size, 1)):
-            logs = np.square((rows.matrix[block].T[columns] - means[:, :, None]) / sd)
-            logs = -0.5 * logs - np.log(sd * np.sqrt(2 * np.pi))
-            logs[logs < _LOG_OF_ZERO] = np.log(self.floor)
-            log_odds[:, block] += logs.sum(axis=1)
-        return posterior_outputs(log_odds)
+        for block in row_blocks(len(x), max(means.size, 1)):
+            residuals = x[block].T[columns] - means[:, :, None]
+            log_odds[:, block] += self._log_normal(residuals, sd[:, :, None]).sum(axis=1)
+        return log_odds
+
+    def predict_rows(self, rows: Rows) -> np.ndarray:
+        return posterior_outputs(self._log_odds(rows.matrix))
+
+    def prediction_shortcut(self, plan: Plan) -> PredictionShortcut | None:
+        suits = plan.leaves_one_out and self.frame.stability is Stability.FIXED
+        return _LeftOut(self, plan) if suits else None
 
     def predict(  # type: ignore[override]
         self, newdata: Data | None = None, type: str = "class", threshold: None = None
@@ -166,7 +187,7 @@ class NaiveBayes(Model):
     def tables(self) -> dict[str, pd.DataFrame]:
         """For each predictor, each class's mean and standard deviation, or shares of the levels."""
         classes, (columns, means, sd) = list(self.classes or ()), self._normals
-        found = [(f.columns[0], f.name, f.chances.copy(), f.labels) for f in self._factors]
+        found = [(f.columns[0], f.name, f.chances, f.labels) for f in self._factors]
         for column, pair in zip(columns, np.stack([means.T, sd.T], axis=2)):
             found.append((column, self.frame.design.names[column], pair, ("mean", "sd")))
         return {
@@ -180,6 +201,37 @@ class NaiveBayes(Model):
         for name, table in self.tables.items():
             lines += [Table(table.rename_axis(columns=name), 7), ""]
         return lines[:-1]
+
+
+class _LeftOut(PredictionShortcut):
+    """Leaving out a row changes only its own class's counts, means and deviations."""
+
+    name = "updated counts and moments"
+
+    def __init__(self, model: NaiveBayes, plan: Plan) -> None:
+        self._model, self._plan = model, plan
+        self.block_size = max(2**18 // (model.frame.matrix.shape[1] + len(model._counts)), 1)
+
+    def predict(self, block: range) -> tuple[np.ndarray, np.ndarray]:
+        model, rows = self._model, self._plan.tests_of(block)
+        x, own = model.frame.matrix[rows], model.y[rows].astype(np.intp)
+        # A class of one or two rows is refitted, so its arithmetic here need only be harmless.
+        exact, n = model._counts[own] > 2, model._counts[own, None].clip(3)
+        columns, means, sd = model._normals
+        residuals, squares = x[:, columns] - means[own], (n - 1) * sd[own] ** 2
+        left = squares - residuals**2 * n / (n - 1)
+        exact &= (left >= 1e-4 * squares).all(axis=1)  # or else little is left but rounding
+        logs = model._log_normal(residuals * n / (n - 1), np.sqrt(left.clip(0) / (n - 2)))
+        without = np.log(n[:, 0] - 1) + logs.sum(axis=1)
+        for factor in model._factors:
+            level = (factor.decoder[0] + x[:, factor.columns] @ factor.decoder[1:]).argmax(axis=1)
+            chances = (factor.counts[own, level] - 1) / (factor.totals[own] - 1).clip(1)
+            without += np.log(model._floored(chances))
+        log_odds = model._log_odds(x)
+        log_odds[own, np.arange(len(own))] = without
+        # Rounding decides between tied classes, so it must be the refit's.
+        exact &= (log_odds > log_odds.max(axis=0) - 1e-9).sum(axis=0) == 1
+        return posterior_outputs(log_odds), exact
 
 
 def _factors(frame: ModelFrame, sums: np.ndarray, laplace: float) -> Iterator[_Levels]:
@@ -204,8 +256,22 @@ def _factors(frame: ModelFrame, sums: np.ndarray, laplace: float) -> Iterator[_L
             continue  # a fold has left it one level, which says nothing
         decoder = np.linalg.pinv(np.column_stack([np.ones(len(coded)), coded]))
         counts = np.abs(np.round(sums[:, [0, *columns + 1]] @ decoder))
-        chances = (counts + laplace) / (sums[:, :1] + laplace * levels)
-        yield _Levels(name, labels, columns, decoder, chances)
+        totals = sums[:, 0] + laplace * levels
+        yield _Levels(name, labels, columns, decoder, counts + laplace, totals)
+
+
+def _as_formula(x: Any, y: Any) -> tuple[Any, Any]:
+    """A formula and data for a frame `x` with labels or logicals, which a matrix cannot hold."""
+    if not hasattr(x, "columns") or isinstance(y, str):
+        return x, y
+    data, name = as_frame(x, "x"), "y"
+    if all(dtype.kind in "fiu" for dtype in data.dtypes):
+        return x, y
+    classes = as_series(y, "y")
+    check_alignment(y if isinstance(x, pd.DataFrame) else classes.array, data.index, "y")
+    while name in data.columns:
+        name += "_"
+    return f"{name} ~ .", data.assign(**{name: classes.array})
 
 
 @explained
@@ -225,7 +291,7 @@ def naiveBayes(
     Parameters
     ----------
     formula, data, subset
-        As in `lda`, without interactions.
+        As in `lda`, without interactions. A frame of predictors may hold labels and logicals.
     laplace : float
         Added to each class's count of each level.
     floor : float
@@ -244,4 +310,4 @@ def naiveBayes(
     No   0.709  0.291
     Yes  0.619  0.381
     """
-    return NaiveBayes.of(frame_of(formula, data, subset=subset), laplace, floor)
+    return NaiveBayes.of(frame_of(*_as_formula(formula, data), subset=subset), laplace, floor)
