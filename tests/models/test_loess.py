@@ -47,6 +47,11 @@ def test_held_out_rows_beyond_the_range_get_the_local_fit():
     assert additive.error < 1e-15
 
 
+def test_an_interaction_names_its_variables_as_in_r():
+    crossed, added = (loess(f"mpg ~ horsepower {sign} weight", CARS) for sign in "*+")
+    pd.testing.assert_frame_equal(*(predict(each, NEW, se_fit=True) for each in (crossed, added)))
+
+
 def test_several_spans_are_candidates_from_the_widest():
     errors = cv(loess("mpg ~ weight", CARS, span=[0.2, 1, 0.5]), 4, seed=1).error
     assert errors.index.tolist() == [1, 0.5, 0.2]
@@ -81,12 +86,12 @@ def test_the_extra_is_named(monkeypatch):
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
-        ("mpg ~ weight", {"span": 2}, "from 0 to 1"),
+        ("mpg ~ weight", {"span": 2}, "span is at most 1"),
         ("mpg ~ weight", {"span": 0.005}, "Raise the span"),
         ("mpg ~ origin", {"span": 0.3}, "too few distinct values"),
         ("mpg ~ weight", {"family": "binomial"}, "Use gam"),
         ("mpg ~ weight", {"family": "symmetric", "weights": "w"}, "no weights"),
-        ("mpg ~ weight * year", {}, "joined by"),
+        ("mpg ~ weight + weight:year", {}, "joined by"),
         ("mpg ~ weight + year", {"subset": "year == 70"}, "year is constant"),
     ],
 )

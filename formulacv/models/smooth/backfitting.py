@@ -16,7 +16,7 @@ import pandas as pd
 
 from formulacv.errors import FitError
 from formulacv.linalg.irls import Estimate, Problem
-from formulacv.linalg.least_squares import Solution, solve
+from formulacv.linalg.least_squares import LM_TOLERANCE, Solution, solve
 from formulacv.models.smooth.local import MOST_ROWS_FOR_LEVERAGES, LocalOptions, LocalSurface
 from formulacv.models.smooth.penalised import WIDEST_SPARS, SplineBasis, WeightedSplines, pooled
 from formulacv.models.smooth.terms import SmoothTerm
@@ -32,6 +32,12 @@ class Bend(ABC):
     def __init__(self, term: SmoothTerm, points: np.ndarray, positions: np.ndarray) -> None:
         self.term, self.points, self.positions = term, points, positions
         self._centre, self.heights = points.mean(axis=0), np.zeros(len(points))
+        # Least squares would take such a line for the intercept, and leave the bend without it.
+        spread = (x := points.take(positions, axis=0)).std(axis=0)
+        if ((spread > 0) & (spread < 2 * LM_TOLERANCE * np.abs(x.mean(axis=0)))).any():
+            raise FitError(
+                f"{term.label} varies too little beside its size. Centre it, as in s(scale(x))."
+            )
 
     def _line_columns(self, x: np.ndarray) -> np.ndarray:
         return np.column_stack([np.ones(len(x)), x - self._centre])

@@ -46,7 +46,11 @@ class LocalSmoothing(Smoothing):
         flag("normalize", self.normalize)
         choice("family", self.errors, ("gaussian", "symmetric"), {"binomial": "Use gam with lo()."})
         choice("surface", self.surface, ("interpolate", "direct"))
-        spans = amounts("span", self.span, 0, 1)[::-1]
+        if (spans := amounts("span", self.span, 0)[::-1])[0] > 1:
+            raise ArgumentError(
+                "unlike in R, span is at most 1, at which each local fit uses all the rows. For a "
+                "smoother curve, lower the degree, or fit poly(x, 2) with lm."
+            )
         return replace(
             self,
             span=spans if np.ndim(self.span) else spans[0],
@@ -109,7 +113,8 @@ class Loess(Smoother):
         return self._surface.statistics.df
 
     def _points(self, rows: Rows) -> np.ndarray:
-        return rows.matrix[:, -len(self._scales) :] / self._scales
+        first = int(self.frame.formula.intercept)
+        return rows.matrix[:, first : first + len(self._scales)] / self._scales
 
     def predict_rows(self, rows: Rows) -> np.ndarray:
         is_own = rows.matrix is self.frame.matrix
@@ -171,7 +176,7 @@ def loess(
     Parameters
     ----------
     formula, data, weights, subset
-        As in `lm`, with one to four numeric predictors.
+        As in `lm`, with one to four numeric predictors. ``x * z`` means the same as ``x + z``.
     span : float or list
         The share of the rows in each local fit, at most 1. Several are candidates, for `cv` or
         `compare` to choose among.

@@ -19,6 +19,7 @@ from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.values import Factor
 from formulacv.inference.overlays import lines, lone_variable
 from formulacv.linalg.families import GAUSSIAN, Family
+from formulacv.models.candidates import less_offset
 from formulacv.results import Report, Table
 from formulacv.user_data import Data, as_series, is_polars
 
@@ -171,14 +172,18 @@ def numeric_problem(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The predictors of a plain smoother, its response less any offset, and its weights."""
     formula, codings = frame.formula, frame.design.codings
-    x = frame.matrix[:, int(formula.intercept) :]
+    # As in R, x * z means x + z here: a local fit has its own interactions. Those columns are last.
+    alone = [term[0] for term in formula.terms if len(term) == 1]
+    x = frame.matrix[
+        :, int(formula.intercept) : np.count_nonzero(frame.design.assign <= len(alone))
+    ]
     if not all(isinstance(coding, NumericCoding) for coding in codings.values()):
         raise FormulaError(
             f"{caller} smooths numbers, but {formula.text} has a factor. Use gam, as in "
             "y ~ s(x) + group."
         )
-    if not 1 <= x.shape[1] <= most or any(len(term) > 1 for term in formula.terms):
-        takes = "one predictor" if most == 1 else f"1 to {most} predictors, joined by +"
+    if not 1 <= x.shape[1] <= most or not all(v in alone for term in formula.terms for v in term):
+        takes = "one predictor" if most == 1 else f"1 to {most} predictors, joined by + or *"
         raise FormulaError(
             f"{caller} takes {takes}, but {formula.text} has "
             f"{listing(frame.design.names[formula.intercept :]) or 'none'}. For more, use gam."
@@ -189,8 +194,4 @@ def numeric_problem(
             "classes, use gam with family='binomial'."
         )
     y, weights = response_for(frame, GAUSSIAN)[:2]
-    return (
-        x,
-        y if frame.offset is None else y - frame.offset,
-        np.ones(frame.n) if weights is None else weights,
-    )
+    return x, less_offset(frame, y), np.ones(frame.n) if weights is None else weights
