@@ -11,10 +11,8 @@ import pandas as pd
 
 from formulacv.arguments import whole_number
 from formulacv.core.model import Model
-from formulacv.core.plans import Plan
 from formulacv.core.prediction import Predictions
 from formulacv.core.predictors import predictor_names, predictors
-from formulacv.core.shortcuts import PredictionShortcut
 from formulacv.errors import ArgumentError, FitError, warn
 from formulacv.formula.frame import ModelFrame
 from formulacv.models.candidates import rows_to_predict
@@ -66,12 +64,6 @@ class LinearDiscriminant(Discriminant):
                 "use what they have in common once; remove some to make the coefficients unique."
             )
         return cls(frame, groups, prior, spread)
-
-    def refit(self, frame: ModelFrame) -> LinearDiscriminant:
-        return self.of(frame, self._given_prior, self)
-
-    def prediction_shortcut(self, plan: Plan) -> PredictionShortcut | None:
-        return self._shortcut(plan)
 
     @property
     def _least_eigenvalue(self) -> float:

@@ -17,7 +17,7 @@ from typing import ClassVar, NamedTuple, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from formulacv.arguments import shown
+from formulacv.arguments import choice, shown
 from formulacv.core.model import Model
 from formulacv.core.plans import Plan
 from formulacv.core.prediction import Predictions, class_labels, probabilities
@@ -103,6 +103,13 @@ class Discriminant(Model):
     def __post_init__(self) -> None:
         if self._given_prior is not None:  # a checked copy, which follows the classes by name
             vars(self)["_given_prior"] = dict(zip(self.classes or (), self._chances()))
+
+    @classmethod
+    @abstractmethod
+    def of(cls, frame: ModelFrame, prior: Prior, earlier: Model | None = None) -> Discriminant: ...
+
+    def refit(self, frame: ModelFrame) -> Discriminant:
+        return self.of(frame, self._given_prior, self)
 
     @abstractmethod
     def _log_densities(self, x: np.ndarray) -> np.ndarray:
@@ -195,7 +202,7 @@ class Discriminant(Model):
             rows, index = rows_to_predict(self.frame, newdata)
             return fit._predictions(fit.outputs, rows, index, type=type, threshold=threshold)
 
-    def _shortcut(self, plan: Plan) -> PredictionShortcut | None:
+    def prediction_shortcut(self, plan: Plan) -> PredictionShortcut | None:
         # Discriminants are the same for any columns of one span.
         suits = plan.leaves_one_out and self.frame.stability is not Stability.LEARNED
         return _LeftOut(self, plan) if suits else None
@@ -266,7 +273,8 @@ class LeftOutPosteriors(Result):
 
     def __getitem__(self, name: str) -> Predictions:
         """R's ``$class`` and ``$posterior``, since ``class`` cannot be an attribute."""
-        return {"class": self.class_, "posterior": self.posterior}[name]
+        is_class = choice("the name", name, ("class", "posterior")) == "class"
+        return self.class_ if is_class else self.posterior
 
     def to_frame(self) -> pd.DataFrame:
         """Each row's predicted class and posteriors."""

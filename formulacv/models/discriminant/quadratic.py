@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 
 from formulacv.core.model import Model
-from formulacv.core.plans import Plan
 from formulacv.core.predictors import predictor_names, predictors
-from formulacv.core.shortcuts import PredictionShortcut
 from formulacv.errors import FitError, counted
 from formulacv.formula.frame import ModelFrame
 from formulacv.models.discriminant.model import Discriminant, Groups, Prior
@@ -55,12 +53,6 @@ class QuadraticDiscriminant(Discriminant):
             return own
 
         return cls(frame, groups, prior, tuple(map(spread, range(len(groups.counts)))))
-
-    def refit(self, frame: ModelFrame) -> QuadraticDiscriminant:
-        return self.of(frame, self._given_prior, self)
-
-    def prediction_shortcut(self, plan: Plan) -> PredictionShortcut | None:
-        return self._shortcut(plan)
 
     @property
     def _least_eigenvalue(self) -> float:

@@ -12,9 +12,8 @@ from formulacv.formula.frame import ModelFrame
 from formulacv.models.glmnet.solver.problem import Path, PathProblem
 
 _MOST_IN_A_BLOCK = 20
-_MOST_CELLS = (
-    2**25
-)  # of a block's coefficients, and of the copies of the data that its threads hold
+# Of a block's coefficients, and of the copies of the data that its threads hold.
+_MOST_CELLS = 2**25
 
 
 class _Paths:
