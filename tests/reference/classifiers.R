@@ -88,5 +88,8 @@ answers$lab_caravan <- lapply(guesses, cells, y[test])
 contrasts(Bikeshare$hr) <- contr.sum(24); contrasts(Bikeshare$mnth) <- contr.sum(12)
 g <- bikers ~ mnth + hr + workingday + temp + weathersit
 answers$lab_bikes <- list(linear = coef(lm(g, Bikeshare)), poisson = coef(glm(g, poisson, Bikeshare)))
+lag <- as.matrix(Weekly$Lag2); early <- Weekly$Year < 2009; set.seed(1)
+guess <- knn(lag[early, , drop = FALSE], lag[!early, , drop = FALSE], Weekly$Direction[early])
+answers$weekly <- cells(guess, Weekly$Direction[!early])
 
 record("classifiers", answers)
