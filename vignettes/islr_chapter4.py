@@ -28,6 +28,7 @@ from formulacv import (
     FitWarning,
     coef,
     compare,
+    contrasts,
     cv,
     fitted,
     glm,
@@ -56,9 +57,12 @@ print(correlations[["Today", "Year"]].round(3))
 #
 # ## Logistic regression
 #
-# A binomial `glm` models the probability of the second class, which here is `Up`.
+# A binomial `glm` models the probability of the second class. `contrasts` gives that class the 1,
+# and here it is `Up`.
 
 # %%
+print(contrasts(Smarket.Direction), end="\n\n")
+
 everything = "Direction ~ Lag1 + Lag2 + Lag3 + Lag4 + Lag5 + Volume"
 logit = glm(everything, Smarket, family="binomial")
 print(summary(logit).coefficients.round(4))
