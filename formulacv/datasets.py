@@ -33,6 +33,9 @@ _LEVELS: dict[tuple[str, str], list[str]] = {
 # The data sets whose text R holds as text, and not as factors.
 _WITHOUT_FACTORS = ("NYSE", "Publication")
 
+# These files hold such values as 1.5719999999999998 for R's 1.572, which breaks ties in knn.
+_SHORT_DECIMALS = ("Credit", "Hitters", "OJ", "Smarket", "Weekly")
+
 
 def _folder() -> Path:
     package = Path(__file__).parent
@@ -76,4 +79,4 @@ def load_data(name: str) -> pd.DataFrame:
             frame[column] = pd.Categorical(labels, _LEVELS[name, column])
         elif frame[column].dtype.kind == "O" and name not in _WITHOUT_FACTORS:
             frame[column] = frame[column].astype("category")
-    return frame
+    return frame.round(10) if name in _SHORT_DECIMALS else frame

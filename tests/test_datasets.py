@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from recorded import assert_equals_r, recorded
 
-from formulacv import FormulaCVError, load_data
+from formulacv import FormulaCVError, knn, load_data, table
 from formulacv.datasets import NAMES
 
 # ISLR2's Credit has other columns, and the recording script's R packages lack the others.
@@ -40,6 +40,12 @@ def test_values_that_the_source_truncated_are_whole():
     earnings = (mroz.wage * mroz.hours).fillna(0)
     np.testing.assert_allclose(mroz.nwifeinc, (mroz.faminc - earnings) / 1000, atol=1e-4)
     assert mroz.huswage[545] == 10.6592
+
+
+def test_the_last_bit_is_r_s_so_that_neighbours_tie_as_there():
+    early, late = (part for _, part in load_data("Weekly").groupby(load_data("Weekly").Year > 2008))
+    guess = knn(early.Lag2, late.Lag2, early.Direction, seed=1)
+    assert list(table(guess, late.Direction)) == recorded("classifiers")["weekly"]
 
 
 def test_credit_levels_have_no_stray_spaces():
