@@ -19,7 +19,7 @@ def _call(name: str, result: object, *arguments: Any, **options: Any) -> Any:
     method = getattr(result, name, None)
     if not callable(method):
         raise ArgumentTypeError(
-            f"{name}() does not apply to a {type(result).__name__}. Give it a fitted model "
+            f"{name}() does not apply to this {type(result).__name__}. Give it a fitted model "
             "that has one, such as a result of lm or glm."
         )
     try:

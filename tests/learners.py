@@ -115,7 +115,5 @@ if not find_spec("skmisc"):
     del LEARNERS["loess"]
 # These take one or two predictors, and so ignore `right`.
 CURVES = ("spline", "splines", "loess")
-CLASSIFIERS = ("lda", "MNLogit", "own classifier", "tuned classifier")
-CLASSIFIERS += ("our lda", "qda", "naiveBayes", "knn of classes")
 CLASSIFIERS = ("multinom", "polr", "lda", "MNLogit", "own classifier", "tuned classifier")
 CLASSIFIERS += ("our lda", "qda", "naiveBayes", "knn of classes")

@@ -1,7 +1,6 @@
 """boot_test equals a plain loop of refits."""
 
 import pickle
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -140,7 +139,6 @@ def test_five_clusters_of_signs_reject_nothing():
     assert np.isfinite(boot_test(fit, "a = 0", "state", wild="webb").conf_int).all()
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 @pytest.mark.parametrize("R", [9, 300])  # fewer than the clusters, and more
 @pytest.mark.parametrize("hypothesis", ["a = 0", ["a = 0", "b = 0"]])
 @pytest.mark.parametrize("effects", ["factor(state)", "factor(state) + factor(year)"])

@@ -172,6 +172,7 @@ def test_no_other_model_takes_a_smooth(fitter, term):
         ("s(year, 0.5)", FormulaError, "at least 1"),
         ("s(year, spar = 4)", FitError, "extreme a penalty"),
         ("s(I(weight + 1e11))", FitError, "varies too little"),
+        ("0 + s(year)", FormulaError, "needs the intercept"),
         ("s(name)", FormulaError, "needs numbers"),
         ("s(year) * origin", FormulaError, "term of its own"),
         ("log(s(year))", FormulaError, "term of its own"),

@@ -143,6 +143,8 @@ def gam(
     frame = frame_with_functions(
         formula, data, SMOOTHS, subset=subset, weights=weights, offset=offset
     )
+    if not (frame.formula.intercept or frame.factor_codes()):
+        raise FormulaError("a smooth has no level of its own, so gam needs the intercept. Keep it.")
     fit = AdditiveSmoothing(chosen).fit(frame)
     mention_oddities(frame, chosen, fit.response)
     return fit  # type: ignore[return-value]
