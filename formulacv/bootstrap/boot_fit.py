@@ -99,10 +99,14 @@ def boot_fit(
     fit, simple = as_model(fit), flag("simple", simple)
     if isinstance(fit, ParametricModel) and not (fit.rank or fit.selects_columns):
         raise ArgumentError(f"{fit.formula} has no coefficients to bootstrap. Add a term.")
+    remarks: list[str] = []
     if block is None:
         fit = fit.by_case()
-        units = fit.default_units if cluster is None and kind.is_robust else cluster
-        units = None if units is False else units
+        units = None if cluster is False else cluster
+        if cluster is None and kind.is_robust and (own := fit.default_units):
+            units, remarks = own.codes, [f"Each {own.name} is kept whole"]
+        elif cluster is None and (panel := fit.frame.source.panel):
+            remarks = [f"Rows are drawn singly; for whole units, pass cluster={panel.unit.name!r}"]
         scheme = _scheme(fit, kind, R, strata=strata, cluster=units, wild=wild, simple=simple)
     elif method == "pairs" and cluster is None and strata is None and not simple:
         scheme = _blocks(fit, R, block)
@@ -115,7 +119,7 @@ def boot_fit(
         draws = scheme.draw(stream)
         refits.start(n_jobs)
         replicates = run_replicates(refits, draws, n_jobs=n_jobs, progress=progress)
-    t0, notes = refits.layout.series(), [*_notes_on(fit), *scheme.notes()]
+    t0, notes = refits.layout.series(), [*_notes_on(fit), *scheme.notes(), *remarks]
     of_one_cluster = t0.index.isin(_effects_of_single_clusters(scheme))
     if of_one_cluster.any():
         replicates.t[:, of_one_cluster] = np.nan
@@ -136,6 +140,7 @@ def boot_fit(
         fit=fit,
         se_type=se_type,
         _errors=StandardErrors(refits, se_type) if has_errors else None,
+        _selects=statistic is None and fit.selects_columns,
     )
 
 
@@ -195,6 +200,8 @@ def _notes_on(fit: Model) -> list[str]:
     if fit.description != "gaussian":
         is_family = fit.description == str(fit.family)
         notes.append(f"{fit.description} family" if is_family else fit.description)
+    if fit.selects_columns:
+        notes.append("The selection is repeated; intervals after it can cover too seldom")
     if fit.frame.dropped:
         notes.append(f"{fit.frame.dropped:,} incomplete rows left out")
     return notes
