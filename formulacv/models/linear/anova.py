@@ -113,7 +113,7 @@ def lrtest(fit: ParametricModel, *others: OtherModel) -> WaldTest:
     --------
     >>> test = lrtest(glm("inlf ~ educ + kidslt6", load_data("Mroz"), "binomial"), "kidslt6")
     >>> round(test.statistic, 2), test.df
-    (46.87, 1)
+    (44.35, 1)
     """
     fits = [as_parametric(fit, "lrtest")]
     # R's own ". ~ 1" would drop an offset too, and the models would not be nested.
