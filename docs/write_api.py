@@ -20,9 +20,9 @@ TOPICS = {
     "Models": "lm glm ivreg rq glm_nb multinom polr avg_slopes "
     "coef predict summary vcov confint fitted residuals hatvalues "
     "logLik AIC BIC anova modelsummary update simulate plot",
-    "Panels": "feols plm fixef phtest pFtest",
+    "Panels": "feols plm fixef phtest pFtest plmtest",
     "Covariances and tests": "vcovHC vcovCL NeweyWest coeftest coefci linearHypothesis waldtest "
-    "deltaMethod bptest bgtest dwtest resettest vif",
+    "lrtest deltaMethod bptest bgtest dwtest resettest vif",
     "Classifiers": "lda qda naiveBayes knn knn_cv table prop_table",
     "Diagnostics and curves": "rstandard rstudent cooks_distance nobs deviance contrasts abline "
     "lines termplot",

@@ -68,11 +68,11 @@ from formulacv.models.instrumental.ivreg import ivreg
 from formulacv.models.likelihood.glm_nb import glm_nb
 from formulacv.models.likelihood.multinom import multinom
 from formulacv.models.likelihood.polr import polr
-from formulacv.models.linear.anova import anova
+from formulacv.models.linear.anova import anova, lrtest
 from formulacv.models.linear.lm import glm, lm, model_matrix
 from formulacv.models.neighbours.knn import knn, knn_cv
 from formulacv.models.panel.feols import feols, fixef
-from formulacv.models.panel.plm import pFtest, phtest, plm
+from formulacv.models.panel.plm import pFtest, phtest, plm, plmtest
 from formulacv.models.quantile.rq import rq
 from formulacv.models.screen.screen import screen
 from formulacv.models.smooth.gam import gam
@@ -169,6 +169,7 @@ __all__ = [
     "load_data",
     "loess",
     "logLik",
+    "lrtest",
     "model_frame",
     "model_matrix",
     "modelsummary",
@@ -181,6 +182,7 @@ __all__ = [
     "pFtest",
     "phtest",
     "plm",
+    "plmtest",
     "polr",
     "plot",
     "plsr",

@@ -205,6 +205,10 @@ CALLS = {
     "sample": lambda d, outside: sample(complete(d).y, 5, prob=complete(outside).c, seed=1),
     "poly ns bs": lambda d, outside: [f(d.a, 3).dropna() for f in (poly, ns, bs)],
     "scale cut": lambda d, outside: [scale(d.a).dropna(), cut(d.a, 3, labels=False).dropna()],
+    "plmtest": lambda d, outside: (
+        plmtest(plm("y ~ a", d, outside.k > 0, index=["team", "date"])).statistic
+    ),
+    "lrtest": lambda d, outside: lrtest(lm(F, d, weights=outside.c), "a").statistic,
 }
 # Here rows are numbered from 0, so a Series labelled 0, 1, 2, ... goes by position, as in R.
 NEED_NUMBERED_ROWS = {"boot outside", "boot arithmetic"}

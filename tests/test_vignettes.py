@@ -313,10 +313,53 @@ def test_econometrics_conclusions():
     by_length = v.blocks["standard error"]
     assert by_length[120] == pytest.approx(by_length[60], rel=0.05)
     assert by_length[60] > 3 * by_length[1]
-    assert (v.points["2.5 %"] > 0).all()
-    assert v.shuffled.error["trend"] < v.shuffled.error["mean"] / 2
-    assert v.rolling.error["trend"] > v.rolling.error["mean"]
-    assert v.shuffled.best == v.rolling.best == "last value"
+    ratios = v.points["bootstrap SE"] / v.points["delta method SE"]
+    assert ratios.drop("logwage").between(0.9, 1.1).all() and ratios["logwage"] > 1.1
+
+
+def test_instruments_conclusions():
+    v = variables("instruments")
+    for name, stage in v.stages.iterrows():
+        assert stage["ratio"] == pytest.approx(formulacv.coef(v.fits[name])["educ"])
+    assert v.stages["first-stage F"]["four-year"] > 10 > 3.84 > v.stages["first-stage F"].min()
+    spread = v.errors.max() / v.errors.min()
+    assert spread["four-year"] < 1.25 and spread["two-year"] > 2
+    for kind in ("formula", "percentile"):
+        ends = v.kept["four-year"][[0, -1]]
+        assert np.allclose(v.intervals["four-year", kind], ends, atol=0.04)
+    assert v.kept["two-year"][[0, -1]].tolist() == [-2, 2] and len(v.pieces) == 2
+    formula, percentile, anderson_rubin = v.coverage["weak"]
+    assert (v.coverage["strong"] - 95).abs().max() < 2.5 and abs(anderson_rubin - 95) < 2.5
+    assert formula < 70 and 85 < percentile < min(94, anderson_rubin)
+
+
+def test_few_clusters_conclusions():
+    v = variables("few_clusters")
+    assert v.by_hand == pytest.approx(formulacv.coef(v.fit)["law"])
+    assert (v.intervals.prod(axis=1) > 0).tolist() == [True, True, False, False, False]
+    widths = v.intervals.upper - v.intervals.lower
+    assert widths.iloc[2:].min() > 2 * widths.iloc[:2].max()
+    events = formulacv.coeftest(v.events)
+    assert list(events.p_value.index[events.p_value < 0.05]) == ["year::2006:treated"]
+    assert events.se.iloc[4:].is_monotonic_increasing and events.se.iloc[0] > events.se.iloc[3]
+    assert min(v.pretrend.values()) > 0.1
+    assert v.sizes.loc["classical"].min() > 25 and (v.sizes["5 treated"][1:] - 5).abs().max() < 3
+    assert v.sizes["1 treated"].idxmax() == "clustered" and v.sizes["1 treated"]["boot_test"] < 1
+
+
+def test_forecasting_conclusions():
+    v = variables("forecasting")
+    honest, columns = v.trap["L()"], v.trap["columns"]
+    assert honest[4] > 10 * honest[1] and columns[4] < 1.3 * columns[1]
+    iterated, no_change, direct, with_rates = v.four_ahead.values()
+    assert direct == pytest.approx(iterated, rel=0.05) and direct < min(no_change, with_rates)
+    table = v.orders.table
+    assert table.train.is_monotonic_decreasing and table.cv[1] > 1.4 * table.cv[2]
+    assert table[["cv", "aic", "bic"]].idxmin().tolist() == [2, 2, 2]
+    classical, robust, rows, *with_memory = v.errors.values()
+    assert v.serial.p_value < 0.001 and max(robust, rows) < 1.3 * classical
+    assert all(1.8 < error / classical < 2.5 for error in with_memory)
+    assert formulacv.coef(v.direct)[v.rate] > 2 * max(with_memory)
 
 
 def test_chapter5_conclusions():
