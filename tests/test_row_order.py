@@ -257,7 +257,7 @@ def test_every_public_call_is_tried():
 def test_the_clean_answer_or_our_error(name):
     if name == "loess":
         pytest.importorskip("skmisc")
-    rng, answered = np.random.default_rng(list(CALLS).index(name)), 0
+    rng, answered = np.random.default_rng(list(name.encode())), 0
     for disturbance in DISTURBANCES[:: 3 if "plot" in name else 1]:
         data, outside = disturbed(rng, *disturbance)
         if name in INSIDE_A_FUNCTION and set(data.index) == set(range(len(data))):
