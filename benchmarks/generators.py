@@ -18,7 +18,10 @@ BULK = [
     *("rgeom(n, 0.2)", "rnbinom(n, 4, 0.3)", "rmultinom(n / 4, 20, mu)"),
     *("mvrnorm(n / 4, mu, Sigma)", "rmvnorm(n / 4, mu, Sigma)", "arima_sim(model, n)"),
 ]
-SMALL = ["rnorm(20)", "rexp(20)", "rt(20, 5)", "rbinom(20, 10, 0.3)", "arima_sim(model, 100)"]
+SMALL = [
+    *("runif(9)", "rnorm(9)", "rnorm(100)", "sample(10)", "sample(6, 2, TRUE)", "rexp(9)"),
+    *("rt(9, 5)", "rchisq(9, 3)", "rbinom(9, 10, 0.3)", "rpois(9, 3)", "arima_sim(model, 100)"),
+]
 SETUP = """n <- 1e6; means <- runif(n, 0, 30); chances <- runif(n); mu <- 1:4
 Sigma <- 0.5 + diag(0.5, 4); model <- list(ar = 0.7, ma = 0.3)
 arima_sim <- arima.sim; rmvnorm <- function(...) mvtnorm::rmvnorm(...)"""
@@ -42,6 +45,7 @@ def main():
     n = 10**6
     names = vars(formulacv) | {
         "n": n,
+        "TRUE": True,
         "means": formulacv.runif(n, 0, 30),
         "chances": formulacv.runif(n),
         "mu": np.arange(1, 5),

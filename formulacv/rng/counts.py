@@ -22,9 +22,10 @@ from formulacv.rng.parameters import (
     Range,
     how_many,
     numbers,
+    parameter,
     recycled,
 )
-from formulacv.rng.stream import seeded
+from formulacv.rng.stream import stream_of
 from formulacv.rng.variates import Counts
 
 _TRIALS = Range(0, 2**53 - 1, "whole numbers from 0 to 2^53 - 1")
@@ -59,11 +60,11 @@ def rbinom(
     array([2, 2, 3, 5, 2])
     """
     n = how_many(n)
-    trials, chance = numbers("size", size, _TRIALS, n), numbers("prob", prob, PROBABILITY, n)
-    if len(fractions := trials[trials != np.floor(trials)]):
+    trials, chance = parameter("size", size, _TRIALS, n), parameter("prob", prob, PROBABILITY, n)
+    is_whole = isinstance(trials, float) and trials.is_integer()
+    if not is_whole and len(fractions := np.extract(trials != np.floor(trials), trials)):
         raise ArgumentError(f"size must hold whole numbers, but has {fractions[0]}.")
-    with seeded(seed) as stream:
-        return variates.binomial(stream, n, trials, chance)
+    return variates.binomial(stream_of(seed), n, trials, chance)
 
 
 @explained
@@ -89,9 +90,8 @@ def rpois(n: float | Sized, lambda_: ArrayLike, *, seed: int | None = None) -> C
     array([2, 2, 3, 5, 2])
     """
     n = how_many(n)
-    mean = numbers("lambda_", lambda_, POISSON_MEAN, n)
-    with seeded(seed) as stream:
-        return variates.poisson(stream, n, mean)
+    mean = parameter("lambda_", lambda_, POISSON_MEAN, n)
+    return variates.poisson(stream_of(seed), n, mean)
 
 
 @explained
@@ -117,9 +117,8 @@ def rgeom(n: float | Sized, prob: ArrayLike, *, seed: int | None = None) -> Coun
     array([ 2,  2, 12,  0,  5])
     """
     n = how_many(n)
-    chance = numbers("prob", prob, POSITIVE_PROBABILITY, n)
-    with seeded(seed) as stream:
-        return variates.geometric(stream, n, chance)
+    chance = parameter("prob", prob, POSITIVE_PROBABILITY, n)
+    return variates.geometric(stream_of(seed), n, chance)
 
 
 @explained
@@ -154,17 +153,16 @@ def rnbinom(
     array([ 9,  6,  7,  9, 27])
     """
     n = how_many(n)
-    shape = np.minimum(numbers("size", size, POSITIVE_OR_INFINITE, n), _LARGEST_SIZE)
+    shape = np.minimum(parameter("size", size, POSITIVE_OR_INFINITE, n), _LARGEST_SIZE)
     if prob is not None and mu is None:
-        chance = numbers("prob", prob, POSITIVE_PROBABILITY, n)
+        chance = parameter("prob", prob, POSITIVE_PROBABILITY, n)
         scale = (1 - chance) / chance
     elif mu is not None and prob is None:
         with np.errstate(over="ignore"):
-            scale = recycled(numbers("mu", mu, POISSON_MEAN, n), n) / recycled(shape, n)
+            scale = recycled(parameter("mu", mu, POISSON_MEAN, n), n) / recycled(shape, n)
     else:
         raise ArgumentError("give exactly one of prob and mu.")
-    with seeded(seed) as stream:
-        return variates.negative_binomial(stream, n, shape, scale)
+    return variates.negative_binomial(stream_of(seed), n, shape, scale)
 
 
 @explained
@@ -199,5 +197,4 @@ def rmultinom(n: int, size: int, prob: ArrayLike, *, seed: int | None = None) ->
     weights = numbers("prob", prob, NOT_NEGATIVE)
     if not 0 < sum(weights.tolist()) < np.inf:
         raise ArgumentError("prob must have a finite sum above 0.")
-    with seeded(seed) as stream:
-        return variates.multinomial(stream, n, trials, weights)
+    return variates.multinomial(stream_of(seed), n, trials, weights)

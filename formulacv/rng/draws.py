@@ -21,10 +21,11 @@ from formulacv.rng.parameters import (
     NOT_NEGATIVE,
     how_many,
     numbers,
+    parameter,
     recycled,
     spread,
 )
-from formulacv.rng.stream import seeded
+from formulacv.rng.stream import stream_of
 from formulacv.rng.weighted import weighted
 from formulacv.user_data import check_alignment
 
@@ -67,30 +68,34 @@ def sample(
     array([323, 166, 128, 298, 269])
     """
     pool: Any = None
-    if isinstance(x, Real):
+    if type(x) is int and 0 <= x <= 2**52:
+        n = x
+    elif isinstance(x, Real):
         n = whole_number("x", x, 0, 2**52)
     else:
         pool = x if isinstance(x, (pd.Series, pd.DataFrame, pd.Categorical)) else np.asarray(x)
         if pool.ndim == 0:
             raise ArgumentTypeError(f"x must be a count or a sequence, not {shown(x)}.")
         n = len(pool)
-    size = int(number("size", n if size is None else size, 0, MOST_DRAWS))
+    size = n if size is None else size
+    if not (type(size) is int and 0 <= size <= MOST_DRAWS):
+        size = int(number("size", size, 0, MOST_DRAWS))
     weights = None if prob is None else numbers("prob", prob, NOT_NEGATIVE)
     if weights is not None and len(weights) != n:
         raise ArgumentError(f"prob needs one weight for each of {n} elements, not {len(weights)}.")
-    if isinstance(pool, (pd.Series, pd.DataFrame)) and prob is not None:
+    if prob is not None and isinstance(pool, (pd.Series, pd.DataFrame)):
         check_alignment(prob, pool.index, "prob")
     available = n if weights is None else np.count_nonzero(weights)
     if size > available and not (replace and available):
         remedy = "Lower size, or pass replace=True." if available else "There is nothing to draw."
         raise ArgumentError(f"cannot draw {size} from {available} possible values. {remedy}")
-    with seeded(seed) as stream:
-        if size == 0:
-            drawn = np.empty(0, dtype=np.intp)
-        elif weights is not None:
-            drawn = weighted(stream, weights, size, replace)
-        else:
-            drawn = (with_replacement if replace else without_replacement)(stream, n, size)
+    stream = stream_of(seed)
+    if size == 0:
+        drawn = np.empty(0, dtype=np.intp)
+    elif weights is not None:
+        drawn = weighted(stream, weights, size, replace)
+    else:
+        drawn = (with_replacement if replace else without_replacement)(stream, n, size)
     if pool is None:
         return drawn
     if isinstance(pool, pd.Series) and size == n:
@@ -124,12 +129,15 @@ def runif(
     array([2.655, 3.721, 5.729])
     """
     n = how_many(n)
-    low = recycled(numbers("min", min, FINITE, n), n)
-    width = recycled(numbers("max", max, FINITE, n), n) - low
+    low, high = parameter("min", min, FINITE, n), parameter("max", max, FINITE, n)
+    if isinstance(low, float) and isinstance(high, float) and low <= high:
+        return spread(low, high - low, n, stream_of(seed).uniforms)
+    low = recycled(low, n)
+    width = recycled(high, n) - low
     if (width < 0).any():
         raise ArgumentError("max must not be less than min.")
-    with seeded(seed) as stream:
-        return spread(low, width, n, stream.uniforms)
+    stream = stream_of(seed)
+    return spread(low, width, n, stream.uniforms)
 
 
 @explained
@@ -157,6 +165,6 @@ def rnorm(
     array([-0.6265,  0.1836, -0.8356])
     """
     n = how_many(n)
-    centre, scale = numbers("mean", mean, FINITE, n), numbers("sd", sd, NOT_NEGATIVE, n)
-    with seeded(seed) as stream:
-        return spread(centre, scale, n, stream.normals)
+    centre, scale = parameter("mean", mean, FINITE, n), parameter("sd", sd, NOT_NEGATIVE, n)
+    stream = stream_of(seed)
+    return spread(centre, scale, n, stream.normals)

@@ -19,10 +19,10 @@ from formulacv.rng.parameters import (
     POSITIVE,
     POSITIVE_OR_INFINITE,
     how_many,
-    numbers,
+    parameter,
     recycled,
 )
-from formulacv.rng.stream import seeded
+from formulacv.rng.stream import stream_of
 
 _DF_WITH_NCP = POSITIVE._replace(words="finite numbers above 0 when ncp is given")
 
@@ -50,9 +50,8 @@ def rexp(n: float | Sized, rate: ArrayLike = 1.0, *, seed: int | None = None) ->
     array([0.7552, 1.1816, 0.1457])
     """
     n = how_many(n)
-    scale = 1 / numbers("rate", rate, POSITIVE_OR_INFINITE, n)
-    with seeded(seed) as stream:
-        return variates.exponential(stream, n, scale)
+    scale = 1 / parameter("rate", rate, POSITIVE_OR_INFINITE, n)
+    return variates.exponential(stream_of(seed), n, scale)
 
 
 @explained
@@ -87,15 +86,14 @@ def rgamma(
     array([1.6346, 3.8815, 3.802 ])
     """
     n = how_many(n)
-    shapes = numbers("shape", shape, NOT_NEGATIVE, n)
+    shapes = parameter("shape", shape, NOT_NEGATIVE, n)
     if scale is None:
-        scales = 1 / numbers("rate", 1 if rate is None else rate, POSITIVE_OR_INFINITE, n)
+        scales = 1 / parameter("rate", 1 if rate is None else rate, POSITIVE_OR_INFINITE, n)
     elif rate is None:
-        scales = numbers("scale", scale, NOT_NEGATIVE, n)
+        scales = parameter("scale", scale, NOT_NEGATIVE, n)
     else:
         raise ArgumentError("give rate or scale, not both: scale is 1 / rate.")
-    with seeded(seed) as stream:
-        return variates.gamma(stream, n, shapes, scales)
+    return variates.gamma(stream_of(seed), n, shapes, scales)
 
 
 @explained
@@ -123,9 +121,8 @@ def rchisq(
     array([1.6617, 7.1415, 6.9263])
     """
     n = how_many(n)
-    degrees, shift = numbers("df", df, NOT_NEGATIVE, n), numbers("ncp", ncp, POISSON_MEAN, n)
-    with seeded(seed) as stream:
-        return variates.chi_squared(stream, n, degrees, shift)
+    degrees, shift = parameter("df", df, NOT_NEGATIVE, n), parameter("ncp", ncp, POISSON_MEAN, n)
+    return variates.chi_squared(stream_of(seed), n, degrees, shift)
 
 
 @explained
@@ -155,14 +152,12 @@ def rt(
     array([-0.6577, -0.5973,  0.5189])
     """
     n = how_many(n)
-    degrees = numbers("df", df, POSITIVE_OR_INFINITE if ncp is None else _DF_WITH_NCP, n)
-    with seeded(seed) as stream:
-        if ncp is None:
-            return variates.student(stream, n, degrees)
-        above = recycled(numbers("ncp", ncp, FINITE, n), n) + stream.normals(n)
-        return _ratio(
-            above, np.sqrt(variates.chi_squared(stream, n, degrees) / recycled(degrees, n))
-        )
+    degrees = parameter("df", df, POSITIVE_OR_INFINITE if ncp is None else _DF_WITH_NCP, n)
+    stream = stream_of(seed)
+    if ncp is None:
+        return variates.student(stream, n, degrees)
+    above = recycled(parameter("ncp", ncp, FINITE, n), n) + stream.normals(n)
+    return _ratio(above, np.sqrt(variates.chi_squared(stream, n, degrees) / recycled(degrees, n)))
 
 
 @explained
@@ -198,13 +193,13 @@ def rf(
     """
     n = how_many(n)
     allowed = POSITIVE_OR_INFINITE if ncp is None else _DF_WITH_NCP
-    first, second = numbers("df1", df1, allowed, n), numbers("df2", df2, allowed, n)
-    with seeded(seed) as stream:
-        if ncp is None:
-            return variates.fisher(stream, n, first, second)
-        above = variates.chi_squared(stream, n, first, numbers("ncp", ncp, POISSON_MEAN, n))
-        below = variates.chi_squared(stream, n, second)
-        return _ratio(above / recycled(first, n), below / recycled(second, n))
+    first, second = parameter("df1", df1, allowed, n), parameter("df2", df2, allowed, n)
+    stream = stream_of(seed)
+    if ncp is None:
+        return variates.fisher(stream, n, first, second)
+    above = variates.chi_squared(stream, n, first, parameter("ncp", ncp, POISSON_MEAN, n))
+    below = variates.chi_squared(stream, n, second)
+    return _ratio(above / recycled(first, n), below / recycled(second, n))
 
 
 @explained
@@ -240,12 +235,12 @@ def rbeta(
     """
     n = how_many(n)
     allowed = NOT_NEGATIVE_OR_INFINITE if ncp is None else NOT_NEGATIVE
-    first, second = numbers("shape1", shape1, allowed, n), numbers("shape2", shape2, allowed, n)
-    with seeded(seed) as stream:
-        if ncp is None:
-            return variates.beta(stream, n, first, second)
-        part = variates.chi_squared(stream, n, 2 * first, numbers("ncp", ncp, POISSON_MEAN, n))
-        return _ratio(part, part + variates.chi_squared(stream, n, 2 * second))
+    first, second = parameter("shape1", shape1, allowed, n), parameter("shape2", shape2, allowed, n)
+    stream = stream_of(seed)
+    if ncp is None:
+        return variates.beta(stream, n, first, second)
+    part = variates.chi_squared(stream, n, 2 * first, parameter("ncp", ncp, POISSON_MEAN, n))
+    return _ratio(part, part + variates.chi_squared(stream, n, 2 * second))
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:

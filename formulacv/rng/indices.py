@@ -9,11 +9,14 @@ from formulacv.rng.stream import Stream
 
 _CHUNK = 1 << 16  # tries at a time: the work stays in cache
 _WORTH_COMPILING = 30_000
+_FEW = 24  # plain Python draws up to this many sooner than numpy
 _SPARSE_POOL = 10_000_000  # R redraws duplicates beyond this size instead of keeping a pool
 
 
 def with_replacement(stream: Stream, n: int, size: int, dtype: Any = np.intp) -> np.ndarray:
     """`size` independent positions below `n`."""
+    if size <= _FEW and n <= 2**15 and not stream.rounding:
+        return np.array(_few_with_replacement(stream, n, size), dtype=dtype)
     drawn = np.empty(size, dtype=dtype)
     if stream.rounding:
         for start in range(0, size, _CHUNK):
@@ -40,6 +43,17 @@ def with_replacement(stream: Stream, n: int, size: int, dtype: Any = np.intp) ->
     return drawn
 
 
+def _few_with_replacement(stream: Stream, n: int, size: int) -> list[int]:
+    """Each try takes one word, so asking for as many as are lacking never takes too many."""
+    mask = (1 << (n - 1).bit_length()) - 1
+    drawn: list[int] = []
+    while lacking := size - len(drawn):
+        for word in stream.words(lacking).tolist():
+            if (position := word >> 16 & mask) < n:
+                drawn.append(position)
+    return drawn
+
+
 def permutations(stream: Stream, n: int, count: int, dtype: Any = np.intp) -> np.ndarray:
     """`count` permutations of the positions below `n`, one a row."""
     drawn = np.empty((count, n), dtype=dtype)
@@ -62,10 +76,8 @@ def without_replacement(stream: Stream, n: int, size: int, times: int = 1) -> np
     left = n
     while left > n - size:
         words = stream.words(min(2 * (left - n + size) + 16, 16 * _CHUNK))
-        entropy = words.astype(np.int64) if stream.rounding else (words >> 16).astype(np.int64)
-        used, left = draw(
-            pool, left, n - size, entropy.tolist() if small else entropy, stream.rounding
-        )
+        entropy = words.tolist() if small else words.astype(np.int64)
+        used, left = draw(pool, left, n - size, entropy, stream.rounding)
         stream.give_back(words[used:])
     return np.array(pool[n - size :][::-1], dtype=np.intp)
 
@@ -90,10 +102,10 @@ def _draw_to_the_back(
             if rounding:
                 position = int(left * (position / 4294967296.0))
             elif extra_words:
-                position = ((position << 16) | entropy[used]) & mask
+                position = (position & 0xFFFF0000 | entropy[used] >> 16) & mask
                 used += 1
             else:
-                position &= mask
+                position = position >> 16 & mask
             if position < left:
                 left -= 1
                 pool[position], pool[left] = pool[left], pool[position]

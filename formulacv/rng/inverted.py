@@ -14,11 +14,11 @@ from formulacv.rng.parameters import (
     NOT_NEGATIVE,
     POSITIVE,
     how_many,
-    numbers,
+    parameter,
     recycled,
     spread,
 )
-from formulacv.rng.stream import seeded
+from formulacv.rng.stream import stream_of
 
 
 @explained
@@ -46,8 +46,12 @@ def rlnorm(
     array([0.5345, 1.2016, 0.4336])
     """
     n = how_many(n)
-    centre, width = numbers("meanlog", meanlog, FINITE, n), numbers("sdlog", sdlog, NOT_NEGATIVE, n)
-    with seeded(seed) as stream, np.errstate(over="ignore"):
+    centre, width = (
+        parameter("meanlog", meanlog, FINITE, n),
+        parameter("sdlog", sdlog, NOT_NEGATIVE, n),
+    )
+    stream = stream_of(seed)
+    with np.errstate(over="ignore"):
         return np.exp(spread(centre, width, n, stream.normals))
 
 
@@ -77,11 +81,11 @@ def rlogis(
     """
     n = how_many(n)
     centre, width = (
-        numbers("location", location, FINITE, n),
-        numbers("scale", scale, NOT_NEGATIVE, n),
+        parameter("location", location, FINITE, n),
+        parameter("scale", scale, NOT_NEGATIVE, n),
     )
-    with seeded(seed) as stream:
-        return spread(centre, width, n, lambda count: _logit(stream.uniforms(count)))
+    stream = stream_of(seed)
+    return spread(centre, width, n, lambda count: _logit(stream.uniforms(count)))
 
 
 @explained
@@ -110,11 +114,11 @@ def rcauchy(
     """
     n = how_many(n)
     centre, width = (
-        numbers("location", location, FINITE, n),
-        numbers("scale", scale, NOT_NEGATIVE, n),
+        parameter("location", location, FINITE, n),
+        parameter("scale", scale, NOT_NEGATIVE, n),
     )
-    with seeded(seed) as stream:
-        return spread(centre, width, n, lambda count: np.tan(np.pi * stream.uniforms(count)))
+    stream = stream_of(seed)
+    return spread(centre, width, n, lambda count: np.tan(np.pi * stream.uniforms(count)))
 
 
 @explained
@@ -142,9 +146,10 @@ def rweibull(
     array([1.207 , 0.9923, 0.6771])
     """
     n = how_many(n)
-    power = 1 / recycled(numbers("shape", shape, POSITIVE, n), n)
-    width = recycled(numbers("scale", scale, NOT_NEGATIVE, n), n)
-    with seeded(seed) as stream, np.errstate(over="ignore"):
+    power = 1 / recycled(parameter("shape", shape, POSITIVE, n), n)
+    width = recycled(parameter("scale", scale, NOT_NEGATIVE, n), n)
+    stream = stream_of(seed)
+    with np.errstate(over="ignore"):
         # The sign of a scale only marks the values that are drawn.
         exponentials = spread(np.zeros(1), np.sign(width), n, lambda k: -np.log(stream.uniforms(k)))
         return width * exponentials**power

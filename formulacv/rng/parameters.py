@@ -36,6 +36,8 @@ POSITIVE_PROBABILITY = Range(_SMALLEST, 1, "probabilities above 0 and at most 1"
 
 def how_many(n: float | Sized) -> int:
     """R's reading of `n`: a number, rounded down, or else the length of a vector."""
+    if type(n) is int and 0 <= n <= MOST_DRAWS:
+        return n
     if isinstance(n, Sized) and not isinstance(n, (str, bytes)):
         values = np.asarray(n, dtype=object) if isinstance(n, (list, tuple)) else np.asarray(n)
         if values.size != 1:
@@ -44,11 +46,16 @@ def how_many(n: float | Sized) -> int:
     return int(number("n", n, 0, MOST_DRAWS))
 
 
+def parameter(name: str, value: ArrayLike, allowed: Range, needed: int) -> float | Floats:
+    """As `numbers`, but one number stays a float, since arrays would slow a loop of small calls."""
+    if isinstance(value, (int, float)) and allowed[0] <= value <= allowed[1] and value <= _LARGEST:
+        return float(value)
+    return numbers(name, value, allowed, needed)
+
+
 def numbers(name: str, value: ArrayLike, allowed: Range = FINITE, needed: int = 1) -> Floats:
     """`value` as a vector within `allowed`, which may be empty only if no values are `needed`."""
     low, high, words = allowed
-    if isinstance(value, (int, float)) and low <= value <= high and abs(value) <= _LARGEST:
-        return np.array([value], dtype=float)  # the usual case, in a loop of small calls
     try:
         if value is None or isinstance(value, (str, bytes)) or np.iscomplexobj(value):
             raise TypeError
@@ -74,8 +81,13 @@ def recycled(values: ArrayLike, n: int) -> Floats:
     return np.tile(vector, -(-n // len(vector)))[:n]
 
 
-def spread(location: Floats, scale: Floats, n: int, draw: Callable[[int], Floats]) -> Floats:
+def spread(
+    location: float | Floats, scale: float | Floats, n: int, draw: Callable[[int], Floats]
+) -> Floats:
     """`location + scale * draw(n)`, recycled. As in R, a scale of zero draws nothing."""
+    if isinstance(location, float) and isinstance(scale, float) and scale:
+        noise = draw(n) if scale == 1 else draw(n) * scale
+        return noise + location if location else noise
     location, scale = recycled(location, n), recycled(scale, n)
     if scale.all():
         noise = draw(n)

@@ -25,9 +25,9 @@ def gamma(stream: Stream, n: int, shape: ArrayLike, scale: ArrayLike = 1.0) -> F
 
 def chi_squared(stream: Stream, n: int, df: ArrayLike, ncp: ArrayLike = 0.0) -> Floats:
     """R's `rchisq(n, df, ncp)`."""
-    if np.any(ncp):
+    if ncp if isinstance(ncp, float) else np.any(ncp):
         return one_by_one(count_algorithms.noncentral_chi_squared, stream, n, df, ncp)
-    return gamma(stream, n, np.divide(df, 2), 2.0)
+    return gamma(stream, n, df / 2 if isinstance(df, float) else np.divide(df, 2), 2.0)
 
 
 def student(stream: Stream, n: int, df: ArrayLike) -> Floats:
@@ -64,7 +64,7 @@ def negative_binomial(stream: Stream, n: int, size: ArrayLike, scale: ArrayLike)
 def binomial(stream: Stream, n: int, size: ArrayLike, prob: ArrayLike) -> Counts:
     """R's `rbinom(n, size, prob)`."""
     drawn = one_by_one(count_algorithms.binomial, stream, n, size, prob)
-    if n and np.max(size) >= LARGEST_INTEGER:
+    if n and (size if isinstance(size, float) else np.max(size)) >= LARGEST_INTEGER:
         huge = drawn < 0
         sizes, probs = (np.broadcast_to(recycled(values, n), n)[huge] for values in (size, prob))
         drawn[huge] = _binomial_quantile(-drawn[huge], sizes, probs)
@@ -85,7 +85,8 @@ def multinomial(stream: Stream, n: int, size: int, weights: Floats) -> Counts:
 
 
 def _counts(drawn: Floats, remedy: str) -> Counts:
-    if not drawn.max(initial=0) <= LARGEST_COUNT:
+    # argmax finds a NaN too, and costs a small call a fraction of what max does.
+    if len(drawn) and not drawn[drawn.argmax()] <= LARGEST_COUNT:
         raise ArgumentError(f"a count is too large for a 64-bit integer. {remedy}")
     return drawn.astype(np.int64)
 

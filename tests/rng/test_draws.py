@@ -1,13 +1,15 @@
 import copy
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 from recorded import assert_equals_r, recorded
+from scipy.special import ndtri
 
-from formulacv import FormulaCVError, rnorm, runif, sample, set_seed
+from formulacv import FormulaCVError, rgamma, rnorm, runif, sample, set_seed
 from formulacv.rng.stream import Stream
 
 DRAWS = {
@@ -65,6 +67,42 @@ def test_a_copied_stream_repeats_the_original(duplicate):
     stream.give_back(stream.words(10)[4:])
     twin = duplicate(stream)
     assert list(twin.words(20)) == list(stream.words(20))
+
+
+def test_threads_that_share_the_stream_never_get_the_same_numbers():
+    def draw(_):
+        return np.concatenate([part for _ in range(300) for part in (rnorm(7), rgamma(5, 3))])
+
+    set_seed(1)
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            drawn = np.concatenate(list(pool.map(draw, range(4))))
+    finally:
+        sys.setswitchinterval(interval)
+    assert len(set(drawn)) == 4 * 300 * 12
+
+
+def test_small_and_large_draws_read_one_sequence_of_words():
+    words, stream, at = Stream(5).words(200_000), Stream(5), 0
+    sizes = np.random.default_rng(0).choice([0, 1, 2, 9, 33, 511, 513, 1024, 1025, 3000], 120)
+    for turn, size in enumerate(sizes.tolist()):
+        uniforms = words[at : at + 2 * size] / 2**32
+        if turn % 3 == 0:
+            drawn, expected = stream.uniforms(size), uniforms[:size]
+        elif turn % 3 == 1:
+            drawn = stream.normals(size)
+            expected = ndtri((np.floor(uniforms[::2] * 2**27) + uniforms[1::2]) / 2**27)
+            at += size
+        else:  # what is given back may span two draws
+            taken = np.append(stream.words(size + 700), stream.words(sizes[turn - 1]))
+            stream.give_back(taken[size:])
+            drawn, expected, stream = taken[:size], words[at : at + size], copy.copy(stream)
+        np.testing.assert_array_equal(drawn, expected)
+        drawn[:] = 0  # the caller's own array
+        at += size
+        assert stream.drawn == at
 
 
 def test_sequences_give_their_elements():
