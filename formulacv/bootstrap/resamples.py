@@ -17,6 +17,7 @@ MOST_REPLICATES = 10**7
 MOST_INDICES = 10**8  # drawn in advance; past this, replicates are drawn one at a time
 MOST_BALANCED_INDICES = 5 * 10**7
 BLOCK_INDICES = 2**17  # a block of this many indices stays in cache
+_SLAB_ROWS, _TILE_COLUMNS = 32, 1024
 
 
 def replicate_count(R: Any) -> int:
@@ -143,10 +144,14 @@ class Draws:
 
         With `compact`, rows of a table come as they are stored.
         """
+        slab_size = size if compact else size * -(-_SLAB_ROWS // size)
         for start in range(0, self.R, size):
             count = min(size, self.R - start)
             if self._table is not None:
-                rows = self._table[start : start + size]
+                if not (within := start % slab_size):
+                    slab = self._table[start : start + slab_size]
+                    slab = _row_by_row(slab) if slab_size > size else slab
+                rows = slab[within : within + size]
                 yield count, rows if compact else self._expand(rows)
             elif self._in_blocks is not None:
                 yield count, self._in_blocks(count)
@@ -158,6 +163,17 @@ class Draws:
         """Counts and blocks, each an array with one replicate a row."""
         for count, block in self.blocks(size):
             yield count, as_block(block)
+
+
+def _row_by_row(slab: np.ndarray) -> np.ndarray:
+    """Rows of a table in C's order. In R's, a lone long row would miss the cache at every cell."""
+    if slab.ndim != 2 or slab.flags.c_contiguous:
+        return slab
+    ordered = np.empty(slab.shape, slab.dtype)
+    for start in range(0, slab.shape[1], _TILE_COLUMNS):
+        tile = slice(start, start + _TILE_COLUMNS)
+        ordered[:, tile] = slab[:, tile].copy(order="F")
+    return ordered
 
 
 def as_block(draws: Iterable[Any]) -> np.ndarray:
