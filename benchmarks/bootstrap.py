@@ -11,7 +11,9 @@ from formulacv import (
     boot,
     boot_ci,
     boot_glm,
+    coef,
     glm,
+    lm,
     load_data,
     replicate,
     rexp,
@@ -82,31 +84,17 @@ def statistics() -> None:
             2,
         )
 
-    def opaque_mean(x: np.ndarray) -> float:
-        """Calls a function, so that boot cannot compute it a block at a time."""
-        return (lambda: x.mean())()
-
-    race("the same array, called once a replicate", lambda: boot(x, opaque_mean, 10000), of_mean, 2)
+    race(
+        "the same array, called once a replicate",
+        lambda: boot(x, lambda x: x.ravel().mean(), 10000),  # the tracer does not know ravel
+        of_mean,
+        2,
+    )
     in_scipy = partial(stats.bootstrap, (x,), np.mean, n_resamples=10000, method="percentile")
     race(
         "the same, vectorized",
         lambda: boot(x, lambda x, i: x[i].mean(axis=1), 10000, vectorized=True),
         {"scipy.stats.bootstrap": in_scipy, "the same, batch=250": partial(in_scipy, batch=250)},
-    )
-    Portfolio = load_data("Portfolio")
-
-    def alpha(d: pd.DataFrame, i: np.ndarray) -> float:
-        s = np.cov(d.X[i], d.Y[i])
-        return (s[1, 1] - s[0, 1]) / (s[0, 0] + s[1, 1] - 2 * s[0, 1])
-
-    in_r = """function(d, i) {
-      s <- cov(cbind(d$X[i], d$Y[i]))
-      (s[2, 2] - s[1, 2]) / (s[1, 1] + s[2, 2] - 2 * s[1, 2])
-    }"""
-    race(
-        "Portfolio's alpha, R=1000",
-        lambda: boot(Portfolio, alpha, 1000),
-        {"R: boot": R("boot(Portfolio, alpha, 1000)", f"alpha <- {in_r}")},
     )
     race(
         "median with intervals, R=2000",
@@ -117,6 +105,105 @@ def statistics() -> None:
         "mean in blocks of 20, R=2000",
         lambda: tsboot(series, np.mean, 2000, l=20),
         {"R: tsboot": R('tsboot(x, mean, 2000, l = 20, sim = "fixed")', VALUES)},
+    )
+
+
+def alpha(x: pd.Series, y: pd.Series) -> float:
+    return (y.var() - x.cov(y)) / (x.var() + y.var() - 2 * x.cov(y))
+
+
+def alpha_of_frame(d: pd.DataFrame, i: np.ndarray) -> float:
+    s = np.cov(d[["X", "Y"]].loc[i], rowvar=False)
+    return (s[1, 1] - s[0, 1]) / (s[0, 0] + s[1, 1] - 2 * s[0, 1])
+
+
+def difference(d: pd.DataFrame, i: np.ndarray) -> float:
+    s = d.iloc[i]
+    return s.mpg[s.origin == 1].mean() - s.mpg[s.origin != 1].mean()
+
+
+ALPHA = "alpha <- function(x, y) (var(y) - cov(x, y)) / (var(x) + var(y) - 2 * cov(x, y))"
+# A name, the data, the statistic, its body in R, and the target.
+ORDINARY = [
+    (
+        "alpha, in a helper",
+        "Portfolio",
+        lambda d, i: alpha(d.X[i], d.Y[i]),
+        "alpha(d$X[i], d$Y[i])",
+        2,
+    ),
+    ("alpha, by `np.cov` of a frame", "Portfolio", alpha_of_frame, "alpha(d$X[i], d$Y[i])", 2),
+    (
+        "two groups' means, by masks",
+        "Auto",
+        difference,
+        "s <- d[i, ]; mean(s$mpg[s$origin == 1]) - mean(s$mpg[s$origin != 1])",
+        2,
+    ),
+    (
+        "90th percentile",
+        "Boston",
+        lambda d, i: np.percentile(d.medv[i], 90),
+        "quantile(d$medv[i], 0.9)",
+        2,
+    ),
+    (
+        "ratio of sums",
+        "Auto",
+        lambda d: d.mpg.sum() / d.weight.sum(),
+        "sum(d$mpg[i]) / sum(d$weight[i])",
+        None,
+    ),
+    (
+        "Spearman's correlation",
+        "Auto",
+        lambda d: d.mpg.corr(d.weight, method="spearman"),
+        'cor(d$mpg[i], d$weight[i], method = "spearman")',
+        None,
+    ),
+    (
+        "trimmed mean",
+        "Boston",
+        lambda d: stats.trim_mean(d.crim, 0.1),
+        "mean(d$crim[i], trim = 0.1)",
+        None,
+    ),
+    (
+        "means by `groupby`",
+        "Wage",
+        lambda d: d.groupby("education").wage.mean(),
+        "tapply(d$wage[i], d$education[i], mean)",
+        None,
+    ),
+    (
+        "`np.polyfit`, which is not traced",
+        "Auto",
+        lambda d, i: np.polyfit(d.weight[i], d.mpg[i], 1),
+        "coef(lm(mpg ~ weight, d[i, ]))",
+        None,
+    ),
+    (
+        "`nunique`, which is not traced",
+        "Auto",
+        lambda d, i: d.weight[i].nunique(),
+        "length(unique(d$weight[i]))",
+        None,
+    ),
+]
+
+
+def ordinary_statistics() -> None:
+    heading("Statistics as they are usually written, R=1000")
+    for name, data, statistic, body, target in ORDINARY:
+        in_r = R(f"boot({data}, function(d, i) {{ {body} }}, 1000)", ALPHA)
+        ours = partial(boot, load_data(data), statistic, 1000)
+        race(f"{data}, {name}", ours, {"R: boot": in_r}, target)
+    setup = "b <- boot(Default, function(d, i) coef(lm(balance ~ income, d[i, ])), 200)"
+    b = boot(Default, lambda d, i: coef(lm("balance ~ income", d.iloc[i])), 200)
+    race(
+        "Default, `boot_ci` of `lm`, R=200",
+        partial(boot_ci, b),
+        {"R: boot.ci": R("boot.ci(b)", setup)},
     )
 
 
@@ -152,14 +239,19 @@ def simulation() -> None:
             )
         },
     )
-    race(
-        "`replicate` of the mean of 20 exponentials, 10,000 times",
-        lambda: replicate(10_000, lambda: rexp(20).mean()),
-        {"R": R("replicate(10000, mean(rexp(20)))")},
-    )
+    for name, experiment, in_r in (
+        ("the mean of 9 exponentials", lambda: rexp(9).mean(), "mean(rexp(9))"),
+        ("the variance of 20 normals", lambda: rnorm(20).var(ddof=1), "var(rnorm(20))"),
+    ):
+        race(
+            f"`replicate` of {name}, 10,000 times",
+            partial(replicate, 10_000, experiment),
+            {"R": R(f"replicate(10000, {in_r})")},
+        )
 
 
 if __name__ == "__main__":
     models()
     statistics()
+    ordinary_statistics()
     simulation()

@@ -11,6 +11,7 @@ from formulacv.bootstrap.replicates import Statistic, run_replicates
 from formulacv.bootstrap.resamples import Draws, Resamples, block_size
 from formulacv.bootstrap.units import Units
 from formulacv.core.diverted_warnings import gathering_all_warnings
+from formulacv.core.loop import Progress
 from formulacv.errors import ArgumentError, DataError
 from formulacv.formula.scope import lending
 from formulacv.linalg.threads import threads_for
@@ -18,7 +19,7 @@ from formulacv.rng.stream import seeded
 
 METHODS = ("reg", "jack", "inf", "pos")
 MOST_REGRESSED = 3000  # the regression's cost grows as the cube of the number of units
-_GROUPS = 1000
+_MOST_GROUPS = 1000
 STEP = 0.001
 
 
@@ -101,14 +102,16 @@ def _frequency_slopes(t: np.ndarray, resamples: Resamples, free: np.ndarray) -> 
     centred = t - t[usable].mean(axis=0)
     gram, totals, moments = np.zeros((width, width)), np.zeros(width), np.zeros((width, t.shape[1]))
     start = 0
-    for count, block in resamples.again().arrays(max(256, block_size(len(free)))):
-        rows = np.flatnonzero(usable[start : start + count])
-        # Whole numbers this small multiply and add exactly in single precision.
-        excess = resamples.units.counts(block).astype(np.float32)[rows][:, free] - 1
-        gram += excess.T @ excess
-        totals += excess.sum(axis=0)
-        moments += excess.T @ centred[start + rows]
-        start += count
+    with Progress(len(t), "replicates", None) as bar:
+        for count, block in resamples.again().arrays(max(256, block_size(len(free)))):
+            rows = np.flatnonzero(usable[start : start + count])
+            # Whole numbers this small multiply and add exactly in single precision.
+            excess = resamples.units.counts(block).astype(np.float32)[rows][:, free] - 1
+            gram += excess.T @ excess
+            totals += excess.sum(axis=0)
+            moments += excess.T @ centred[start + rows]
+            start += count
+            bar.advance(count)
     try:
         return np.linalg.solve(gram - np.outer(totals, totals) / usable.sum(), moments)
     except np.linalg.LinAlgError:
@@ -158,7 +161,7 @@ def accelerations(b: Record, places: list[int]) -> np.ndarray:
         elif method == "reg":
             influence = by_regression(b.t[:, chosen], resamples)
         else:
-            influence = _by_recomputing(statistic, resamples.units, method)[:, chosen]
+            influence = _by_recomputing(statistic, resamples.units, method, b.R)[:, chosen]
         found.update(zip(chosen, acceleration_from(influence)))
     return np.array([found[place] for place in places])
 
@@ -171,18 +174,18 @@ def acceleration_from(influence: np.ndarray) -> np.ndarray:
         return (influence**3).sum(axis=0) / (influence**2).sum(axis=0) ** 1.5 / 6
 
 
-def _by_recomputing(statistic: Statistic, units: Units, method: str) -> np.ndarray:
+def _by_recomputing(statistic: Statistic, units: Units, method: str, R: int) -> np.ndarray:
     """Influence values of the units or, if there are very many, of groups of them."""
     if (left_out := statistic.without_each()) is not None:
         return by_omission(statistic, units, left_out)
     check_unchanged(statistic, units)
-    if units.count <= statistic.most_omissions:
+    if units.count <= max(statistic.most_omissions, min(R, Statistic.most_omissions)):
         return (by_derivative if method == "inf" else by_omission)(statistic, units)
     # Second and third moments add up over groups. Dealing keeps each stratum's share.
     shuffled = np.random.default_rng(0).permutation(units.count)
     dealt = shuffled[np.argsort(units.strata[shuffled], kind="stable")]
     groups = np.empty(units.count, dtype=np.intp)
-    groups[dealt] = np.arange(units.count) % _GROUPS
+    groups[dealt] = np.arange(units.count) % np.clip(R + 1, statistic.fewest_groups, _MOST_GROUPS)
     return statistic.layout.t0 - recomputed(statistic, groups)
 
 

@@ -33,6 +33,7 @@ MOST_VALUES = 10**8
 _FITTING_ERRORS = (FitError, DataError, np.linalg.LinAlgError)
 # How other libraries say that a resample cannot be fitted or has lost a level.
 _LIKELY_FITTING_ERRORS = (ValueError, ArithmeticError, KeyError)
+_SCALARS = (np.float64, np.bool_, float, np.int64, bool, int)
 _SECONDS_PER_BLOCK = 0.2
 _WORKER_BLOCK_INDICES = 16 * BLOCK_INDICES
 
@@ -44,13 +45,13 @@ class Replicates:
     t: np.ndarray
     reason: str | None = None
     suspect: Exception | None = None
-    # Whether the tracer computed them.
+    # Whether the tracer computed them, apart from any that it left to the loop.
     traced: bool = False
 
     @classmethod
     def joined(cls, parts: list["Replicates"]) -> "Replicates":
         first = next((part for part in parts if part.reason), parts[0])
-        t, traced = np.vstack([part.t for part in parts]), all(part.traced for part in parts)
+        t, traced = np.vstack([part.t for part in parts]), any(part.traced for part in parts)
         return cls(t, first.reason, first.suspect, traced)
 
 
@@ -64,6 +65,7 @@ class Statistic(ABC):
     compact = False  # whether positions may come in any integer type and memory order
     block: int | None = None  # how many replicates it wants at a time
     most_omissions = 20_000  # past this many units, BCa leaves out groups of them
+    fewest_groups = 1000  # it takes more, up to 1,000, if there are more replicates
     seconds = 0.0  # how long one replicate takes
     # If the original fit has trouble too, trouble does not set a replicate apart.
     is_troubled = False
@@ -105,14 +107,14 @@ class Statistic(ABC):
         """The statistic of each of `count` draws; NaN for those that fail."""
         outcome = Replicates(np.full((count, len(self.layout.t0)), np.nan))
         t, call, read = outcome.t, self.__call__, self.layout.read
-        scalar = np.float64 if t.shape[1] == 1 else None
+        scalars = _SCALARS if t.shape[1] == 1 else ()
         column = t[:, 0]
         passed_on: Warnings = []
         with gathering_warnings() as raised:
             for row, draw in enumerate(draws):
                 try:
                     value = call(draw)
-                    if type(value) is scalar:
+                    if type(value) in scalars:
                         column[row] = value
                     elif value is not None:
                         t[row] = read(value)

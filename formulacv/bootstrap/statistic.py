@@ -1,8 +1,8 @@
 """How a user's statistic is called: with indices, frequencies, weights or the resample itself."""
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -22,16 +22,16 @@ from formulacv.bootstrap.data import (
     same_data,
     shaped_like,
     take_rows,
-    text_complaint,
 )
+from formulacv.bootstrap.label_checks import explain_data, explain_indexing, refuse_reading_labels
 from formulacv.bootstrap.replicates import Replicates, Statistic
 from formulacv.bootstrap.resamples import as_block
 from formulacv.bootstrap.signatures import lacks_axis, takes_index
-from formulacv.bootstrap.tracer import of_block, without_side_effects
+from formulacv.bootstrap.tracer.trace import always_traces, traced
 from formulacv.bootstrap.units import Units
-from formulacv.bootstrap.values import Mismatch, ValueLayout, block_values
+from formulacv.bootstrap.values import Mismatch, ValueLayout, block_values, same_values
 from formulacv.core.diverted_warnings import gathering_all_warnings
-from formulacv.errors import ArgumentError, ArgumentTypeError, FormulaCVError, warn
+from formulacv.errors import ArgumentError, FormulaCVError, warn
 from formulacv.realignment import (
     drawing,
     explaining_repeated_labels,
@@ -41,6 +41,11 @@ from formulacv.realignment import (
 )
 from formulacv.rng.stream import seeded
 from formulacv.user_data import PANDAS, PerRow, check_alignment
+
+# R's BCa refits once for each row, which past this many takes it longer than a user would wait.
+_MOST_REFITS = 5000
+# This many groups move a limit by far less than the chance in as many replicates does.
+_FEWEST_REFITS = 200
 
 
 class UserStatistic(Statistic):
@@ -72,59 +77,32 @@ class UserStatistic(Statistic):
 
     def begin(self, original: Callable[[], Any], n_jobs: int | None = 1) -> None:
         try:
-            with watching(self.labels, self._of_series):
+            with watching(self.labels, self._of_series) as watch:
                 super().begin(original, n_jobs)
         except (TypeError, ValueError, KeyError, AttributeError) as error:
             if not isinstance(error, FormulaCVError):
-                self._explain(error)
+                explain_data(error, self.data, self.labels)
             raise
-        if self._may_read_labels():
-            self._refuse_reading_labels(original)
+        if watch.has_seen_a_formula:
+            self.most_omissions, self.fewest_groups = _MOST_REFITS, _FEWEST_REFITS
+        if self.labels is not None and isinstance(self.data, PANDAS) and not self.batched:
+            values_under = partial(self._values_under, original)
+            refuse_reading_labels(values_under, self.labels, self.layout.t0, self.takes_index)
 
-    def _explain(self, error: Exception) -> None:
-        if isinstance(error, (TypeError, ValueError)) and (doubt := text_complaint(self.data)):
-            error.add_note(f"Perhaps because {doubt}")
-        elif self.labels is not None and (any(self.labels.names) or self.labels.dtype.kind != "i"):
-            error.add_note(
-                "Rows are numbered from 0 here. To use the index, pass data.reset_index()."
-            )
-
-    def _may_read_labels(self) -> bool:
-        if self.labels is None or not isinstance(self.data, PANDAS) or self.batched:
-            return False
-        # If every position is also a label, d.x[i] means another thing on the data as it was given.
-        first_level = self.labels.get_level_values(0)
-        return not (self.takes_index and pd.RangeIndex(self.n).isin(first_level).all())
-
-    def _refuse_reading_labels(self, original: Callable[[], Any]) -> None:
-        """Refuse a statistic that has another value on the data under its own row labels."""
-
-        def values_under(labels: pd.Index | None) -> np.ndarray | None:
-            data, keywords = self.data, self._keywords
-            self.data = relabelled(data, labels)
-            self._keywords = keywords | {k: relabelled(keywords[k], labels) for k in self._per_row}
-            try:
-                with seeded(0), gathering_all_warnings():
-                    return ValueLayout(original()).t0
-            except Exception:  # it needs rows that are numbered, as it gets them
-                return None
-            finally:
-                self.data, self._keywords = data, keywords
-
-        if (as_given := values_under(self.labels)) is None or _same(as_given, self.layout.t0):
-            return
-        once, twice = values_under(None), values_under(None)  # it may just be random
-        if (
-            once is not None
-            and twice is not None
-            and _same(once, twice)
-            and not _same(once, as_given)
-        ):
-            raise ArgumentError(
-                "the statistic depends on the data's row labels, but sees rows numbered from 0. If "
-                "it reads the index, pass data.reset_index(); if it uses a Series from outside, "
-                "make that a column; if it means positions, pass data.reset_index(drop=True)."
-            )
+    def _values_under(
+        self, original: Callable[[], Any], labels: pd.Index | None
+    ) -> np.ndarray | None:
+        """The original values if the rows had these labels, or None if it then fails."""
+        data, keywords = self.data, self._keywords
+        self.data = relabelled(data, labels)
+        self._keywords = keywords | {k: relabelled(keywords[k], labels) for k in self._per_row}
+        try:
+            with seeded(0), gathering_all_warnings():
+                return ValueLayout(original()).t0
+        except Exception:  # it needs rows that are numbered, as it gets them
+            return None
+        finally:
+            self.data, self._keywords = data, keywords
 
     def values(self, draws: Iterable[Any], count: int) -> Replicates:
         with watching(self.labels, self._of_series), explaining_repeated_labels():
@@ -193,10 +171,8 @@ class RowStatistic(UserStatistic):
                 raise ArgumentError("a vectorized statistic of a dict needs (data, index).")
             if lacks_axis(function, kwargs):
                 self._keywords["axis"] = 1
-        self._traceable, self._tracer_checked = None, False
-        if stype == "i" and clusters is None and not (vectorized or self.further_arguments):
-            columns = set(self.data) if isinstance(self.data, (pd.DataFrame, dict)) else set()
-            self._traceable = without_side_effects(partial(function, **self._keywords), columns)
+        plain = not (vectorized or self.further_arguments)
+        self._may_trace, self._tracer_checked = plain and stype == "i" and clusters is None, False
 
     def _group_codes(self, name: str, value: PerRow, labels: pd.Index | None) -> np.ndarray:
         if labels is not None and isinstance(value, PANDAS):
@@ -266,22 +242,38 @@ class RowStatistic(UserStatistic):
                 return Replicates(self._lined_up(*self._block(as_block(draws))))
             except Mismatch as error:
                 return Replicates(np.full((count, len(self.layout.t0)), np.nan), str(error), error)
-        if self._traceable is not None:
+        if self._may_trace and (isinstance(draws, np.ndarray) or self._never_draws):
             draws = as_block(draws)
-            # Whatever goes wrong here, the loop below defines the answer.
-            with suppress(Exception):
-                value = of_block(self._traceable, self.data, self.takes_index, draws)
-                t = self._lined_up(*block_values(value, count))
-                if self._tracer_agrees(draws[0], t[0]):
-                    return Replicates(t, traced=True)
-            self._traceable = None
+            if (outcome := self._traced(draws)) is not None:
+                return outcome
+            self._may_trace = False
         return super().values(draws, count)
 
-    def _tracer_agrees(self, draw: np.ndarray, values: np.ndarray) -> bool:
-        """Check the first block's first replicate against a plain call."""
+    @cached_property
+    def _never_draws(self) -> bool:
+        """Whether resamples that are made one by one, from the stream, may be made in advance."""
+        function = partial(self._plain_function, **self._keywords)
+        return always_traces(function, self.data, self.takes_index)
+
+    def _traced(self, draws: np.ndarray) -> Replicates | None:
+        """A block's values by the tracer, with the loop's for those that it leaves."""
+        function = partial(self._plain_function, **self._keywords)
+        t, left = traced(function, self.data, self.takes_index, draws, self.layout)
+        if len(left) == len(draws):
+            return None
         if not self._tracer_checked:
-            self._tracer_checked = np.allclose(values, self._trial(self, draw), rtol=1e-9, atol=0)
-        return self._tracer_checked
+            first = np.setdiff1d(np.arange(len(draws)), left)[0]
+            # A warning on an ordinary resample, such as pandas' of a change to come, is counted.
+            with gathering_all_warnings() as raised:
+                plainly = super().values(draws[[first]], 1).t
+            if raised or not np.allclose(t[first], plainly, rtol=1e-9, atol=0):
+                return None
+            self._tracer_checked = True
+        if not len(left):
+            return Replicates(t, traced=True)
+        looped = super().values(draws[left], len(left))
+        t[left] = looped.t
+        return replace(looped, t=t, traced=True)
 
     def _lined_up(self, labels: list[Any] | None, t: np.ndarray) -> np.ndarray:
         if t.shape[1] != len(self.layout.t0) or labels != self.layout.labels:
@@ -292,24 +284,9 @@ class RowStatistic(UserStatistic):
         try:
             super().begin(original, n_jobs)
         except (KeyError, ValueError, pd.errors.InvalidIndexError) as error:
-            if isinstance(error, FormulaCVError):
-                raise
-            if self.takes_index and self.batched and isinstance(self.data, PANDAS):
-                error.add_note("A block of indices can only index an array: use x.to_numpy()[i].")
-            elif self.takes_index and _took_rows_for_columns(error):
-                raise ArgumentTypeError(
-                    "the statistic indexes a frame as R does, but in pandas d[i] looks for "
-                    "columns. For R's d[i, ], write d.iloc[i]."
-                ) from None
-            elif self.takes_index and _took_positions_for_labels(error):
-                raise ArgumentError(
-                    "the statistic looks up its index among the labels of a Series, but the index "
-                    "holds positions. Make that Series a column of the data, and use d.iloc[i]."
-                ) from error
-            elif isinstance(error, KeyError) and error.args == (None,):
-                error.add_note("An index with a default is not filled in. Remove the default.")
-            elif isinstance(error, KeyError) and list(map(type, error.args)) == [int]:
-                error.add_note("To pick from a labelled Series by position, use .iloc[...].")
+            if not isinstance(error, FormulaCVError):
+                by_block = self.batched and isinstance(self.data, PANDAS)
+                explain_indexing(error, self.takes_index, by_block)
             raise
         if self._ids is not None:
             self._settle_ids(self._ids)
@@ -318,9 +295,9 @@ class RowStatistic(UserStatistic):
         """Decide whether resamples get fresh ids, by trying the statistic on the original data."""
         whole = partial(UserStatistic.__call__, self)
         as_it_is = self._trial(whole, copy_of(self.data))
-        if _same(self._trial(whole, ids.data_without_ids()), as_it_is) and self.takes_index:
+        if same_values(self._trial(whole, ids.data_without_ids()), as_it_is) and self.takes_index:
             self._ids = None  # it never reads them, so its index can mean the original rows
-        elif not (self._relabel or _same(self._trial(whole, ids.data_renamed()), as_it_is)):
+        elif not (self._relabel or same_values(self._trial(whole, ids.data_renamed()), as_it_is)):
             if not self._ids_were_named:
                 self._ids = None
                 return
@@ -343,7 +320,7 @@ class RowStatistic(UserStatistic):
         indexed = self._trial(lambda data: self.function(data, rows), copy_of(self.data))
         handed = self._trial(partial(UserStatistic.__call__, self), take_rows(self.data, rows))
         tried = not (np.isnan(indexed).all() or np.isnan(handed).all())
-        return tried and not (_same(indexed, handed) or _same(indexed, self.layout.t0))
+        return tried and not (same_values(indexed, handed) or same_values(indexed, self.layout.t0))
 
     def _trial(self, call: Callable[[Any], Any], argument: Sample) -> np.ndarray:
         """The values of a call that leaves no trace on the stream or among the warnings."""
@@ -362,26 +339,10 @@ class RowStatistic(UserStatistic):
             return
         # A statistic can be constant for good reasons, but then hardly on lone rows too.
         tried = np.unique(np.linspace(0, self.units.count - 1, 50).astype(np.intp))
-        if all(_same(self._trial(self, np.array([unit])), t0) for unit in tried):
+        if all(same_values(self._trial(self, np.array([unit])), t0) for unit in tried):
             remedy = "index: select rows with it, as in d.iloc[i] or subset=i"
             warn(
                 "every replicate equals the original value. The statistic seems to ignore its "
                 + (remedy if self.takes_index else "argument, which is the resample")
                 + "."
             )
-
-
-def _same(first: np.ndarray, second: np.ndarray) -> bool:
-    # Another order of the rows or columns changes a fit's last digits, and the size of a zero.
-    same_shape = first.shape == second.shape
-    return same_shape and np.allclose(first, second, rtol=1e-8, atol=1e-13, equal_nan=True)
-
-
-def _took_rows_for_columns(error: Exception) -> bool:
-    text = str(error)
-    numbers_for_names = "are in the [columns]" in text and "dtype='int" in text
-    return numbers_for_names or isinstance(error, pd.errors.InvalidIndexError)
-
-
-def _took_positions_for_labels(error: Exception) -> bool:
-    return "are in the [index]" in str(error) and "dtype='int" in str(error)

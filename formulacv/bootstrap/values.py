@@ -37,6 +37,8 @@ class ValueLayout:
 
     def read(self, value: Any) -> np.ndarray:
         """A replicate's values, in the original's order."""
+        if type(value) is np.ndarray and value.shape == self.t0.shape and value.dtype.kind in "bif":
+            return value.astype(float, copy=False)
         if isinstance(value, pd.Series) and value.index.is_(self._index):
             return _numbers(value.values)
         labels, values = _labelled(value)
@@ -50,6 +52,12 @@ class ValueLayout:
         if not len(places) == len(labels) == len(self.labels) == len(set(self.labels)):
             raise Mismatch("its labels differed from the original's")
         return values[[places[label] for label in self.labels]]
+
+
+def same_values(first: np.ndarray, second: np.ndarray) -> bool:
+    # Another order of the rows or columns changes a fit's last digits, and the size of a zero.
+    same_shape = first.shape == second.shape
+    return same_shape and np.allclose(first, second, rtol=1e-8, atol=1e-13, equal_nan=True)
 
 
 def _has_row_numbers(value: pd.Series | pd.DataFrame) -> bool:

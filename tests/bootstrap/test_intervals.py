@@ -12,9 +12,11 @@ from formulacv import (
     boot,
     boot_array,
     boot_ci,
+    coef,
     empinf,
     jack_after_boot,
     jackknife,
+    lm,
     load_data,
     rnorm,
     tsboot,
@@ -101,6 +103,23 @@ def test_a_grouped_jackknife_gives_nearly_the_same_acceleration(monkeypatch):
     exact = influence_values.accelerations(b, [0])
     monkeypatch.setattr(b.source.statistic, "most_omissions", 100)
     np.testing.assert_allclose(influence_values.accelerations(b, [0]), exact, atol=0.002)
+
+
+@pytest.mark.parametrize(("n", "R", "fits"), [(60, 20, 60), (400, 20, 200), (400, 299, 300)])
+def test_bca_refits_a_formula_for_groups_of_rows_if_there_are_many(n, R, fits, monkeypatch):
+    monkeypatch.setattr("formulacv.bootstrap.statistic._MOST_REFITS", 100)
+    sizes = []
+
+    def statistic(d):
+        sizes.append(len(d))
+        return coef(lm("y ~ 1", d))
+
+    b = boot({"y": CRIME[:n]}, statistic, R, seed=1)
+    boot_ci(b, 0.5, "perc")
+    assert min(sizes) == n
+    exact = influence_values.accelerations(boot(CRIME[:n], np.mean, 10), [0])
+    np.testing.assert_allclose(influence_values.accelerations(b, [0]), exact, atol=0.02)
+    assert sum(size < n for size in sizes) == fits
 
 
 def test_influence_is_refused_once_the_statistic_has_changed():
