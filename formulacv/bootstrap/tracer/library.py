@@ -122,7 +122,7 @@ def _trim_mean(a: object, proportiontocut: float) -> Numeric:
 
 def _moment(order: int, a: object) -> Numeric:
     vector, summary = _vector(a), partial(summaries.standardised_moment, order=order)
-    require(len(vector.shape) == 1 and not vector._rounded)
+    require(len(vector.shape) == 1 and not vector._rounded and vector._values.dtype != bool)
     with np.errstate(all="ignore"):
         found = vector._rows.reduced(summary, vector._values)
     return small(found, vector._rows, rounded=True, doubting=True)
