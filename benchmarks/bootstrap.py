@@ -203,7 +203,7 @@ def ordinary_statistics() -> None:
     race(
         "Default, `boot_ci` of `lm`, R=200",
         partial(boot_ci, b),
-        {"R: boot.ci": R("boot.ci(b)", setup)},
+        {"R: boot.ci": R('boot.ci(b, type = "bca")', setup)},
     )
 
 
