@@ -15,10 +15,10 @@ LAYERS = [
     {"plots", "rng", "formula", "linalg"},
     {"core"},
     {"inference"},
-    {"validation"},
+    {"validation", "display"},
     {"bootstrap"},
     {"models"},
-    {"generics"},
+    {"generics", "diagnostics"},
 ]
 # The calls that take a formula fit it with glm, and compare has a linear model's criteria.
 ENTRY_POINTS = {

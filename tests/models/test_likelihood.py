@@ -37,7 +37,7 @@ from formulacv import (
 from formulacv.inference.coeftest import coeftest
 from formulacv.inference.hypotheses import linearHypothesis, waldtest
 from formulacv.inference.robust import vcovCL
-from formulacv.models.estimator.likelihoods import laws
+from formulacv.models.likelihood.likelihoods import laws
 
 R = recorded("likelihood")
 COUNTS, CLASSES = "visits ~ Sales + dollars + Urban", "ShelveLoc ~ Sales + Income + US"

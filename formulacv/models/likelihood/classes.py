@@ -21,7 +21,7 @@ from formulacv.inference.parametric import ParametricModel
 from formulacv.linalg.least_squares import Solution, solve
 from formulacv.linalg.newton import Maximum, Point, maximise
 from formulacv.linalg.threads import threads_for
-from formulacv.models.estimator.likelihoods import Sample
+from formulacv.models.likelihood.likelihoods import Sample
 from formulacv.results import Report, format_number, labels
 from formulacv.user_data import Data
 

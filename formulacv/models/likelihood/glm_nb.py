@@ -22,7 +22,7 @@ from formulacv.linalg import irls
 from formulacv.linalg.families import Family, family_of
 from formulacv.linalg.newton import maximise
 from formulacv.linalg.threads import threads_for
-from formulacv.models.estimator.likelihoods import (
+from formulacv.models.likelihood.likelihoods import (
     COUNT_LINKS,
     NegativeBinomialLikelihood,
     Sample,

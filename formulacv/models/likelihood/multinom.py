@@ -16,8 +16,8 @@ from formulacv.inference.clustering import Clusters
 from formulacv.inference.covariance import Vcov, taking_options
 from formulacv.inference.summary import Summary
 from formulacv.keywords import explained
-from formulacv.models.estimator.likelihoods import MultinomialLikelihood, softmax
 from formulacv.models.likelihood.classes import Classes, ClassModel, climb, whitener
+from formulacv.models.likelihood.likelihoods import MultinomialLikelihood, softmax
 from formulacv.results import Report, Table, labels
 from formulacv.user_data import Data, PerRow
 

@@ -21,8 +21,8 @@ from formulacv.inference.clustering import Clusters
 from formulacv.inference.covariance import Covariance, Parm, Vcov, critical_value, taking_options
 from formulacv.keywords import explained
 from formulacv.linalg.newton import Point, maximise
-from formulacv.models.estimator.likelihoods import OrderedLikelihood, laws
 from formulacv.models.likelihood.classes import Classes, ClassModel, climb, whitener
+from formulacv.models.likelihood.likelihoods import OrderedLikelihood, laws
 from formulacv.results import Report, Table
 from formulacv.user_data import Data, PerRow
 

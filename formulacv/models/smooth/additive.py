@@ -11,9 +11,9 @@ import pandas as pd
 from formulacv.arguments import choice, flag
 from formulacv.core.prediction import Predictions, on_complete_rows
 from formulacv.core.response import Response
+from formulacv.display.termplot import termplot
 from formulacv.errors import ArgumentError
 from formulacv.formula.frame import Rows
-from formulacv.inference.termplot import termplot
 from formulacv.inference.terms import split_by_term, term_table
 from formulacv.linalg.irls import Problem
 from formulacv.models.linear.model import LinearModel

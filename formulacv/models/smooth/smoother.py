@@ -13,11 +13,11 @@ from formulacv.arguments import number, shown
 from formulacv.core.model import Model
 from formulacv.core.prediction import Predictions
 from formulacv.core.response import response_for
+from formulacv.display.overlays import lines, lone_variable
 from formulacv.errors import ArgumentError, DataError, FormulaError, listing
 from formulacv.formula.contrasts import NumericCoding
 from formulacv.formula.frame import ModelFrame, Rows
 from formulacv.formula.values import Factor
-from formulacv.inference.overlays import lines, lone_variable
 from formulacv.linalg.families import GAUSSIAN, Family
 from formulacv.models.candidates import less_offset
 from formulacv.results import Report, Table

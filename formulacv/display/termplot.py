@@ -10,10 +10,10 @@ import numpy as np
 
 from formulacv.arguments import choice, flag, shown
 from formulacv.core.model import Model, as_model
+from formulacv.display.overlays import numeric_variables
 from formulacv.errors import ArgumentError, ArgumentTypeError
 from formulacv.formula.contrasts import LogicalCoding, NumericCoding
 from formulacv.formula.frame import ModelFrame
-from formulacv.inference.overlays import numeric_variables
 from formulacv.keywords import explained
 
 if TYPE_CHECKING:

@@ -12,11 +12,11 @@ from typing import Any
 import pandas as pd
 
 from formulacv.arguments import choice, flag, share, shown, whole_number
+from formulacv.display.fit_columns import LAST_ROWS, FitColumn, read_columns
+from formulacv.display.grid import Cell, Grid
 from formulacv.errors import ArgumentError, ArgumentTypeError, did_you_mean, listing
 from formulacv.inference.covariance import Vcov
 from formulacv.inference.parametric import ParametricModel
-from formulacv.inference.tables_columns import LAST_ROWS, FitColumn, read_columns
-from formulacv.inference.tables_layout import Cell, Grid
 from formulacv.keywords import explained
 from formulacv.results import Report, Result
 

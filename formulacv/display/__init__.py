@@ -1,0 +1,1 @@
+"""Calls that show fits or data: regression tables, tables of counts, and fitted curves."""
