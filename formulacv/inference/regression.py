@@ -1,4 +1,4 @@
-"""Least squares on plain arrays: the auxiliary regressions behind diagnostic tests."""
+"""Least squares on plain arrays, for diagnostic tests and for fits to transformed columns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -40,9 +40,22 @@ class Regression:
         with threads_for(*self.x.shape):
             return solve(self.x, self.y, self.weights, self.tolerance)
 
+    @property
+    def params(self) -> np.ndarray:
+        """The estimates, with NaN for an aliased column."""
+        return self.solution.params
+
     @cached_property
     def residuals(self) -> np.ndarray:
         return self.y - self.x @ self.solution.coefficients
+
+    @cached_property
+    def row_weights(self) -> np.ndarray:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def leverage(self) -> np.ndarray:
+        """How much each row's response moves its own fitted value, apart from absorbed effects."""
+        return self.solution.unscaled_variances(self.x) * self.row_weights
 
     @property
     def nobs(self) -> int:
@@ -57,8 +70,12 @@ class Regression:
         return float(values @ (values if self.weights is None else values * self.weights))
 
     @property
+    def rss(self) -> float:
+        return self.squares(self.residuals)
+
+    @property
     def variance(self) -> float:
-        return self.squares(self.residuals) / (self.df_residual or np.nan)
+        return self.rss / (self.df_residual or np.nan)
 
     @property
     def explained(self) -> float:

@@ -34,14 +34,15 @@ def instrument_tests(
     both = regression(fit.y, exogenous, fit.z).solution.kept - exogenous.shape[1]
     excluded = fit.z[:, both[both >= 0]]
     for column in endogenous:
-        names.append("Weak instruments" + f" ({fit.names[column]})" * (len(endogenous) > 1))
+        which = f" ({fit.names[column]})" if len(endogenous) > 1 else ""
+        names.append(f"Weak instruments{which}")
         rows.append(f_test(fit.x[:, column], exogenous, excluded))
     rows.append(f_test(fit.y, fit.x[:, fit.plain.kept], fit.projected[:, endogenous]))
     # n times the share of the residuals that the instruments explain.
     spare, sargan = fit.first.rank - fit.plain.rank, np.nan
     if spare and fit.rss:
         explained = (fit.row_weights * fit.residuals) @ fit.z @ fit.first.whitener
-        sargan = np.count_nonzero(fit.row_weights) * (explained @ explained) / fit.rss
+        sargan = fit.nobs * (explained @ explained) / fit.rss
     rows.append([spare, np.nan, sargan, upper_tail(sargan, spare)])
     index, columns = [*names, "Wu-Hausman", "Sargan"], ["df1", "df2", "statistic", "p_value"]
     return pd.DataFrame(np.array(rows, dtype=float), labels(index), labels(columns))

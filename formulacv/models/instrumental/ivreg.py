@@ -65,7 +65,7 @@ class InstrumentalModel(RowScoresModel):
     @property
     def sigma(self) -> float:
         """The residual standard error."""
-        return float(np.sqrt(self._stages.rss / (self.df_residual or np.nan)))
+        return float(np.sqrt(self._stages.variance))
 
     def own_covariance(self) -> np.ndarray:
         return self.sigma**2 * self.bread()
@@ -74,8 +74,12 @@ class InstrumentalModel(RowScoresModel):
         """How much each row's response moves its own fitted value."""
         return pd.Series(self._stages.leverage(), self.frame.index)
 
+    def _r_squared(self) -> tuple[float, float]:
+        fit, intercept = self._stages, self.frame.formula.intercept
+        return r_squared(fit.y, fit.row_weights, fit.rss, fit.df_residual, intercept)
+
     def fit_statistics(self) -> dict[str, float | int | str]:
-        plain, adjusted = r_squared(self._stages, self.frame.formula.intercept)
+        plain, adjusted = self._r_squared()
         return {"R-squared": plain, "Adj. R-squared": adjusted}
 
     @taking_options
@@ -106,7 +110,7 @@ class InstrumentalModel(RowScoresModel):
         fields, weights = self.summary_fields(spread), stages.weights
         scaled = stages.residuals if weights is None else stages.residuals * np.sqrt(weights)
         fields["_opening"] += residual_quartiles(scaled, weights is not None)
-        plain, adjusted = r_squared(stages, intercept)
+        plain, adjusted = self._r_squared()
         return InstrumentalSummary(
             **fields,
             r_squared=plain,

@@ -1,4 +1,4 @@
-"""The summary of a two-stage least-squares fit."""
+"""The summary of a two-stage least-squares fit, and the figures that panel models share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ import pandas as pd
 from formulacv.inference.covariance import Covariance, wald_statistic
 from formulacv.inference.significance import upper_tail
 from formulacv.inference.summary import Summary, format_p_value, starred
-from formulacv.models.instrumental.two_stages import TwoStages
 from formulacv.results import Report, format_number
 
 
@@ -22,18 +21,19 @@ class SlopesTest(NamedTuple):
     df2: float
 
     def __str__(self) -> str:
-        df = f"{self.df1}" + f" and {self.df2:.12g}" * bool(self.df2 < np.inf)
+        df = f"{self.df1} and {self.df2:.12g}" if self.df2 < np.inf else self.df1
         statistic, p = format_number(self.statistic, 4), format_p_value(self.p_value) or "NaN"
         return f"Wald test: {statistic} on {df} DF, p-value: {p}"
 
 
-def r_squared(fit: TwoStages, intercept: bool) -> tuple[float, float]:
-    """R² and adjusted R². They can be negative, since the estimates do not minimise the RSS."""
-    weights = fit.row_weights
-    total = weights @ (fit.y - intercept * np.average(fit.y, weights=weights)) ** 2
-    unexplained = fit.rss / (float(total) or np.nan)
+def r_squared(
+    y: np.ndarray, weights: np.ndarray, rss: float, df_residual: int, intercept: bool
+) -> tuple[float, float]:
+    """R² and adjusted R². They can be negative, where the estimates do not minimise the RSS."""
+    centre = np.average(y, weights=weights) if intercept else 0
+    unexplained = rss / (float(weights @ (y - centre) ** 2) or np.nan)
     df_total = int(np.count_nonzero(weights)) - intercept
-    return 1 - unexplained, 1 - unexplained * df_total / (fit.df_residual or np.nan)
+    return 1 - unexplained, 1 - unexplained * df_total / (df_residual or np.nan)
 
 
 def slopes_test(params: np.ndarray, spread: Covariance, intercept: bool) -> SlopesTest | None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from formulacv.errors import FitError, listing
+from formulacv.inference.regression import Regression
 from formulacv.inference.row_scores import ScoreParts
 from formulacv.linalg.least_squares import LM_TOLERANCE, Solution, solve
 from formulacv.linalg.threads import threads_for
@@ -17,9 +17,9 @@ _REMEDY = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class TwoStages:
-    """The result of `two_stages`, whose arguments it keeps.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TwoStages(Regression):
+    """The result of `two_stages`. Its residuals are from `x` itself, not from its projection.
 
     Attributes
     ----------
@@ -31,45 +31,22 @@ class TwoStages:
         `y` on those columns. Its coefficients are the estimates.
     """
 
-    y: np.ndarray
-    x: np.ndarray
     z: np.ndarray
-    weights: np.ndarray | None
     names: Sequence[str]
-    absorbed: int
     plain: Solution
     first: Solution
     projected: np.ndarray
     second: Solution
 
     @property
-    def params(self) -> np.ndarray:
-        """The estimates, with NaN for an aliased column."""
-        return self.second.params
-
-    @cached_property
-    def residuals(self) -> np.ndarray:
-        """From the regressors themselves, not from their projections."""
-        return self.y - self.x @ self.second.coefficients
-
-    @cached_property
-    def row_weights(self) -> np.ndarray:
-        return np.ones(len(self.y)) if self.weights is None else self.weights
-
-    @property
-    def df_residual(self) -> int:
-        return int(np.count_nonzero(self.row_weights)) - self.second.rank - self.absorbed
-
-    @property
-    def rss(self) -> float:
-        return float(self.row_weights @ self.residuals**2)
+    def solution(self) -> Solution:
+        return self.second
 
     def score_parts(self) -> ScoreParts:
         weights = self.row_weights
         return ScoreParts(self.projected, self.second.whitener, weights * self.residuals, weights)
 
     def leverage(self) -> np.ndarray:
-        """How much each row's response moves its own fitted value."""
         whitener = self.second.whitener
         return (
             np.einsum("ij,ij->i", self.x @ whitener, self.projected @ whitener) * self.row_weights
@@ -116,4 +93,15 @@ def two_stages(
             f"the instruments do not identify {listing(names[j] for j in plain.kept[lost])}: there "
             f"are {first.rank} independent instruments for {plain.rank} coefficients. {remedy}"
         )
-    return TwoStages(y, x, z, weights, names, absorbed, plain, first, projected, second)
+    return TwoStages(
+        x,
+        y,
+        weights,
+        absorbed,
+        z=z,
+        names=names,
+        plain=plain,
+        first=first,
+        projected=projected,
+        second=second,
+    )

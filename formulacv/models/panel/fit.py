@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,6 @@ from formulacv.inference.regression import Regression
 from formulacv.inference.row_scores import RowScoresModel, ScoreParts
 from formulacv.linalg.absorption import Absorption, projection
 from formulacv.linalg.families import GAUSSIAN
-from formulacv.linalg.least_squares import Solution
 from formulacv.models.instrumental.diagnostics import instrument_tests
 from formulacv.models.instrumental.summary import slopes_test
 from formulacv.models.instrumental.two_stages import TwoStages, two_stages
@@ -33,8 +32,6 @@ from formulacv.models.panel.bootstrap_shortcut import (
 from formulacv.models.panel.effects import Effects
 from formulacv.models.panel.summary import PanelSummary
 from formulacv.results import Report, labels
-
-Solved: TypeAlias = Regression | TwoStages
 
 
 class Columns(NamedTuple):
@@ -50,6 +47,7 @@ def joined(frame: ModelFrame, columns: Columns, instruments: np.ndarray | None) 
     y, k = response_for(frame, GAUSSIAN).y, len(columns.positions)
     width = k if instruments is None else k + instruments.shape[1]
     table = np.empty((frame.n, width + 1))
+    # Adjacent columns are sliced, which saves a copy of them.
     first, is_run = columns.positions[:1].sum(), (np.diff(columns.positions) == 1).all()
     table[:, :k] = frame.matrix[:, slice(first, first + k) if is_run else columns.positions]
     if instruments is not None:
@@ -60,30 +58,26 @@ def joined(frame: ModelFrame, columns: Columns, instruments: np.ndarray | None) 
 
 def solved(
     table: np.ndarray, columns: Columns, exogenous: np.ndarray, absorbed: int, may_drop: bool
-) -> tuple[Solved, Columns, np.ndarray]:
+) -> tuple[Regression, Columns, np.ndarray]:
     """Fit a transformed table, less any aliased columns if it `may_drop` them.
 
     It also gives the parameters of all the `columns` offered.
     """
     k = len(exogenous)
     x, y = table[:, :k], table[:, -1]
-    fit: Solved = Regression(x, y, None, absorbed)
+    fit = Regression(x, y, None, absorbed)
     if not exogenous.all():
         z = np.hstack([x[:, exogenous], table[:, k:-1]])
         remedy = "Give an instrument for each endogenous regressor, which varies within the groups."
         # Whichever column is found to lack a first stage, the fault is with an instrumented one.
         names = np.where(exogenous, columns.names[exogenous.argmin()], columns.names).tolist()
         fit = two_stages(y, x, z, None, names, absorbed, remedy)
-    params = _solution(fit).params
+    params = fit.params
     if may_drop and (aliased := np.isnan(params)).any():
         names, table = np.array(columns.names, object), np.delete(table, np.flatnonzero(aliased), 1)
         kept = Columns(columns.positions[~aliased], list(names[~aliased]), list(names[aliased]))
         fit, columns, _ = solved(table, kept, exogenous[~aliased], absorbed, False)
     return fit, columns, params
-
-
-def _solution(fit: Solved) -> Solution:
-    return fit.solution if isinstance(fit, Regression) else fit.second
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -92,7 +86,7 @@ class PanelFit(RowScoresModel):
 
     frame: ModelFrame
     columns: Columns
-    _solved: Solved
+    _solved: Regression
     _used: np.ndarray | None
     _effects: Effects | None
 
@@ -102,13 +96,13 @@ class PanelFit(RowScoresModel):
 
     @cached_property
     def params(self) -> np.ndarray:  # type: ignore[override]
-        return _solution(self._solved).params
+        return self._solved.params
 
     @property
     def coefficients(self) -> pd.Series:
         """The coefficients under R's names, without any that were dropped."""
         params, names = self.params.copy(), self.columns.names
-        params[_solution(self._solved).unidentified()] = np.nan  # only a resample has such
+        params[self._solved.solution.unidentified()] = np.nan  # only a resample has such
         params[[name.removeprefix("fit_") in self.frame.unidentified for name in names]] = np.nan
         return pd.Series(params, labels(names), copy=False)
 
@@ -152,7 +146,7 @@ class PanelFit(RowScoresModel):
         return eta + self._effects.of(rows.places)
 
     def inestimable(self, rows: Rows) -> np.ndarray:
-        return _solution(self._solved).inestimable(rows.matrix[:, self.columns.positions])
+        return self._solved.solution.inestimable(rows.matrix[:, self.columns.positions])
 
     def prediction_errors(self, rows: Rows, spread: Covariance) -> np.ndarray:
         if self._effects is not None:
@@ -171,21 +165,15 @@ class PanelFit(RowScoresModel):
 
     def score_parts(self) -> ScoreParts:
         fit = self._solved
-        x, sizes = map(self._on_all_rows, (getattr(fit, "projected", fit.x), fit.residuals))
-        return ScoreParts(x, _solution(fit).whitener, sizes, np.broadcast_to(1.0, self.frame.n))
-
-    def _leverages(self) -> np.ndarray:
-        """Those of the transformed columns, which leave out any effects' share."""
-        fit = self._solved
-        return (
-            fit.leverage() if isinstance(fit, TwoStages) else fit.solution.unscaled_variances(fit.x)
-        )
+        x = self._on_all_rows(fit.projected if isinstance(fit, TwoStages) else fit.x)
+        residuals = self._on_all_rows(fit.residuals)
+        return ScoreParts(x, fit.solution.whitener, residuals, np.broadcast_to(1.0, self.frame.n))
 
     def hatvalues(self) -> pd.Series:
         """The leverage of each row used, where at most one set of effects is absorbed."""
         if len(self._groups) > 1:
             return super().hatvalues()
-        leverage, weights = self._leverages(), self._weights
+        leverage, weights = self._solved.leverage(), self._weights
         for codes in self._groups:
             leverage = leverage + weights / np.bincount(codes, weights)[codes]
         return pd.Series(self._on_all_rows(leverage), self.frame.index)
@@ -223,7 +211,7 @@ class PanelFit(RowScoresModel):
     @property
     def deviance(self) -> float:
         """The residual sum of squares."""
-        return float(self._solved.residuals @ self._solved.residuals)
+        return self._solved.rss
 
     @property
     def sigma(self) -> float:
@@ -246,16 +234,12 @@ class PanelFit(RowScoresModel):
         """fixest's covariance, whose one small-sample factor goes by the fewest clusters."""
         count, n = min(codes.max() + 1 for codes in ways), self.nobs
         raw = clustered_covariance(self.robust_covariance, "HC0", ways, cadjust=False, fix=True)
-        return (
-            raw
-            * count
-            / (count - 1)
-            * (n - 1)
-            / (n - self._counted_parameters(nested or self._split(*ways)[0]))
-        )
+        parameters = self._counted_parameters(nested or self._split(*ways)[0])
+        return raw * count / (count - 1) * (n - 1) / (n - parameters)
 
     @property
     def _is_least_squares_on_dummies(self) -> bool:
+        """Whether a dummy for each effect would give the same fit, as the shortcuts assume."""
         return True
 
     def least_squares_form(self, clusters: np.ndarray | None) -> LeastSquaresForm | None:
@@ -270,10 +254,11 @@ class PanelFit(RowScoresModel):
         return replace(form, project=partial(projection, absorption, self._weights))
 
     def batched_bootstrap(self, clusters: np.ndarray | None) -> PanelBootstrap | None:
+        # A class with its own `refit` inherits no `bootstrap_shortcut`, so each adopts this one.
         if self._used is not None or not self._is_least_squares_on_dummies:
             return None
         fit, (nested, crossing) = self._solved, self._split(clusters)
-        z = getattr(fit, "z", fit.x)
+        z = fit.z if isinstance(fit, TwoStages) else fit.x
         stages = with_crossing_effects(
             fit.y, fit.x, z, crossing_columns(self._weights, nested, crossing)
         )
@@ -298,8 +283,10 @@ class PanelFit(RowScoresModel):
         )
 
     def fit_statistics(self) -> dict[str, float | int | str]:
-        titles = "R-squared", "Adj. R-squared", "Within R-squared"
-        rows = {k: value for k, value in zip(titles, self.measures().values()) if value is not None}
+        measures = self.measures()
+        rows = {"R-squared": measures["r_squared"], "Adj. R-squared": measures["adj_r_squared"]}
+        if measures["within_r_squared"] is not None:
+            rows["Within R-squared"] = measures["within_r_squared"]
         absorbed = self._effects.groupings if self._effects and self._groups else ()
         return rows | {f"Effects: {each.name}": "yes" for each in absorbed}
 

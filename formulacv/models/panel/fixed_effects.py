@@ -19,6 +19,7 @@ from formulacv.inference.covariance import Covariance, Vcov
 from formulacv.inference.sandwich import ROBUST_TYPES
 from formulacv.linalg.absorption import Absorption, without_singletons
 from formulacv.linalg.threads import threads_for
+from formulacv.models.instrumental.summary import r_squared
 from formulacv.models.instrumental.two_stages import TwoStages
 from formulacv.models.panel.errors import Errors, named_keys
 from formulacv.models.panel.fit import Columns, PanelFit, joined, solved
@@ -45,11 +46,8 @@ class FixedEffectsModel(PanelFit):
 
     @property
     def description(self) -> str:
-        return (
-            "two-stage " * self.is_instrumented
-            + "least squares"
-            + " with fixed effects" * bool(self._effects)
-        )
+        method = "two-stage least squares" if self.is_instrumented else "least squares"
+        return f"{method} with fixed effects" if self._effects else method
 
     def refit(self, frame: ModelFrame) -> FixedEffectsModel:
         # A singleton stays in a fold or a resample, where it fixes its own effect and nothing else.
@@ -109,13 +107,13 @@ class FixedEffectsModel(PanelFit):
         counts = [int(codes.max()) + 1 for codes in ways]
         source = f"{' and '.join(f'{count:,}' for count in counts)} clusters"
         names = cluster_variables(self.frame, cluster)
-        source += f", by {' and '.join(names)}" if all(isinstance(n, str) for n in names) else ""  # type: ignore[arg-type]
+        texts = [name for name in names if isinstance(name, str)]
+        if len(texts) == len(names):
+            source += f", by {' and '.join(texts)}"
         size, count = len(self.params), min(counts)
         effects = [each.name for each in self._groupings]
         # Where every cluster is named among the effects, fixest looks for no others within them.
-        named = [
-            self._groups[effects.index(n)] for n in names if isinstance(n, str) and n in effects
-        ]
+        named = [self._groups[effects.index(name)] for name in texts if name in effects]
         matrix = self._clustered(ways, named if len(named) == len(ways) else None)
         return Covariance(matrix, self.estimated, size, source, count - 1, count)
 
@@ -126,23 +124,13 @@ class FixedEffectsModel(PanelFit):
         return self._effects.normalised()
 
     def measures(self) -> dict[str, Any]:
-        y, weights, intercept = self.y[self.used], self._weights, self.frame.formula.intercept
-        total = weights @ (y - intercept * np.average(y, weights=weights)) ** 2
-        fit = self._solved
-        # With instruments, fixest measures what the second stage itself explains.
-        squares = (
-            np.sum((fit.y - fit.projected @ fit.second.coefficients) ** 2)
-            if isinstance(fit, TwoStages)
-            else self.deviance
-        )
-        left, within = squares / (total or np.nan), fit.y @ fit.y
-        return {
-            "r_squared": float(1 - left),
-            "adj_r_squared": float(
-                1 - left * (self.nobs - intercept) / (self.df_residual or np.nan)
-            ),
-            "within_r_squared": self._effects and float(1 - squares / (within or np.nan)),
-        }
+        fit, rss = self._solved, self.deviance
+        if isinstance(fit, TwoStages):  # fixest measures what the second stage itself explains
+            rss = float(np.sum((fit.y - fit.projected @ fit.second.coefficients) ** 2))
+        y, intercept = self.y[self.used], self.frame.formula.intercept
+        plain, adjusted = r_squared(y, self._weights, rss, self.df_residual, intercept)
+        within = 1 - rss / (fit.squares(fit.y) or np.nan) if self._effects else None
+        return {"r_squared": plain, "adj_r_squared": adjusted, "within_r_squared": within}
 
     def logLik(self) -> float:
         """As in fixest, it ignores weights, and `AIC` does not count the variance."""
@@ -174,9 +162,13 @@ def _offered(frame: ModelFrame) -> Columns:
     """As in fixest: any intercept, then the instrumented columns, then the others."""
     formula, assign = frame.formula, frame.design.assign
     is_instrumented = np.isin(assign - 1, formula.endogenous)
-    order = np.lexsort([~is_instrumented, assign > 0])[bool(formula.effects) :]
-    names = ["fit_" * int(is_instrumented[j]) + frame.design.names[j] for j in order]
-    return Columns(order, names, [])
+    order = np.lexsort([~is_instrumented, assign > 0])
+    if formula.effects:  # which absorb the intercept
+        order = order[1:]
+    names = frame.design.names
+    return Columns(
+        order, [f"fit_{names[j]}" if is_instrumented[j] else names[j] for j in order], []
+    )
 
 
 @within_memory
@@ -190,12 +182,11 @@ def absorb(
     """Fit a frame. Unless it `keeps_rows`, singletons leave the frame as well as the counts."""
     groupings, weights = frame.formula.effects or [], frame.weights
     groups = [frame.group_codes(grouping) for grouping in groupings]
-    used = weighty = None if weights is None or weights.all() else weights > 0
+    used = None if weights is None or weights.all() else weights > 0
+    weighted_rows = frame.n if used is None else int(used.sum())
     if groups and drops_singletons:
         used = without_singletons(groups, used)
-    singletons = (
-        0 if used is None else int((frame.n if weighty is None else weighty.sum()) - used.sum())
-    )
+    singletons = 0 if used is None else weighted_rows - int(used.sum())
     if used is not None and not used.any():
         raise DataError("every row is alone in one of its groups. Absorb coarser effects.")
     if used is not None and not keeps_rows:

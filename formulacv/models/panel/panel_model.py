@@ -48,7 +48,9 @@ class PanelRecipe(NamedTuple):
         return cls(model, effect)
 
     def groupings(self, panel: Panel) -> list[Grouping]:
-        return [panel.unit] * (self.effect != "time") + [panel.time] * (self.effect != "individual")
+        if self.effect == "twoways":
+            return [panel.unit, panel.time]
+        return [panel.time if self.effect == "time" else panel.unit]
 
 
 def _panel_of(frame: ModelFrame) -> Panel:
@@ -57,6 +59,7 @@ def _panel_of(frame: ModelFrame) -> Panel:
 
 
 def _dense_codes(frame: ModelFrame, grouping: Grouping) -> np.ndarray:
+    """Each row's group, numbered from 0 among only those groups that the frame has."""
     codes = frame.group_codes(grouping)
     return ((np.bincount(codes) > 0).cumsum() - 1)[codes]
 
@@ -83,7 +86,7 @@ class PanelModel(PanelFit):
     @property
     def description(self) -> str:
         effects = {"individual": "", "time": ", by time", "twoways": ", two ways"}[self.effect]
-        return f"{_MODELS[self.model]} panel model{effects * (self.model != 'pooling')}"
+        return f"{_MODELS[self.model]} panel model{'' if self.model == 'pooling' else effects}"
 
     def refit(self, frame: ModelFrame) -> PanelModel:
         return transform_and_fit(
@@ -158,17 +161,18 @@ class PanelModel(PanelFit):
         by = panel.unit if choice("cluster", cluster, ("group", "time")) == "group" else panel.time
         codes = pd.factorize(self.frame.group_codes(by)[self.used])[0]
         x, whitener, residuals, _ = self.score_parts()
-        x, residuals, leverage = x[self.used], residuals[self.used], self._leverages()
+        x, residuals, leverage = x[self.used], residuals[self.used], self._solved.leverage()
         if kind in ("HC2", "HC3", "HC4"):
             residuals = residuals * (1 - leverage) ** -leverage_powers(kind, leverage)
         if method == "white2":
             residuals = np.sqrt(np.bincount(codes, residuals**2) / np.bincount(codes))[codes]
         moves = x @ whitener @ whitener[self.estimated].T * residuals[:, None]
+        source = f"{kind}, {method}"
         if method == "arellano":
-            moves = np.column_stack([np.bincount(codes, column) for column in moves.T])
+            moves = transformations.group_sums(codes, moves)
+            source += f", clustered by {by.name}"
         factors = {"HC1": n, "sss": (n - 1) * len(moves) / (len(moves) - 1 or np.nan)}
         matrix = moves.T @ moves * factors.get(kind, n - self.rank) / (n - self.rank)
-        source = f"{kind}, {method}" + f", clustered by {by.name}" * (method == "arellano")
         return self.labelled(self.covariance(vcov=matrix)._replace(source=source))
 
     def fixef(self, effect: str | None = None, type: str = "level") -> pd.Series:
@@ -181,10 +185,12 @@ class PanelModel(PanelFit):
         sets = [*self._effects.normalised().values()]
         # As in plm, each set of two includes the other's first effect.
         values = sets[k] + (sets[1 - k].iloc[0] if sets[1:] else 0)
-        if choice("type", type, ("level", "dfirst", "dmean")) == "dfirst":
+        if choice("type", type, ("level", "dfirst", "dmean")) == "level":
+            return values
+        if type == "dfirst":
             return values.iloc[1:] - values.iloc[0]
         sizes = self._effects.absorption.totals[k]
-        return values - (type == "dmean") * np.average(values, weights=sizes[sizes > 0])
+        return values - np.average(values, weights=sizes[sizes > 0])
 
     def measures(self) -> dict[str, Any]:
         fit, roots = self._solved, np.sqrt(self._weights)

@@ -12,19 +12,19 @@ from formulacv.models.panel.within import Within
 MOST_PERIODS = 2000  # of the smaller set in two-way random effects, whose table is dense
 
 
-def _sums(codes: np.ndarray, table: np.ndarray) -> np.ndarray:
+def group_sums(codes: np.ndarray, table: np.ndarray) -> np.ndarray:
     return np.column_stack([np.bincount(codes, column) for column in table.T])
 
 
-def _means(codes: np.ndarray, table: np.ndarray) -> np.ndarray:
-    return _sums(codes, table) / np.bincount(codes)[:, None]
+def group_means(codes: np.ndarray, table: np.ndarray) -> np.ndarray:
+    return group_sums(codes, table) / np.bincount(codes)[:, None]
 
 
 def between(table: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each group's means, which stand at its first row; and which rows those are."""
     used = np.zeros(len(codes), bool)
     used[np.unique(codes, return_index=True)[1]] = True
-    return _means(codes, table)[codes[used]], used
+    return group_means(codes, table)[codes[used]], used
 
 
 def differences(
@@ -63,7 +63,7 @@ def swamy_arora(table: np.ndarray, groups: list[np.ndarray]) -> Variances:
     noise = residuals @ residuals / df
     multiples, excess = np.empty((len(groups),) * 2), np.empty(len(groups))
     for j, codes in enumerate(groups):
-        means, sizes = _means(codes, table), np.bincount(codes)
+        means, sizes = group_means(codes, table), np.bincount(codes)
         outer = solve(means[:, :-1], means[:, -1], sizes)
         if len(sizes) <= outer.rank:
             raise FitError(
@@ -74,7 +74,7 @@ def swamy_arora(table: np.ndarray, groups: list[np.ndarray]) -> Variances:
         excess[j] = sizes @ residuals**2 - (len(sizes) - outer.rank) * noise
         basis = (means[:, :-1] @ outer.whitener)[codes]
         for k, other in enumerate(groups):
-            multiples[j, k] = (n if j == k else len(sizes)) - (_sums(other, basis) ** 2).sum()
+            multiples[j, k] = (n if j == k else len(sizes)) - (group_sums(other, basis) ** 2).sum()
     return Variances(noise, np.maximum(np.linalg.solve(multiples, excess), 0))
 
 
@@ -85,7 +85,7 @@ def quasi_demeaned(table: np.ndarray, groups: list[np.ndarray], ratios: np.ndarr
     theta = 1 - (1 + sizes * ratios[larger]) ** -0.5
 
     def shrunk(columns: np.ndarray) -> np.ndarray:
-        return columns - (theta[:, None] * _means(first, columns))[first]
+        return columns - (theta[:, None] * group_means(first, columns))[first]
 
     if len(groups) == 1:
         return shrunk(table)
@@ -98,4 +98,4 @@ def quasi_demeaned(table: np.ndarray, groups: list[np.ndarray], ratios: np.ndarr
     shares = (1 - (1 - theta) ** 2) / sizes
     values, axes = np.linalg.eigh(np.diag(cells.sum(axis=0)) - cells.T * shares @ cells)
     scales = (1 - (1 + ratio * values) ** -0.5) / values
-    return table - shrunk((axes * scales @ axes.T @ _sums(second, shrunk(table)))[second])
+    return table - shrunk((axes * scales @ axes.T @ group_sums(second, shrunk(table)))[second])
