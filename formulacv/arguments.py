@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from formulacv.errors import ArgumentError, ArgumentTypeError, did_you_mean, listing
 
@@ -52,6 +53,11 @@ def flag(name: str, value: Any) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         raise ArgumentTypeError(f"{name} must be True or False, not {shown(value)}.")
     return bool(value)
+
+
+def listed(value: Any) -> list[Any]:
+    """An argument that may be one value or several, as a list. Text is one value."""
+    return list(value) if is_list_like(value) else [value]
 
 
 def choice(

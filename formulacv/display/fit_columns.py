@@ -54,7 +54,8 @@ class FitColumn(NamedTuple):
 def read_columns(fits: Any, vcov: Any) -> list[FitColumn]:
     """Pair each fit with its `vcov`. One fit with several makes a column for each."""
     named = isinstance(fits, Mapping)
-    given = list(fits.values()) if named else fits if isinstance(fits, (list, tuple)) else [fits]
+    given = list(fits.values()) if named else fits
+    given = given if isinstance(given, (list, tuple)) else [given]
     if not (models := [as_parametric(fit, "modelsummary") for fit in given]):
         raise ArgumentError("there are no fits. Pass one, a list of them or a dict.")
     headings, labels = list(fits) if named else [], []

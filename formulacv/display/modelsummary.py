@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from formulacv.arguments import choice, flag, share, shown, whole_number
+from formulacv.arguments import choice, flag, listed, share, shown, whole_number
 from formulacv.display.fit_columns import LAST_ROWS, FitColumn, read_columns
 from formulacv.display.grid import Cell, Grid
 from formulacv.errors import ArgumentError, ArgumentTypeError, did_you_mean, listing
@@ -195,7 +195,7 @@ def _labels(
 
 
 def _texts(name: str, value: Any) -> list[str]:
-    texts = list(value) if pd.api.types.is_list_like(value) else [value]
+    texts = listed(value)
     if not all(isinstance(text, str) for text in texts):
         raise ArgumentTypeError(f"{name} must be text or a list of texts, not {shown(value)}.")
     return texts
@@ -233,7 +233,8 @@ def _cell_pairs(
         under = [f"[{_fine(low, digits)}, {_fine(high, digits)}]" for low, high in limits]
     elif statistic == "p_value":
         least = 10.0**-digits
-        under = [f"({'<' * (p < least)}{_fixed(max(p, least), digits)})" for p in tests.p_value]
+        smallest = f"(<{_fixed(least, digits)})"
+        under = [smallest if p < least else f"({_fixed(p, digits)})" for p in tests.p_value]
     elif statistic == "statistic":
         under = [f"({_fixed(ratio, digits)})" for ratio in tests.statistic]
     else:

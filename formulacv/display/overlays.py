@@ -65,10 +65,11 @@ def abline(
     """
     from formulacv.plots import fitted
 
-    if a is None and h is None and v is None or (b is None) != (a is None or isinstance(a, Model)):
+    has_intercept = not (a is None or isinstance(a, Model))
+    if (a is None and h is None and v is None) or has_intercept != (b is not None):
         raise ArgumentTypeError("write abline(fit), abline(intercept, slope), or use h= or v=.")
     line = _line_of(a) if isinstance(a, Model) else None
-    if a is not None and line is None:
+    if has_intercept:
         line = number("a", a), number("b", b)
     heights, places = (
         np.array([number(name, each) for each in np.ravel([] if given is None else given).tolist()])
@@ -137,7 +138,7 @@ def lines(
     """
     from formulacv.plots import fitted
 
-    if isinstance(x, Model) == (y is not None) or se and y is not None:
+    if isinstance(x, Model) == (y is not None) or (se and y is not None):
         raise ArgumentTypeError("write lines(fit), or lines(x, y) with two vectors and no se=.")
     band, names = None, None
     if isinstance(x, Model):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from formulacv.arguments import choice, flag, shown
+from formulacv.arguments import choice, flag, listed, shown
 from formulacv.core.model import Model, as_model
 from formulacv.display.overlays import numeric_variables
 from formulacv.errors import ArgumentError, ArgumentTypeError
@@ -67,7 +67,7 @@ def termplot(
     shapes = {label: _variables_of(frame, k) for k, label in enumerate(labels)}
     if not (drawable := [label for label in labels if shapes[label]]):
         raise ArgumentError(f"{fit.formula} has no term in one factor, or in one or two numbers.")
-    wanted = drawable if terms is None else [terms] if isinstance(terms, str) else terms
+    wanted = drawable if terms is None else listed(terms)
     chosen = [choice("a term to draw", label, drawable) for label in wanted]
     table = fit.predict(type="terms", se_fit=flag("se", se))  # type: ignore[call-arg]
     axes = fitted.panels(ax, len(chosen))

@@ -159,7 +159,10 @@ def _label(row: np.ndarray, value: float, names: list[str]) -> str:
     left = ""
     for position in np.flatnonzero(row):
         size, is_negative = abs(row[position]), row[position] < 0
-        left += (" - " if is_negative else " + ") if left else "-" * int(is_negative)
+        if left:
+            left += " - " if is_negative else " + "
+        elif is_negative:
+            left = "-"
         left += names[position] if size == 1 else f"{size:.7g}*{names[position]}"
     return f"{left or 0} = {value:.7g}"
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from formulacv.arguments import choice, share, shown
+from formulacv.arguments import choice, listed, share, shown
 from formulacv.core.model import Model, as_model
 from formulacv.errors import ArgumentError, ArgumentTypeError, DataError, counted
 from formulacv.formula.cases import CaseFrame
@@ -231,7 +231,7 @@ def _placed(model: Model, at: object) -> tuple[Scenario, dict[str, list[Hashable
         other = Scenario.of(model.frame, at)  # type: ignore[arg-type]
         return other, {}, f"over {counted(other.n, 'given row')}"
     grid: dict[str, list[Hashable]] = {
-        name: list(dict.fromkeys(x)) if is_list_like(x) else [x] for name, x in at.items()
+        name: list(dict.fromkeys(listed(x))) for name, x in at.items()
     }
     if not 0 < (count := np.prod([len(x) for x in grid.values()], dtype=float)) <= _MOST_SCENARIOS:
         raise ArgumentError(

@@ -1,4 +1,4 @@
-"""What the models with a family of candidate fits share."""
+"""Input and output for models that take a matrix and its response as well as a formula."""
 
 from typing import Any
 

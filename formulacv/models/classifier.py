@@ -1,4 +1,8 @@
-"""What discriminants, naive Bayes and nearest neighbours share."""
+"""What discriminants, naive Bayes and nearest neighbours share.
+
+These refuse a fold that lacks a class. `multinom` and `polr` give that class no probability
+instead, and so read their classes themselves, in `likelihood/classes.py`.
+"""
 
 import numpy as np
 import pandas as pd

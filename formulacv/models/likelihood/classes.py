@@ -21,6 +21,7 @@ from formulacv.inference.parametric import ParametricModel
 from formulacv.linalg.least_squares import Solution, solve
 from formulacv.linalg.newton import Maximum, Point, maximise
 from formulacv.linalg.threads import threads_for
+from formulacv.models.classifier import is_part_of
 from formulacv.models.likelihood.likelihoods import Sample
 from formulacv.results import Report, format_number, labels
 from formulacv.user_data import Data
@@ -56,7 +57,7 @@ class Classes(NamedTuple):
         # the coefficients would keep their names and change their meaning.
         if not frame.learned_alone:
             held = {each for each, total in zip(classes, totals) if total}
-            if earlier is not None and earlier.frame.formula is frame.formula:
+            if earlier is not None and is_part_of(frame, earlier.frame):
                 classes = earlier.classes or ()
             for each in classes:
                 if each not in held:
@@ -259,7 +260,7 @@ class ClassModel(ParametricModel):
 
     def heading(self) -> Report:
         title, rows = super().heading()
-        return [title, f"{'' if self._counts is None else f'{self.nobs:,} cases in '}{rows}"]
+        return [title, rows if self._counts is None else f"{self.nobs:,} cases in {rows}"]
 
     def closing_lines(self) -> Report:
         lines: Report = []

@@ -93,13 +93,14 @@ class AdditiveSmoothing(Smoothing):
                 f"the smooth terms' values make {count:,} candidates, and the limit is "
                 f"{MOST_CANDIDATES:,}. List fewer."
             )
+        # Each term's values start with its smoothest, so the smoothest combinations come first.
         places = sorted(itertools.product(*(range(len(term.values)) for term in terms)), key=sum)
         grid = [[term.values[k] for term, k in zip(terms, each)] for each in places]
         names = [term.label for term in terms]
         fits = [replace(self, chosen=(*self.chosen, *zip(names, each))).fit(frame) for each in grid]
-        labels = [", ".join(map(str, each)) if each[1:] else each[0] for each in grid]
+        labels = [", ".join(map(str, each)) if len(each) > 1 else each[0] for each in grid]
         name = " or ".join(dict.fromkeys(term.argument for term in terms))
-        index = pd.Index(labels, name=f"{name} by term" if terms[1:] else name)
+        index = pd.Index(labels, name=f"{name} by term" if len(terms) > 1 else name)
         return SmoothingCandidates(frame, self, index, fits)
 
 

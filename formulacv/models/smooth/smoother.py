@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from formulacv.arguments import number, shown
+from formulacv.arguments import listed, number, shown
 from formulacv.core.model import Model
 from formulacv.core.prediction import Predictions
 from formulacv.core.response import response_for
@@ -78,12 +78,10 @@ class Smoother(Model):
 
     def _as_data(self, newdata: Data | ArrayLike | None) -> Any:
         """New data, where a model in one variable may be given just that variable's values."""
-        is_table = (
-            isinstance(newdata, (Mapping, pd.DataFrame))
-            or is_polars(newdata)
-            and hasattr(newdata, "columns")
-        )
-        if newdata is None or is_table or getattr(getattr(newdata, "dtype", None), "names", None):
+        is_table = isinstance(newdata, (Mapping, pd.DataFrame))
+        is_table |= is_polars(newdata) and hasattr(newdata, "columns")
+        is_record_array = bool(getattr(getattr(newdata, "dtype", None), "names", None))
+        if newdata is None or is_table or is_record_array:
             return newdata
         if (found := lone_variable(self.frame)) is None:
             return newdata
@@ -158,12 +156,11 @@ class SmoothingCandidates(Smoother):
 
 def amounts(name: str, given: Any, low: float, high: float = np.inf) -> tuple[float, ...]:
     """One number or several as distinct values in ascending order, whole ones as ints."""
-    listed = list(given) if pd.api.types.is_list_like(given) else [given]
-    if not 0 < len(listed) <= MOST_CANDIDATES:
+    if not 0 < len(several := listed(given)) <= MOST_CANDIDATES:
         raise ArgumentError(
-            f"{name} takes from 1 to {MOST_CANDIDATES:,} values, not {len(listed)}."
+            f"{name} takes from 1 to {MOST_CANDIDATES:,} values, not {len(several)}."
         )
-    values = sorted({number(name, each, low, high) for each in listed})
+    values = sorted({number(name, each, low, high) for each in several})
     return tuple(int(each) if each.is_integer() else each for each in values)
 
 
@@ -174,9 +171,8 @@ def numeric_problem(
     formula, codings = frame.formula, frame.design.codings
     # As in R, x * z means x + z here: a local fit has its own interactions. Those columns are last.
     alone = [term[0] for term in formula.terms if len(term) == 1]
-    x = frame.matrix[
-        :, int(formula.intercept) : np.count_nonzero(frame.design.assign <= len(alone))
-    ]
+    first_interaction = np.count_nonzero(frame.design.assign <= len(alone))
+    x = frame.matrix[:, int(formula.intercept) : first_interaction]
     if not all(isinstance(coding, NumericCoding) for coding in codings.values()):
         raise FormulaError(
             f"{caller} smooths numbers, but {formula.text} has a factor. Use gam, as in "

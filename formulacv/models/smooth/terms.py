@@ -68,7 +68,8 @@ def smooth_terms(frame: ModelFrame) -> list[SmoothTerm]:
     calls = sum(
         _is_smooth(part) for each in formula.everything() for part in each.expression.walk()
     )
-    if calls > sum(smooth) or any(smooth[v] for term in formula.terms if term[1:] for v in term):
+    interacts = any(smooth[v] for term in formula.terms if len(term) > 1 for v in term)
+    if calls > sum(smooth) or interacts:
         raise FormulaError(
             f"in {formula.text}, a smooth stands inside a function or an interaction, but each "
             "must be a term of its own. Transform inside it, as in s(log(x)); for a curve in each "

@@ -41,7 +41,9 @@ class StepOptions:
     is_lm: bool
 
     def criterion_name(self, n: int) -> str:
-        return "Cp" if self.scale else "BIC" if math.isclose(self.k, math.log(n)) else "AIC"
+        if self.scale:
+            return "Cp"
+        return "BIC" if math.isclose(self.k, math.log(n)) else "AIC"
 
 
 class Stop(NamedTuple):

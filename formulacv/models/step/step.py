@@ -170,7 +170,8 @@ def step(
         )
     if (scale := number("scale", scale, 0)) and not fit.is_lm:
         raise ArgumentError("scale is the error variance of an lm. Leave it out for a glm.")
-    direction = ("backward" if scope is None else "both") if direction is None else direction
+    if direction is None:
+        direction = "backward" if scope is None else "both"
     choice("direction", direction, ("both", "backward", "forward"))
     given: dict[str, Any] = {"direction": direction, "k": number("k", k, 0), "scale": scale}
     given["steps"] = whole_number("steps", steps, 0)

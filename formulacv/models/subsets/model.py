@@ -320,8 +320,9 @@ def fit_subsets(frame: ModelFrame, options: SubsetsOptions, progress: bool | Non
         )
     x = _columns_of(frame.matrix, order)
     steps = min(search.largest, searched, rows) - search.forced
-    total = None if exhaustive else free - 1 if options.method == "backward" else steps
-    unit = "branches" if exhaustive else "steps"
+    if options.method == "backward":  # which starts from every predictor, whatever nvmax is
+        steps = free - 1
+    total, unit = (None, "branches") if exhaustive else (steps, "steps")
     with threads_for(*x.shape), Progress(total, unit, progress) as bar:
         found = search_rows(x, less_offset(frame, y), weights, searched, search, bar.advance)
     return SubsetsFit(frame, options, order, found)
