@@ -31,9 +31,8 @@ def cluster_variables(frame: ModelFrame, cluster: Clusters) -> list[PerRow]:
             return [cluster]
         return [name.strip("~` ") for name in cluster.split("+")]
     # A list that is shorter than the data holds no labels of its rows.
-    is_short = isinstance(cluster, (list, tuple)) and 0 < len(cluster) < min(
-        frame.n, _MOST_WAYS + 1
-    )
+    too_many = min(frame.n, _MOST_WAYS + 1)
+    is_short = isinstance(cluster, (list, tuple)) and 0 < len(cluster) < too_many
     if is_short and all(isinstance(each, str) or is_list_like(each) for each in cluster):  # type: ignore[union-attr]
         return list(cluster)  # type: ignore[arg-type]
     if isinstance(cluster, Mapping):
@@ -79,12 +78,12 @@ def clustered_covariance(
     if flag("multi0", multi0) and len(ways) > 1:
         # Each row is its own cluster, with no factor for a small sample.
         rows = one_way(kind if kind in LEVERAGE_POWERS else "HC0", None)
-        parts.append(terms.pop()[0] * rows * (1 - (kind in LEVERAGE_POWERS) / len(ways[0])))
+        factor = 1 - 1 / len(ways[0]) if kind in LEVERAGE_POWERS else 1
+        parts.append(terms.pop()[0] * rows * factor)
     for sign, codes in terms:
-        count = codes.max() + 1
-        parts.append(
-            sign * one_way(kind, codes) * (1 if flag("cadjust", cadjust) else 1 - 1 / count)
-        )
+        # `one_way` has applied G / (G - 1) for G clusters already.
+        factor = 1 if flag("cadjust", cadjust) else 1 - 1 / (codes.max() + 1)
+        parts.append(sign * one_way(kind, codes) * factor)
     matrix = np.sum(parts, axis=0)
     if flag("fix", fix):
         sizes, axes = np.linalg.eigh(matrix)

@@ -90,9 +90,8 @@ class Averages:
         if not isinstance(fit, ParametricModel) or fit.rank == len(fit.params):
             return True
         rise = change.weights @ (change.high.matrix - change.low.matrix)
-        return not fit.inestimable(
-            change.low.take(np.zeros(1, np.intp))._replace(matrix=rise[None])
-        )[0]
+        as_one_row = change.low.take(np.zeros(1, np.intp))._replace(matrix=rise[None])
+        return not fit.inestimable(as_one_row)[0]
 
     def _refuse_steps(self, change: Change, effect: Effect) -> None:
         """Refuse a model, such as a tree, that is flat over a tiny step but not over a long one."""
@@ -100,10 +99,8 @@ class Averages:
         low, high = change.low.take(some), change.high.take(some)
         far = high._replace(matrix=high.matrix + 5e4 * (high.matrix - low.matrix))
         start = self.predictions(None, low)
-        if (
-            np.mean(self.predictions(None, high) == start) > 0.9
-            and (self.predictions(None, far) != start).any()
-        ):
+        is_flat = np.mean(self.predictions(None, high) == start) > 0.9
+        if is_flat and (self.predictions(None, far) != start).any():
             raise ArgumentError(
                 f"{self.fit.description} predicts in steps, so it has no slope in {effect.name}. "
                 "Compare its predictions at two values instead."
@@ -138,12 +135,10 @@ class Averages:
     def _has_one_index(self, params: np.ndarray, axes: np.ndarray) -> bool:
         """Whether the parameters move `predict_at` just as they move the design times them."""
         fit, rows = self.fit, self.fit.frame.own_rows
-        if (
-            not isinstance(fit, ParametricModel)
-            or fit.family is None
-            or len(params) != rows.matrix.shape[1]
-        ):
+        one_per_column = len(params) == rows.matrix.shape[1]
+        if not isinstance(fit, ParametricModel) or fit.family is None or not one_per_column:
             return False
+        # An irregular mix of the axes, so that no two departures cancel.
         step = axes @ np.cos(np.arange(axes.shape[1]))
         moved = fit.predict_at(params + step, rows) - fit.predict_at(params, rows)
         return bool(np.abs(moved - rows.matrix @ step).max() <= 1e-8 * np.abs(moved).max())

@@ -257,9 +257,8 @@ class LeftOutPosteriors(Result):
     @property
     def class_(self) -> pd.Series:
         """Each row's class, as predicted from the other rows."""
-        return class_labels(
-            self._fit.classes or (), self._outputs, 0.5, self._fit.frame.index, None
-        )
+        fit = self._fit
+        return class_labels(fit.classes or (), self._outputs, 0.5, fit.frame.index, None)
 
     @property
     def posterior(self) -> pd.DataFrame:

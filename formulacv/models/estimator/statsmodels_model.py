@@ -45,22 +45,17 @@ class Specification:
 
     @classmethod
     def read(cls, frame: ModelFrame, model: Any, fit_options: dict[str, Any]) -> "Specification":
-        kind: Any
-        kind, keywords = (
-            (model.func, dict(model.keywords)) if isinstance(model, partial) else (model, {})
-        )
+        kind: Any = model.func if isinstance(model, partial) else model
+        keywords = dict(model.keywords) if isinstance(model, partial) else {}
         if getattr(model, "args", ()):
             raise ArgumentError(
                 "the formula gives the model its data, so partial takes keywords only."
             )
+        source = frame.source
         for name, value in keywords.items():
             if name in _PER_ROW and not isinstance(value, str):
-                keywords[name] = RowVector(
-                    frame.source.per_row(value, name), frame.source, f"{name}="
-                )
-            elif name in ("offset", "exposure") or np.shape(value)[:1] == (
-                len(frame.source.index),
-            ):
+                keywords[name] = RowVector(source.per_row(value, name), source, f"{name}=")
+            elif name in ("offset", "exposure") or np.shape(value)[:1] == (len(source.index),):
                 raise ArgumentError(
                     f"{name}= has a value for each row, which new rows would lack. For an offset "
                     "or exposure, write + offset(log(x)) in the formula."
@@ -186,9 +181,8 @@ class StatsmodelsEstimator(Model):
         if isinstance(params, np.ndarray):
             params = pd.Series(params, [names[column] for column in self._columns])
         if params.ndim == 2:  # a column for each class but the first
-            params = params.set_axis(
-                np.array(self.classes)[np.unique(self.y).astype(int)][1:], axis=1
-            )
+            present = np.array(self.classes)[np.unique(self.y).astype(int)]
+            params = params.set_axis(present[1:], axis=1)
         if self._specification.is_a(*_WITHOUT_INTERCEPT):
             names = [name for name in names if name != "(Intercept)"]
         if len(self._columns) < len(names):

@@ -19,6 +19,7 @@ from formulacv.inference.row_scores import RowScoresModel, ScoreParts, auxiliary
 from formulacv.inference.summary import residual_quartiles
 from formulacv.keywords import explained
 from formulacv.linalg.families import GAUSSIAN
+from formulacv.models.candidates import less_offset
 from formulacv.models.instrumental.bootstrap_shortcut import InstrumentalBootstrap
 from formulacv.models.instrumental.diagnostics import instrument_tests
 from formulacv.models.instrumental.summary import InstrumentalSummary, r_squared, slopes_test
@@ -34,6 +35,8 @@ class InstrumentalModel(RowScoresModel):
     # The whole fit or, for a replicate that was fitted in a batch, only its `params`.
     _known: TwoStages | np.ndarray
 
+    description = "two-stage least squares"
+
     @cached_property
     def _stages(self) -> TwoStages:
         return self._known if isinstance(self._known, TwoStages) else _solved(self.frame)
@@ -41,10 +44,6 @@ class InstrumentalModel(RowScoresModel):
     @cached_property
     def params(self) -> np.ndarray:  # type: ignore[override]
         return self._known.params if isinstance(self._known, TwoStages) else self._known
-
-    @property
-    def description(self) -> str:
-        return "two-stage least squares"
 
     def refit(self, frame: ModelFrame) -> InstrumentalModel:
         return InstrumentalModel(frame, _solved(frame))
@@ -124,8 +123,7 @@ class InstrumentalModel(RowScoresModel):
 
 def _solved(frame: ModelFrame) -> TwoStages:
     y, z = response_for(frame, GAUSSIAN).y, frame.parts["instruments"].matrix
-    y = y if frame.offset is None else y - frame.offset
-    return two_stages(y, frame.matrix, z, frame.weights, frame.design.names)
+    return two_stages(less_offset(frame, y), frame.matrix, z, frame.weights, frame.design.names)
 
 
 @explained

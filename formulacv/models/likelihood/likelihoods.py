@@ -166,13 +166,8 @@ class OrderedLikelihood:
         coded = np.concatenate([params[: self.width + 1], np.log(np.diff(params[self.width :]))])
         chances = np.exp(self.model.loglikeobs(coded))
         if (far := np.flatnonzero(chances < _FAR_TAIL)).size:
-            below, above = (
-                np.where(is_open[far], end, bound[far])
-                for is_open, end, bound in (
-                    (self.is_first, -np.inf, low),
-                    (self.is_last, np.inf, high),
-                )
-            )
+            below = np.where(self.is_first[far], -np.inf, low[far])
+            above = np.where(self.is_last[far], np.inf, high[far])
             cdf, survival = self.law.cdf, self.law.survival
             chances[far] = np.where(
                 below > 0, survival(below) - survival(above), cdf(above) - cdf(below)

@@ -44,13 +44,7 @@ class MultinomialSummary(Summary):
 class MultinomialModel(ClassModel):
     """The result of `multinom`."""
 
-    @property
-    def description(self) -> str:
-        return "multinomial logit"
-
-    @property
-    def df_tests(self) -> float:
-        return np.inf
+    description, df_tests = "multinomial logit", np.inf
 
     def refit(self, frame: ModelFrame) -> MultinomialModel:
         return _fitted(frame, Classes.read(frame, self))

@@ -34,12 +34,10 @@ def named_keys(source: Source, cluster: object, vcov: object = None) -> list[tup
 def _kept(frame: ModelFrame, way: PerRow) -> str | RowVector:
     if not (isinstance(way, str) and frame.source.has_key(way)):
         frame.per_row(way, "cluster")  # which refuses a misspelt name, or a vector with gaps
+    if isinstance(way, str):
+        return way
     source = frame.source
-    return (
-        way
-        if isinstance(way, str)
-        else RowVector(source.per_row(way, "cluster").set_axis(source.index), source, "cluster=")
-    )
+    return RowVector(source.per_row(way, "cluster").set_axis(source.index), source, "cluster=")
 
 
 class Errors(NamedTuple):

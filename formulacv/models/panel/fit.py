@@ -21,6 +21,7 @@ from formulacv.inference.regression import Regression
 from formulacv.inference.row_scores import RowScoresModel, ScoreParts
 from formulacv.linalg.absorption import Absorption, projection
 from formulacv.linalg.families import GAUSSIAN
+from formulacv.models.candidates import less_offset
 from formulacv.models.instrumental.diagnostics import instrument_tests
 from formulacv.models.instrumental.summary import slopes_test
 from formulacv.models.instrumental.two_stages import TwoStages, two_stages
@@ -52,7 +53,7 @@ def joined(frame: ModelFrame, columns: Columns, instruments: np.ndarray | None) 
     table[:, :k] = frame.matrix[:, slice(first, first + k) if is_run else columns.positions]
     if instruments is not None:
         table[:, k:-1] = instruments
-    table[:, -1] = y if frame.offset is None else y - frame.offset
+    table[:, -1] = less_offset(frame, y)
     return table
 
 
@@ -90,6 +91,8 @@ class PanelFit(RowScoresModel):
     _used: np.ndarray | None
     _effects: Effects | None
 
+    wald_defaults = WaldDefaults(residual_df=True)
+
     @abstractmethod
     def measures(self) -> dict[str, Any]:
         """The R-squared fields of its summary."""
@@ -117,10 +120,6 @@ class PanelFit(RowScoresModel):
     @property
     def is_instrumented(self) -> bool:
         return isinstance(self._solved, TwoStages)
-
-    @property
-    def wald_defaults(self) -> WaldDefaults:
-        return WaldDefaults(residual_df=True)
 
     @property
     def used(self) -> np.ndarray | slice:
@@ -303,4 +302,4 @@ class PanelFit(RowScoresModel):
         message = f"{listing(dropped)} cannot be estimated: {cause} regressors leave no variation"
         if not self.rank:
             raise FitError(f"{message}. Use a regressor that varies within the groups.")
-        warn(f"{message}, so {'they are' if dropped[1:] else 'it is'} dropped.")
+        warn(f"{message}, so {'they are' if len(dropped) > 1 else 'it is'} dropped.")

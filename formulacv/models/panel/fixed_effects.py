@@ -43,6 +43,7 @@ class FixedEffectsModel(PanelFit):
     singletons: int
 
     settings = ("cluster", "vcov")
+    has_true_likelihood = False  # its AIC is not on the scale of lm's
 
     @property
     def description(self) -> str:
@@ -136,10 +137,6 @@ class FixedEffectsModel(PanelFit):
         """As in fixest, it ignores weights, and `AIC` does not count the variance."""
         variance = np.mean(self._solved.residuals**2 / self._weights)
         return float(-self.nobs * (np.log(2 * np.pi * variance) + 1) / 2)
-
-    @property
-    def has_true_likelihood(self) -> bool:
-        return False  # its AIC is not on the scale of lm's
 
     @property
     def parameters(self) -> int:

@@ -139,9 +139,8 @@ class PanelModel(PanelFit):
         if self.model != "between":
             return pd.Series(values, self.frame.index[self.used], copy=True)
         grouping = self._recipe.groupings(_panel_of(self.frame))[0]
-        return pd.Series(
-            values, grouping.levels[grouping.codes[self.frame.rows[self.used]]]
-        ).sort_index()
+        groups = grouping.levels[grouping.codes[self.frame.rows[self.used]]]
+        return pd.Series(values, groups).sort_index()
 
     def own_covariance(self) -> np.ndarray:
         if self._components is not None and self.effect == "twoways" and not self._is_balanced:
@@ -184,7 +183,7 @@ class PanelModel(PanelFit):
         k = known.index(choice("effect", effect or known[0], known))
         sets = [*self._effects.normalised().values()]
         # As in plm, each set of two includes the other's first effect.
-        values = sets[k] + (sets[1 - k].iloc[0] if sets[1:] else 0)
+        values = sets[k] + (sets[1 - k].iloc[0] if len(sets) == 2 else 0)
         if choice("type", type, ("level", "dfirst", "dmean")) == "level":
             return values
         if type == "dfirst":
@@ -239,17 +238,13 @@ def _levels(frame: ModelFrame, columns: Columns, table: np.ndarray, params: np.n
     left = table[:, -1] - table[:, : len(params)] @ params
     left -= _drift(columns, params, frame.source, frame.rows)
     absorption = Absorption([frame.group_codes(unit)])
-    return Effects(
-        [unit], frame.rows, absorption, absorption.effects(left[:, None])[:, 0], frame.rows
-    )
+    means = absorption.effects(left[:, None])[:, 0]
+    return Effects([unit], frame.rows, absorption, means, frame.rows)
 
 
 @within_memory
 def transform_and_fit(
-    frame: ModelFrame,
-    recipe: PanelRecipe,
-    is_quiet: bool = False,
-    like: PanelFit | None = None,
+    frame: ModelFrame, recipe: PanelRecipe, is_quiet: bool = False, like: PanelFit | None = None
 ) -> PanelModel:
     model, panel, part = recipe.model, _panel_of(frame), frame.parts.get("instruments")
     if frame.weights is not None and model not in ("within", "pooling"):

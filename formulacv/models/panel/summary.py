@@ -41,11 +41,8 @@ class PanelSummary(Summary):
     def _report(self) -> Report:
         report, within = super()._report(), self.within_r_squared
         if self._diagnose is not None:
-            report += [
-                "",
-                "Tests of the instruments, for independent errors",
-                starred(self.diagnostics, "NA"),
-            ]
+            title = "Tests of the instruments, for independent errors"
+            report += ["", title, starred(self.diagnostics, "NA")]
         fits = f"R-squared: {self.r_squared:.4g}, adjusted: {self.adj_r_squared:.4g}"
         report += ["", fits + ("" if within is None else f", within: {within:.4g}")]
         return report + ([str(self.waldtest)] if self.waldtest else [])
