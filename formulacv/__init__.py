@@ -14,6 +14,11 @@ from formulacv.bootstrap.result import Bootstrap
 from formulacv.bootstrap.tsboot import tsboot
 from formulacv.core.model import Model
 from formulacv.datasets import load_data
+from formulacv.diagnostics import cooks_distance, deviance, nobs, rstandard, rstudent
+from formulacv.display.contingency import prop_table, table
+from formulacv.display.modelsummary import modelsummary
+from formulacv.display.overlays import abline, lines
+from formulacv.display.termplot import termplot
 from formulacv.errors import (
     ArgumentError,
     ArgumentTypeError,
@@ -47,17 +52,12 @@ from formulacv.generics import (
 )
 from formulacv.inference.coeftest import coefci, coeftest
 from formulacv.inference.collinearity import vif
-from formulacv.inference.contingency import prop_table, table
 from formulacv.inference.delta import deltaMethod
-from formulacv.inference.diagnostics import cooks_distance, deviance, nobs, rstandard, rstudent
 from formulacv.inference.hypotheses import linearHypothesis, waldtest
-from formulacv.inference.overlays import abline, lines
 from formulacv.inference.parametric import ParametricModel
 from formulacv.inference.robust import NeweyWest, vcovCL, vcovHC
 from formulacv.inference.slopes import avg_slopes
 from formulacv.inference.specification import bgtest, bptest, dwtest, resettest
-from formulacv.inference.tables import modelsummary
-from formulacv.inference.termplot import termplot
 from formulacv.models.bayes.naive_bayes import naiveBayes
 from formulacv.models.components.pcr import MSEP, R2, RMSEP, explvar, pcr, plsr, validationplot
 from formulacv.models.discriminant.lda import lda, qda
