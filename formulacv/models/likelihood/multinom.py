@@ -16,8 +16,8 @@ from formulacv.inference.clustering import Clusters
 from formulacv.inference.covariance import Vcov, taking_options
 from formulacv.inference.summary import Summary
 from formulacv.keywords import explained
-from formulacv.models.estimator.likelihoods import MultinomialLikelihood, softmax
 from formulacv.models.likelihood.classes import Classes, ClassModel, climb, whitener
+from formulacv.models.likelihood.likelihoods import MultinomialLikelihood, softmax
 from formulacv.results import Report, Table, labels
 from formulacv.user_data import Data, PerRow
 
@@ -44,13 +44,7 @@ class MultinomialSummary(Summary):
 class MultinomialModel(ClassModel):
     """The result of `multinom`."""
 
-    @property
-    def description(self) -> str:
-        return "multinomial logit"
-
-    @property
-    def df_tests(self) -> float:
-        return np.inf
+    description, df_tests = "multinomial logit", np.inf
 
     def refit(self, frame: ModelFrame) -> MultinomialModel:
         return _fitted(frame, Classes.read(frame, self))
