@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,8 @@ from formulacv.core.prediction import predicted_classes, probabilities
 from formulacv.errors import ArgumentError
 from formulacv.results import Report, Result, Table, interval_names
 from formulacv.rng.stream import seeded
-from formulacv.validation import forecasts, nested
+from formulacv.validation import nested
+from formulacv.validation.confusion import Confusion
 from formulacv.validation.fold_statistics import (
     first_best,
     standard_error,
@@ -143,7 +144,7 @@ class CVResult(Result):
         seed: int | None = None,
         n_jobs: int | None = None,
         progress: bool | None = None,
-    ) -> nested.Interval | pd.DataFrame:
+    ) -> nested.ErrorInterval | pd.DataFrame:
         """(lower, upper) for the fit's error on new data, by nested cross-validation.
 
         Parameters
@@ -151,7 +152,7 @@ class CVResult(Result):
         level : float
             The confidence.
         repeats : int, optional
-            Of 55 fits each. By default, 50 and then as many more as steady the width.
+            Of 55 fits each. By default, as many as steady the width.
         seed, n_jobs, progress
             As in `cv`.
 
@@ -159,50 +160,14 @@ class CVResult(Result):
         -------
         tuple, or a frame with a row for each candidate
         """
-        if isinstance(self._plan, Origins):
-            raise ArgumentError(
-                "this interval needs rows that can be dealt at random, which forecasts are not. To "
-                "compare two, use dm_test; for one, apply tsboot to the result's fold_errors."
-            )
-        if self.cost == "auc":
-            raise ArgumentError(nested.NOT_A_MEAN)
-        if self._plan.groups is None:
-            forecasts.refuse_random_folds([self._model], "and dm_test to compare two")
         level = share("level", level)
         repeats = None if repeats is None else whole_number("repeats", repeats, 1, MOST_REPEATS)
         nesting = nested.Nesting.following(self._model, self._plan, self._cost, self._unseen)
         with seeded(seed) as stream:
             limits = nested.limits(nesting, level, repeats, stream, n_jobs, progress)
         if self._candidates is None:
-            return nested.Interval(*limits[:, 0].tolist())
+            return nested.ErrorInterval(*limits[:, 0].tolist())
         return pd.DataFrame(limits.T, self._candidates, interval_names(level))
-
-    def forecast_differences(self, other: "CVResult", step: int | None) -> tuple[np.ndarray, int]:
-        """Each origin's cost less another result's; and how many origins' forecasts overlap."""
-        for result in self, other:
-            if not isinstance(result._plan, Origins) or result._candidates is not None:
-                raise ArgumentError(
-                    "dm_test compares two single models under folds=rolling_origin(...). Take them "
-                    "from the results of compare, which also tunes a model that has candidates."
-                )
-        plan, theirs = cast(Origins, self._plan), cast(Origins, other._plan)
-        ours, others = (
-            (r._index.take(p.tests), p.steps, r._y[p.tests], [r.cost_title])
-            for r, p in ((self, plan), (other, theirs))
-        )
-        if not all(map(np.array_equal, ours, others)):
-            raise ArgumentError(
-                "the results differ in their forecasts' rows, horizons, response or cost. Take "
-                "both from one call, as compare([first, second], folds=...).results."
-            )
-        if not (kept := np.flatnonzero(plan.steps == (step or plan.steps))).size:
-            raise ArgumentError(f"horizon must be from {plan.steps.min()} to {plan.steps.max()}.")
-        bounds = np.unique(kept.searchsorted(plan.bounds))
-        first, second = (
-            r._cost.by_split(ours[2][kept], r._outputs[kept], bounds) for r in (self, other)
-        )
-        spacing = np.diff(plan.origins).min(initial=plan.steps.max())
-        return (first - second)[:, 0], int(-(-plan.steps[kept].max() // spacing))
 
     def paired_se(self, other: "CVResult") -> ByCandidate:
         """The standard error of the difference from another result on the same folds."""
@@ -322,13 +287,15 @@ class CVResult(Result):
         return self._by_candidate(wrong.mean(axis=0), "error_rate")
 
     @property
-    def confusion(self) -> "_Confusion | None":
+    def confusion(self) -> Confusion | None:
         """Counts of predicted (rows) against actual class; `None` unless there are classes.
 
         With several candidates, it is that of `best`. Call it, as in ``confusion(threshold=0.2)``,
         for another threshold.
         """
-        return None if self._classes is None else _Confusion.of(self, self.threshold)
+        if self._classes is None:
+            return None
+        return Confusion.of(self._confusion_counts, self._classes, self.threshold)
 
     def _confusion_counts(self, threshold: float) -> np.ndarray:
         k = len(self._classes or ())
@@ -370,16 +337,15 @@ class CVResult(Result):
             return []
         if isinstance(self._plan, Origins):
             return ["The SE ignores serial correlation; to compare forecasts, use dm_test()."]
-        return [
-            "The SE is too small for an interval"
-            + ("." if self.cost == "auc" else "; use confint().")
-        ]
+        remedy = "." if self.cost == "auc" else "; use confint()."
+        return [f"The SE is too small for an interval{remedy}"]
 
     def _report(self) -> Report:
         lines: Report = [
             f"{self._plan.title}: {self.formula}",
             f"{self.recipe}, {self._row_count}",
         ]
+        notes = [*self._notes, *self._warning_on_se]
         if self._candidates is not None:
             table = self.to_frame().rename(columns={"error": self._cost.title})
             if self.cost == "misclassification":  # which is the error rate already
@@ -387,13 +353,7 @@ class CVResult(Result):
             choices = {"Best": self.best, "Simplest within 1 SE": self.best_1se}
             if len(self._plan) == 1:  # a single split has no standard error
                 table, choices = table.drop(columns="se"), {"Best": self.best}
-            return [
-                *lines,
-                Table(table),
-                Table.of_figures(choices),
-                *self._notes,
-                *self._warning_on_se,
-            ]
+            return [*lines, Table(table), Table.of_figures(choices), *notes]
         figures = {self._cost.title: self.error}
         if not callable(self._adjustment):
             figures["Bias-adjusted"] = self.delta[1]
@@ -405,7 +365,7 @@ class CVResult(Result):
         if self._classes is not None and (self.cost, self.threshold) != ("misclassification", 0.5):
             at = "" if self.threshold == 0.5 else f" at {self.threshold:g}"
             figures[f"Error rate{at}"] = self.error_rate
-        return [*lines, Table.of_figures(figures), *self._notes, *self._warning_on_se]
+        return [*lines, Table.of_figures(figures), *notes]
 
     def plot(self, ax: "Axes | None" = None, kind: str | None = None) -> "Axes":
         """Draw the result.
@@ -434,20 +394,3 @@ class CVResult(Result):
         if self._candidates is None:
             return curves.fold_errors(ax, self.fold_errors, self.error, self.se, self._cost.title)
         return curves.cv_curve(ax, self.error, self.se, self.best, self.best_1se, self._cost.title)
-
-
-class _Confusion(pd.DataFrame):
-    """A confusion table that can be called for the table at another threshold."""
-
-    _metadata = ["_result"]
-
-    @classmethod
-    def of(cls, result: CVResult, threshold: float) -> "_Confusion":
-        classes = list(result._classes or ())
-        index, columns = pd.Index(classes, name="predicted"), pd.Index(classes, name="actual")
-        table = cls(result._confusion_counts(threshold), index, columns)
-        table._result = result
-        return table
-
-    def __call__(self, threshold: float = 0.5) -> "_Confusion":
-        return self.of(self._result, share("threshold", threshold))

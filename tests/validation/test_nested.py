@@ -1,15 +1,15 @@
 """`confint` of a cross-validation, against the paper's algorithm as a plain loop."""
 
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 import pytest
 from learners import LEARNERS
 from simulated import simulated_data
+from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold
 
 from formulacv import (
+    FitWarning,
     FormulaCVError,
     compare,
     confint,
@@ -24,6 +24,7 @@ from formulacv import (
 )
 from formulacv.rng.stream import Stream
 from formulacv.validation import nested
+from formulacv.validation.fold_pairs import FoldPairs, dealt
 from formulacv.validation.held_out import predict_held_out
 
 DATA = simulated_data(np.random.default_rng(5), 64)
@@ -52,9 +53,9 @@ def test_one_repeat_is_the_papers_loop():
 @pytest.mark.parametrize("options", [{}, {"strata": "h"}, {"groups": "team"}])
 def test_the_control_variate_has_mean_zero_and_deals_respect_the_call(options):
     nesting, stream = nesting_of(cv(FIT, 3, seed=1, **options)), Stream(1)
-    labels = nested._dealt(nesting.dealer, stream, nesting.K, 3000)
+    labels = dealt(nesting.dealer, stream, nesting.K, 3000)
     folds = (labels[:, None] == np.arange(nesting.K)[:, None]).astype(float)
-    control = nesting._control(folds, nesting.pilot(stream))
+    control = nesting._control(folds, nesting.pilot(stream).fixed)
     assert abs(control.mean()) < 3 * control.std() / np.sqrt(3000)
     fold = pd.Series(nesting.dealer.by_row(labels)[0])
     assert ("groups" in options) == (fold.groupby(DATA.team).nunique() == 1).all()
@@ -65,10 +66,8 @@ def test_the_control_variate_has_mean_zero_and_deals_respect_the_call(options):
 @pytest.mark.parametrize("name", [name for name in LEARNERS if "tuned" not in name])
 def test_a_shortcut_equals_the_refit_on_pairs_of_folds(name):
     fit = LEARNERS[name]("a + b + c + h", simulated_data(np.random.default_rng(1), 120))
-    plan = nested.FoldPairs(np.array([np.arange(120) % 4, np.arange(120) // 30], np.uint8), 4)
-    assert [len(plan.train(k)) for k in range(10)] == [90] * 4 + [60] * len(
-        [*combinations(range(4), 2)]
-    )
+    plan = FoldPairs(np.array([np.arange(120) % 4, np.arange(120) // 30], np.uint8), 4)
+    assert [len(plan.train(k)) for k in range(10)] == [90] * 4 + [60] * 6
     if fit.shortcut(plan):
         quick, plain = (predict_held_out(fit, plan, shortcuts=on).outputs for on in (True, False))
         np.testing.assert_allclose(quick, plain, rtol=1e-5, atol=1e-7)
@@ -80,12 +79,43 @@ def test_many_repeats_at_once_equal_them_one_by_one(monkeypatch):
     np.testing.assert_allclose(confint(cv(FIT), repeats=12, seed=1), together)
 
 
+def test_a_large_repeat_in_parts_equals_it_whole(monkeypatch):
+    result = cv(regsubsets(FIT.formula, DATA), 4, strata="h")
+    whole = confint(result, repeats=2, seed=1)
+    monkeypatch.setattr(nested, "_CELLS_IN_A_BATCH", 1)
+    monkeypatch.setattr(nested, "_MOST_CELLS", 1)
+    np.testing.assert_allclose(confint(result, repeats=2, seed=1), whole)
+
+
+def test_inner_fits_with_almost_too_few_rows_do_not_drag_it_to_zero():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 23))).add_prefix("x")
+    result = cv(lm("x0 ~ .", data), seed=1)
+    assert confint(result, repeats=50, seed=1).upper > result.error
+
+
+def test_a_users_error_rate_is_known_for_one_and_warnings_are_counted_once():
+    with pytest.warns(FitWarning) as warned:
+        fit = glm("yes ~ a", DATA.assign(a=DATA.a + 20 * DATA.yes), "binomial")
+        own, named = (
+            confint(cv(fit, cost=cost), repeats=2, seed=1)
+            for cost in (lambda y, p: np.mean(abs(y - p) > 0.5), "misclassification")
+        )
+    assert own == named and own.upper > 3 / 64
+    assert str(warned[-1].message).endswith(". (in 110 of 110 fits)")
+
+
 def test_it_is_wider_where_the_model_overfits_and_the_seed_barely_moves_it():
     data = pd.DataFrame(np.random.default_rng(1).normal(size=(60, 16))).add_prefix("x")
     result = cv(lm("x0 ~ .", data), seed=1)
     limits = np.array([confint(result, seed=seed) for seed in range(4)])
     assert np.ptp(limits, axis=0).max() < 0.06 * np.diff(limits).mean()
     assert np.diff(limits).min() > 1.2 * 2 * 1.96 * ((result.predictions - data.x0) ** 2).sem()
+
+
+def test_many_small_strata_of_no_consequence_do_not_widen_it():
+    fit = lm("y ~ 1", pd.DataFrame({"y": np.random.default_rng(0).normal(size=5000)}))
+    plain, layered = (confint(cv(fit, strata=s), seed=1) for s in (None, np.arange(5000) // 10))
+    assert np.diff(layered) == pytest.approx(np.diff(plain), rel=0.05)
 
 
 def test_copies_and_groups_count_as_one_row_each():
@@ -130,6 +160,10 @@ def test_the_printout_points_to_it():
         (lambda: cv(FIT, folds=rolling_origin(50)), "dm_test"),
         (lambda: cv(glm("yes ~ a", DATA, "binomial"), 3, cost="auc", strata="yes"), "boot_error"),
         (lambda: cv(FIT, cost=lambda y, p: np.median(abs(y - p))), "mean over rows"),
+        (
+            lambda: cv(glm("yes ~ a", DATA, "binomial"), 3, cost=log_loss, strata="yes"),
+            "single row",
+        ),
         (lambda: cv(FIT, folds="k"), "groups= or strata="),
         (lambda: cv(FIT, folds=KFold(4)), "groups= or strata="),
         (lambda: cv(FIT, 3, groups="k"), "at least 8"),
