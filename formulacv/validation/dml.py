@@ -8,6 +8,7 @@ overfitting reaches that slope, and their errors matter only through their produ
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -19,15 +20,17 @@ from formulacv.core.model import Model, as_model
 from formulacv.core.plans import Plan
 from formulacv.errors import ArgumentError, DataError, FitWarning, counted, listing, warnings_once
 from formulacv.formula.forecasting import known_columns
+from formulacv.formula.panel import is_nested
 from formulacv.formula.values import label
 from formulacv.inference.covariance import critical_value, wald_tests
 from formulacv.inference.summary import STAR_KEY, starred
 from formulacv.keywords import explained
 from formulacv.results import Report, Result, format_number, interval_names
-from formulacv.rng.stream import seeded
+from formulacv.rng.stream import Stream, seeded
 from formulacv.user_data import PerRow
 from formulacv.validation.contest import on_common_rows
-from formulacv.validation.folds import Folds, make_plan
+from formulacv.validation.folds import Dealer, Folds, fold_count, make_plan, repeat_count
+from formulacv.validation.forecasts import refuse_random_folds
 from formulacv.validation.held_out import predict_held_out
 from formulacv.validation.tuning import Tuned
 
@@ -76,9 +79,8 @@ class TreatmentEffect(Result):
 
     def confint(self, level: float = 0.95) -> pd.DataFrame:
         """A confidence interval for the effect."""
-        limits = self.estimate + critical_value(
-            self.df, share("level", level)
-        ) * self.se * np.array([[-1, 1]])
+        margin = critical_value(self.df, share("level", level)) * self.se
+        limits = [[self.estimate - margin, self.estimate + margin]]
         return pd.DataFrame(limits, [self._treatment], interval_names(level))
 
     def summary(self) -> TreatmentEffect:
@@ -128,7 +130,8 @@ def dml(
         How many times to draw the folds. More make the estimate depend less on the seed.
     cluster : str or vector, optional
         Groups that stay in one fold, and by which the error is clustered. For a panel fit, they
-        are by default those of its bootstrap.
+        are by default those of its bootstrap. If the models have fixed effects within the
+        clusters, each effect's rows are spread over the folds instead, so that it can be learned.
 
     Returns
     -------
@@ -143,26 +146,28 @@ def dml(
     """
     choice("unseen", unseen, ("error", "average"))
     models = [as_model(outcome_fit), as_model(treatment_fit)]
-    _refuse_mixing(*models)
     with seeded(seed) as stream, warnings_once(FitWarning):
         models = on_common_rows(models)
-        weights = _shared_weights(models)
-        frame = models[0].frame
+        _refuse_mixing(*models)
         if cluster is None:
             cluster = next((m.default_units for m in models if m.default_units is not None), None)
-        is_grouped = folds is None or hasattr(folds, "get_n_splits")
-        plan = make_plan(stream, models, K, folds, repeats, None, cluster if is_grouped else None)
-        clusters = None if cluster is None else frame.cluster_codes(cluster)
-        _refuse_other_splits(plan, clusters)
+        models, clusters, effects = _clustered(models, cluster)
+        frame, weights = models[0].frame, _shared_weights(models)
+        if effects is None:
+            plan = _across_clusters(stream, models, K, folds, repeats, clusters)
+        else:
+            plan = _within_effects(stream, models, K, folds, repeats, effects)
         models = [
             m if m.candidates is None else Tuned.of(m, _squared(m), *stream.new_seeds(1))
             for m in models
         ]
+        # In the paper's letters: what the controls leave of the outcome, and of the treatment.
         u, v = (
             _residuals(m, plan, unseen=unseen, n_jobs=n_jobs, progress=progress) for m in models
         )
     squares, treatment = v**2 @ weights, models[1]
-    if squares.min() <= _NOTHING_LEFT * weights @ (treatment.y - treatment.y.mean()) ** 2:
+    variation = weights @ (treatment.y - treatment.y.mean()) ** 2
+    if squares.min() <= _NOTHING_LEFT * variation or not np.ptp(treatment.y):
         raise DataError(
             f"the controls predict {treatment.frame.response_name} exactly, so it has no effect of "
             "its own to estimate. Remove the controls that determine it."
@@ -193,8 +198,8 @@ def dml(
 
 def _refuse_mixing(outcome: Model, treatment: Model) -> None:
     """Refuse a model that has the other's response among its controls."""
-    roles = {"outcome": outcome, "treatment": treatment}
-    for (role, model), (other_role, other) in zip(roles.items(), reversed(roles.items())):
+    roles = [("outcome", outcome), ("treatment", treatment)]
+    for (role, model), (other_role, other) in permutations(roles):
         if model.family is None and not (model.has_probabilities and len(model.classes or ()) == 2):
             raise ArgumentError(
                 f"the {role} must be a number, or two classes with a model that gives their "
@@ -220,8 +225,13 @@ def _read_from_response(model: Model, other: Model) -> list[str]:
         *target.formula.lags,
     }
     named = [name for name in known_columns(frame.formula) if name in own]
-    if named or frame.n != target.n:
+    if named or not np.ptp(other.y):
         return named
+    # A response that never varies within a factor's levels is absorbed by their effects.
+    if factors := [
+        name for name, codes in model.level_codes().items() if is_nested(codes, other.y)
+    ]:
+        return factors
     # A ready matrix has no names to go by, nor has a copy of the column under another name.
     x, y = frame.matrix - frame.matrix.mean(axis=0), other.y - other.y.mean()
     is_copy = (y @ x) ** 2 > (1 - 1e-12) * (y @ y) * np.einsum("ij,ij->j", x, x) + 1e-300
@@ -233,36 +243,107 @@ def _shared_weights(models: list[Model]) -> np.ndarray:
         np.ones(m.frame.n) if m.frame.weights is None else m.frame.weights for m in models
     )
     if not np.array_equal(first, second):
-        raise ArgumentError("the two fits have different weights. Give both the same, or none.")
+        raise ArgumentError(
+            "the two fits have different weights, or only one counts them as cases. Give both the "
+            "same, or none."
+        )
     return first
 
 
-def _refuse_other_splits(plan: Plan, clusters: np.ndarray | None) -> None:
+def _effects_within(models: list[Model], clusters: np.ndarray) -> np.ndarray | None:
+    """Each row's level in the finest of the models' factors that lie within the clusters."""
+    inside = [
+        np.unique(codes, return_inverse=True)[1]
+        for model in models
+        for codes in model.level_codes().values()
+        if is_nested(codes, clusters)
+    ]
+    return max(inside, key=np.max, default=None)
+
+
+def _clustered(
+    models: list[Model], cluster: PerRow | None
+) -> tuple[list[Model], np.ndarray | None, np.ndarray | None]:
+    """The models, each row's cluster, and its fixed effect if such lie within the clusters."""
+    if cluster is None:
+        return models, None, None
+    clusters = models[0].frame.cluster_codes(cluster)
+    if not clusters.max():
+        raise DataError("cluster has one value only. A clustered error needs several.")
+    if (effects := _effects_within(models, clusters)) is None:
+        return models, clusters, None
+    # A row with an effect to itself says nothing of the treatment, as in least squares.
+    if not (kept := np.flatnonzero(np.bincount(effects)[effects] > 1)).size:
+        raise DataError("each row has a fixed effect of its own. Remove them from the models.")
+    if len(kept) < len(effects):
+        models = [model.refit(model.frame.relearn(kept)) for model in models]
+    clusters, effects = (np.unique(c[kept], return_inverse=True)[1] for c in (clusters, effects))
+    return models, clusters, effects
+
+
+def _across_clusters(
+    stream: Stream,
+    models: list[Model],
+    K: int | str,
+    folds: Folds | None,
+    repeats: int,
+    clusters: np.ndarray | None,
+) -> Plan:
+    """Folds that hold out each row once in each repeat, and keep any clusters whole."""
+    if folds is None and clusters is None:
+        refuse_random_folds(models, "or give dml folds= or cluster=")
+    is_dealt = clusters is not None and (folds is None or hasattr(folds, "get_n_splits"))
+    groups = pd.Series(clusters, models[0].frame.index) if is_dealt else None
+    plan = make_plan(stream, models, K, folds, repeats, None, groups)
     times = np.bincount(plan.tests, minlength=plan.n)
-    if (
-        len(plan.tests) % plan.n
-        or (np.sort(plan.tests.reshape(-1, plan.n)) != np.arange(plan.n)).any()
-    ):
+    if np.ptp(times) or (np.sort(plan.tests.reshape(-1, plan.n)) != np.arange(plan.n)).any():
         raise ArgumentError(
             f"folds must hold out every row once, but these hold rows out from {times.min()} to "
             f"{times.max()} times. Give a label for each row, or leave folds out."
         )
     if clusters is not None:
-        cells = np.unique(
-            np.repeat(np.arange(len(plan)), plan.sizes) * plan.n + clusters[plan.tests]
-        )
-        if len(cells) > times.max() * (clusters.max() + 1):
+        fold_of = np.repeat(np.arange(len(plan)), plan.sizes)
+        repeat_of = np.arange(len(plan.tests)) // plan.n
+        if not is_nested(repeat_of * plan.n + clusters[plan.tests], fold_of):
             raise ArgumentError("these folds split a cluster. Leave folds out, or keep each whole.")
+    return plan
+
+
+def _within_effects(
+    stream: Stream,
+    models: list[Model],
+    K: int | str,
+    folds: Folds | None,
+    repeats: int,
+    effects: np.ndarray,
+) -> Plan:
+    """Folds that leave some rows of each fixed effect to train on.
+
+    A whole cluster held out would keep its effects in both residuals, and so confound them.
+    """
+    refuse_random_folds(models, "or for dml, difference the fixed effects away and give cluster=")
+    frame = models[0].frame
+    if folds is not None:
+        plan = _across_clusters(stream, models, K, folds, repeats, None)
+    else:
+        copies = frame.distinct_rows()
+        strata = effects if copies is None else effects[np.unique(copies, return_index=True)[1]]
+        K, repeats = fold_count(K, len(strata)), repeat_count(repeats, frame.n)
+        plan = Dealer(len(strata), copies, strata).plan(stream, K, repeats, ", within the effects")
+    if plan.loses_a_level(effects).any():
+        raise ArgumentError(
+            "a fold holds all the rows of a fixed effect, which then cannot be learned and would "
+            "confound the estimate. Spread each one's rows over the folds, as the default does."
+        )
+    return plan
 
 
 def _name_of(treatment: Model) -> str:
     """As its coefficient would be named in a regression."""
-    is_coded = treatment.classes is not None and not isinstance(
-        treatment.frame.response, np.ndarray
-    )
-    return treatment.frame.response_name + (
-        label(treatment.classes[1]) if is_coded and treatment.classes else ""
-    )
+    name, classes = treatment.frame.response_name, treatment.classes
+    if classes is None or isinstance(treatment.frame.response, np.ndarray):
+        return name
+    return name + label(classes[1])
 
 
 def _squared(model: Model) -> Cost:

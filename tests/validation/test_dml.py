@@ -12,12 +12,14 @@ from formulacv import (
     cv,
     cv_glmnet,
     dml,
+    feols,
     glm,
     glmnet,
     knn,
     lda,
     lm,
     multinom,
+    plm,
     set_seed,
     vcov,
 )
@@ -77,6 +79,33 @@ def test_the_models_share_their_rows_and_may_tune_themselves():
     assert abs(tuned.estimate - 0.7) < 3 * tuned.se
 
 
+def panel():
+    """The effect is 1, and each firm's level confounds it. Firm 40 has a single row."""
+    rng, firm = np.random.default_rng(0), np.arange(401) // 10
+    level, x = 3 * rng.normal(size=41)[firm], rng.normal(size=401)
+    data = pd.DataFrame({"firm": firm, "x": x, "d": level + x + rng.normal(size=401)})
+    return data.assign(y=data.d + 2 * level + x + rng.normal(size=401), state=firm // 2)
+
+
+def test_fixed_effects_are_learned_within_the_clusters():
+    data = panel()
+    dummies = [lm(f"{side} ~ x + factor(firm)", data) for side in "yd"]
+    effect, within = dml(*dummies, cluster="firm", seed=1), feols("y ~ d + x | firm", data[:400])
+    assert effect.estimate == pytest.approx(coef(within)["d"], abs=0.04) and effect.df == 39
+    assert effect.se**2 == pytest.approx(vcov(within, cluster="firm").d["d"], rel=0.3)
+    for fits in (
+        [feols(f"{side} ~ x | firm", data[:400]) for side in "yd"],
+        [plm(f"{side} ~ x", data, index="firm") for side in "yd"],
+    ):
+        same = dml(*fits, unseen="average", seed=1)
+        assert (same.estimate, same.se) == pytest.approx((effect.estimate, effect.se))
+    by_state = dml(*dummies, cluster="state", seed=1)
+    assert by_state.estimate == pytest.approx(effect.estimate) and by_state.df == 19
+    with pytest.raises(FormulaCVError, match="all the rows of a fixed effect"):
+        dml(*dummies, folds=data.firm % 5, cluster="firm", unseen="average")
+
+
+GAPPY = DATA.assign(c=DATA.c.mask(DATA.index < 9), twice=2 * DATA.b)
 X = DATA[["a", "b"]].to_numpy()
 
 
@@ -87,6 +116,9 @@ X = DATA[["a", "b"]].to_numpy()
         (lambda: dml(lm("y ~ .", DATA[["y", "a", "b"]]), lm("b ~ a", DATA)), r"y ~ \. - b"),
         (lambda: dml(lm("y ~ a:log(c)", DATA), lm("I(c > 4) ~ a", DATA)), "contains the treatment"),
         (lambda: dml(cv_glmnet(X, DATA.y), lm("b ~ a", DATA)), "contains the treatment"),
+        (lambda: dml(lm("y ~ twice + c", GAPPY), lm("b ~ a", GAPPY)), "contains the treatment"),
+        (lambda: dml(feols("y ~ a | h", DATA), lda("h ~ a", DATA)), "contains the treatment"),
+        (lambda: dml(lm("y ~ a + L(b)", DATA), lm("b ~ L(b)", DATA)), "folds= or cluster="),
         (lambda: dml(lm("y ~ a", DATA), lm("b ~ a + y", DATA)), "contains the outcome"),
         (lambda: dml(lm("y ~ a", DATA), lm("y ~ b", DATA)), "one response"),
         (lambda: dml(lm("y ~ a", DATA), multinom("g ~ a", DATA)), "two classes"),
