@@ -78,16 +78,14 @@ class BootstrapError(Result):
     e632plus: ByCandidate
     no_information: ByCandidate
     _heading: Report
+    _cost_title: str
 
     @property
     def best(self) -> object:
         """The candidate with the least .632+ error; `None` for a single model."""
-        errors = self.e632plus
-        return (
-            None
-            if isinstance(errors, float)
-            else errors.index.tolist()[first_best(errors.to_numpy())]
-        )
+        if isinstance(errors := self.e632plus, float):
+            return None
+        return errors.index.tolist()[first_best(errors.to_numpy())]
 
     def summary(self) -> BootstrapError:
         """The result itself, whose printout is its summary."""
@@ -100,23 +98,22 @@ class BootstrapError(Result):
 
     def _report(self) -> Report:
         if self.best is None:
-            return [
-                *self._heading,
-                Table.of_figures({t: getattr(self, k) for k, t in _NAMES.items()}),
-            ]
+            figures = {title: getattr(self, name) for name, title in _NAMES.items()}
+            return [*self._heading, Table.of_figures(figures)]
         return [*self._heading, Table(self.to_frame()), f"Best by .632+: {self.best}"]
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the estimates against the candidates or, for a single model, side by side."""
         from formulacv.plots.curves import estimates_of_error
 
-        return estimates_of_error(
-            ax, self.to_frame().drop(columns="optimism").rename(columns=_NAMES)
-        )
+        table = self.to_frame().drop(columns="optimism").rename(columns=_NAMES)
+        return estimates_of_error(ax, table, self._cost_title)
 
 
 class _OnResamples(Plan):
     """Each split trains on a resample of some `units`, and predicts every row."""
+
+    batch_of = "a resample"
 
     def __init__(self, units: Units, draws: np.ndarray) -> None:
         tests = np.tile(np.arange(units.n), len(draws))
@@ -136,7 +133,9 @@ class _OnResamples(Plan):
         return weighted_grams(z, self.counts(block or range(len(self))))
 
     def loses_a_level(self, codes: np.ndarray) -> np.ndarray:
-        return (self.times @ (codes[:, None] == np.unique(codes)) == 0).any(axis=1)
+        order = codes.argsort(kind="stable")
+        starts = np.flatnonzero(np.diff(codes[order].astype(np.intp), prepend=-1))
+        return (np.add.reduceat(self.times[:, order], starts, axis=1) == 0).any(axis=1)
 
 
 class _Sums(NamedTuple):
@@ -159,14 +158,19 @@ def _sums(shared: tuple[Model, Cost, Units, str], batch: tuple[np.ndarray, int])
     times, is_out = plan.times, plan.times == 0
     if cost.loss is not None:
         losses = cost.loss(y[plan.tests, None], outputs).reshape(*times.shape, -1)
+        # Each row's share of the data, less its share of the resample.
         excess = 1 / units.n - times / times.sum(axis=1, keepdims=True)
         left_out = np.einsum("br,brc->rc", is_out.astype(float), losses)
         return _Sums(np.tensordot(excess, losses), left_out, is_out.sum(axis=0))
     optimism, costs = 0.0, [np.zeros(outputs.shape[1])]
     for k, each in enumerate(outputs.reshape(*times.shape, *outputs.shape[1:])):
-        optimism += cost.of(y, each) - cost.of(y[plan.train(k)], each[plan.train(k)])
-        if is_out[k].any():
-            costs.append(cost.of(y[is_out[k]], each[is_out[k]]))
+        drawn, out = plan.train(k), is_out[k]
+        if cost.name == "auc" and not np.ptp(y[drawn]):
+            raise DataError("a resample holds one class only, so it has no AUC. Give strata=.")
+        optimism += cost.of(y, each) - cost.of(y[drawn], each[drawn])
+        # A rare class is often drawn whole, and the rows left out then have no AUC.
+        if out.any() and (cost.name != "auc" or np.ptp(y[out])):
+            costs.append(cost.of(y[out], each[out]))
     return _Sums(np.asarray(optimism), np.sum(costs, axis=0)[None], np.array([len(costs) - 1]))
 
 
@@ -181,10 +185,28 @@ def _no_information(cost: Cost, y: np.ndarray, outputs: np.ndarray) -> np.ndarra
         return np.average(costs, axis=0, weights=counts)
     # Every rotation of the sorted responses pairs them anew. Of very many, evenly spaced ones do.
     shifts = np.unique(np.linspace(0, len(y), min(most, len(y)), endpoint=False).astype(int))
+    shifts += shifts[1] // 2  # midway, lest the true pairing count for too much
     order = y.argsort(kind="stable")
-    return np.mean(
-        [cost.of(np.roll(y[order], k), outputs[order]) for k in shifts + shifts[1] // 2], axis=0
-    )
+    return np.mean([cost.of(np.roll(y[order], k), outputs[order]) for k in shifts], axis=0)
+
+
+def _estimates(
+    apparent: np.ndarray, optimism: np.ndarray, oob: np.ndarray, no_information: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Efron and Tibshirani's combinations, before any root."""
+    e632, capped = (1 - _DRAWN) * apparent + _DRAWN * oob, np.minimum(oob, no_information)
+    # From 0, if left-out rows cost no more than the fit's own, to 1 if the fit is of no use.
+    with np.errstate(all="ignore"):
+        rate = np.where(capped > apparent, (capped - apparent) / (no_information - apparent), 0)
+    lean = (1 - _DRAWN) * _DRAWN * rate / (1 - (1 - _DRAWN) * rate)
+    return {
+        "apparent": apparent,
+        "corrected": apparent + optimism,
+        "oob": oob,
+        "e632": e632,
+        "e632plus": e632 + (capped - apparent) * lean,
+        "no_information": no_information,
+    }
 
 
 @explained
@@ -253,20 +275,12 @@ def boot_error(
             total = part if total is None else _Sums(*map(np.add, total, part))
     assert total is not None
     if not (seen := total.times > 0).any():
-        raise ArgumentError("no resample left a row out. Raise R.")
-    apparent, gamma = chosen.of(model.y, own), _no_information(chosen, model.y, own)
-    oob, optimism = (
-        (total.left_out[seen] / total.times[seen, None]).mean(axis=0),
-        total.optimism / R,
-    )
+        raise ArgumentError("no resample left out rows that have a cost. Raise R.")
+    oob = (total.left_out[seen] / total.times[seen, None]).mean(axis=0)
     if not np.isfinite(oob).all():
         raise DataError("some left-out rows have an infinite cost. Use another cost.")
-    e632, capped = (1 - _DRAWN) * apparent + _DRAWN * oob, np.minimum(oob, gamma)
-    with np.errstate(all="ignore"):
-        overfitting = np.where(capped > apparent, (capped - apparent) / (gamma - apparent), 0)
-    lean = (1 - _DRAWN) * _DRAWN * overfitting / (1 - (1 - _DRAWN) * overfitting)
-    figures = {"apparent": apparent, "corrected": apparent + optimism, "oob": oob, "e632": e632}
-    figures |= {"e632plus": e632 + (capped - apparent) * lean, "no_information": gamma}
+    apparent, no_information = chosen.of(model.y, own), _no_information(chosen, model.y, own)
+    figures = _estimates(apparent, total.optimism / R, oob, no_information)
     figures = {name: chosen.rooted(values) for name, values in figures.items()}
     figures["optimism"] = figures["corrected"] - figures["apparent"]
     labels = model.candidates
@@ -275,6 +289,7 @@ def boot_error(
             k: float(v[0]) if labels is None else pd.Series(v, labels, name=k)
             for k, v in figures.items()
         },
+        _cost_title=chosen.title,
         _heading=[
             f"Bootstrap estimates of error: {model.recipe_formula}",
             f"{chosen.title}; {model.description}, {frame.row_count()}, {R:,} resamples",

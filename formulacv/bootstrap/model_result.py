@@ -74,17 +74,17 @@ class ModelBootstrap(Bootstrap):
                 "miss the true coefficients; for one coefficient's interval, use dml."
             )
         # The jackknife behind BCa needs a smooth statistic, which a selection is not.
-        return super().confint(
-            "perc" if type is None and self.fit.selects_columns else type, level, parm
-        )
+        if type is None and self.fit.selects_columns:
+            type = "perc"
+        return super().confint(type, level, parm)
 
-    def plot(self, *arguments: Any, **options: Any) -> "Axes":
+    def plot(self, ax: Any = None, *arguments: Any, **options: Any) -> "Axes":
         """As for any bootstrap. After a selection, it draws `selected` unless given an `index`."""
-        if not self._selects or arguments[1:] or options.keys() - {"ax"}:
-            return super().plot(*arguments, **options)
+        if not self._selects or arguments or options:
+            return super().plot(ax, *arguments, **options)
         from formulacv.plots.selection import selection_shares
 
-        return selection_shares(self.selected, arguments[0] if arguments else options.get("ax"))
+        return selection_shares(self.selected, ax)
 
     @cached_property
     def t_se(self) -> np.ndarray:

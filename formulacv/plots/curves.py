@@ -158,21 +158,16 @@ def fold_diagram(
     return ax
 
 
-def estimates_of_error(ax: Axes | None, table: pd.DataFrame) -> Axes:
+def estimates_of_error(ax: Axes | None, table: pd.DataFrame, cost: str) -> Axes:
     """Each column against the candidates in the rows or, if there is one row, as bars."""
     ax = axes_for(ax)
     if len(table) == 1:
         ax.barh(table.columns[::-1], table.iloc[0].to_numpy()[::-1], color=BLUE)
-        ax.set_xlabel("Error")
+        ax.set_xlabel(literal(cost))
         return ax
     places = _positions(ax, table.index)
     for position, (name, column) in enumerate(table.items()):
-        ax.plot(
-            places,
-            column.to_numpy(),
-            label=name,
-            **line_style(position),
-        )
-    ax.set_ylabel("Error")
+        ax.plot(places, column.to_numpy(), label=name, **line_style(position))
+    ax.set_ylabel(literal(cost))
     legend(ax)
     return ax

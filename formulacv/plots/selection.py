@@ -94,13 +94,12 @@ def step_path(moves: list[str], values: np.ndarray, name: str, ax: Axes | None) 
 
 def selection_shares(shares: pd.Series | pd.DataFrame, ax: Axes | None) -> Axes:
     """How often each column is kept: as bars or, for several candidates, as a grid."""
-    table = pd.DataFrame(shares).drop(index="(Intercept)", errors="ignore")
+    table = pd.DataFrame(shares)
+    if len(table) > 1:
+        table = table.drop(index="(Intercept)", errors="ignore")
     table = table.iloc[np.argsort(-table.mean(axis=1).to_numpy(), kind="stable")[:_MOST_LABELS]]
-    ax, rows, title = (
-        axes_for(ax, (6.4, 1.5 + 0.22 * len(table))),
-        np.arange(len(table)),
-        "Share of resamples that keep it",
-    )
+    ax = axes_for(ax, (6.4, max(1.5 + 0.22 * len(table), 3)))
+    rows, title = np.arange(len(table)), "Share of resamples that keep it"
     if table.shape[1] == 1:
         ax.barh(rows, table.iloc[:, 0].to_numpy(), color=BLUE)
         ax.set(xlim=(0, 1), xlabel=title, ylim=(len(table) - 0.5, -0.5))
@@ -110,7 +109,8 @@ def selection_shares(shares: pd.Series | pd.DataFrame, ax: Axes | None) -> Axes:
         )
         ax.figure.colorbar(image, ax=ax, label=title)
         shown = np.arange(0, table.shape[1], -(-table.shape[1] // 10))
-        ax.set_xticks(shown, [f"{table.columns[k]:.3g}" for k in shown])
-        ax.set_xlabel(literal(table.columns.name))
+        ax.set_xticks(shown, [f"{table.columns[k]:.3g}" for k in shown], rotation=45)
+        name = str(table.columns.name)
+        ax.set_xlabel("λ" if name.startswith("lambda") else literal(name.capitalize()))
     ax.set_yticks(rows, list(map(literal, table.index)))
     return ax

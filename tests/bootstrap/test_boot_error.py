@@ -75,6 +75,25 @@ def test_a_users_cost_auc_and_clusters():
     assert len(named.plot().patches) == 5
 
 
+def test_a_spline_is_not_tuned_on_a_rows_own_copy():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["y", "a"])
+    assert boot_error(fc.smooth_spline("y ~ a", noise), 20, seed=1).oob < 2 * noise.y.var()
+
+
+def test_a_rare_class_has_an_auc_and_trouble_is_told_of_resamples():
+    rare = DATA.assign(yes=DATA.index < 4)
+    fit = glm("yes ~ a", rare, "binomial")
+    with gathering_warnings():
+        assert 0 < boot_error(fit, 40, "auc", strata="yes", seed=1).oob < 1
+        with pytest.raises(fc.DataError, match="Give strata="):
+            boot_error(fit, 200, "auc", seed=1)
+    with pytest.raises(fc.FitError, match="^on a resample"):
+        boot_error(fc.lda("yes ~ a", rare), seed=1)
+    with gathering_warnings() as warned:
+        boot_error(glm("yes ~ I(a + 20 * yes)", DATA, "binomial"), 7, seed=1)
+    assert warned[-1][1].endswith(". (in 7 of 7 resamples)")
+
+
 def test_workers_change_nothing():
     fit = lm("y ~ ns(a, 2)", DATA)
     alone, shared = (boot_error(fit, 6, seed=1, n_jobs=jobs).to_frame() for jobs in (1, 2))
