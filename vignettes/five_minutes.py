@@ -69,7 +69,9 @@ plt.show()  # Cross-validated error of the four models
 
 # %% [markdown]
 # Read the `cv` column, where lower is better. The curve helps a little, and the year nearly halves
-# the error. Acceleration changes it by far less than its standard error, so we leave it out.
+# the error. Acceleration changes it by less than `diff_se`, the standard error of that difference,
+# so we leave it out. The `se` column is too small for an interval around an error; for
+# [one that holds](how_sure.md), use `confint(contest)`.
 #
 # ## Predict, and bootstrap
 

@@ -108,6 +108,7 @@ plt.show()  # Leave-one-out error against degree
 
 # %% [markdown]
 # The quadratic is well within one standard error of the minimum, so it is the model to report.
+# That bar is a rule for choosing, and no interval for the error: see [how sure it is](how_sure.md).
 #
 # ## The bootstrap: a portfolio weight
 #
