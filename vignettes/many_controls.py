@@ -72,12 +72,12 @@ print(kept.to_string())
 # What is left of training is variation that background does not explain. The effect is the slope of
 # what is left of wages on that. A control that one model misses now does harm only so far as the
 # other misses it too. `dml` makes each prediction out of fold, tuning included, so that neither
-# model's overfitting reaches the slope.
+# model's overfitting reaches the slope. It takes the penalty with the least error, `lambda_min`.
 
 
 # %%
 def cross_fitted(data):
-    options = {"s": "lambda_min", "nfolds": 5, "nlambda": 20}
+    options = {"nfolds": 5, "nlambda": 20}
     wages = cv_glmnet("wage ~ . - training", data, **options)
     return dml(wages, cv_glmnet("training ~ . - wage", data, **options))
 

@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 
 from formulacv.arguments import choice, share
-from formulacv.core.costs import Cost
 from formulacv.core.model import Model, as_model
 from formulacv.core.plans import Plan
 from formulacv.errors import ArgumentError, DataError, FitWarning, counted, listing, warnings_once
@@ -124,6 +123,7 @@ def dml(
         Any models of the outcome and of the treatment, each on the controls alone. Their whole
         recipes are repeated in each fold, on the rows that both can use. A model of two classes
         counts through its probability, and one with candidates picks its own in each fold.
+        `cv_glmnet` predicts at `lambda_min`, whatever its `s`.
     K, folds, unseen, seed, n_jobs, progress
         As in `cv`; `folds` must hold out every row once.
     repeats : int
@@ -157,10 +157,7 @@ def dml(
             plan = _across_clusters(stream, models, K, folds, repeats, clusters)
         else:
             plan = _within_effects(stream, models, K, folds, repeats, effects)
-        models = [
-            m if m.candidates is None else Tuned.of(m, _squared(m), *stream.new_seeds(1))
-            for m in models
-        ]
+        models = [_best_predictor(model, stream) for model in models]
         # In the paper's letters: what the controls leave of the outcome, and of the treatment.
         u, v = (
             _residuals(m, plan, unseen=unseen, n_jobs=n_jobs, progress=progress) for m in models
@@ -346,8 +343,11 @@ def _name_of(treatment: Model) -> str:
     return name + label(classes[1])
 
 
-def _squared(model: Model) -> Cost:
-    return model.cost("mse" if model.family else "brier")
+def _best_predictor(model: Model, stream: Stream) -> Model:
+    """`model`, tuned for the least error: what more shrinkage leaves behind biases the effect."""
+    if model.candidates is None:
+        return model.at_least_error()
+    return Tuned.of(model, model.cost("mse" if model.family else "brier"), *stream.new_seeds(1))
 
 
 def _residuals(model: Model, plan: Plan, **options: Any) -> np.ndarray:

@@ -79,6 +79,16 @@ def test_the_models_share_their_rows_and_may_tune_themselves():
     assert abs(tuned.estimate - 0.7) < 3 * tuned.se
 
 
+def test_a_tuned_lasso_predicts_at_its_least_error():
+    usual, least = (
+        [cv_glmnet(f"{side} ~ a + c + g", DATA, nlambda=9, seed=1, **s) for side in "yb"]
+        for s in ({}, {"s": "lambda_min"})
+    )
+    effect = dml(*usual, folds=FOLDS)
+    assert effect.estimate == pytest.approx(by_hand(*map(left, least))[0])
+    assert "at lambda_min" in repr(effect)
+
+
 def panel():
     """The effect is 1, and each firm's level confounds it. Firm 40 has a single row."""
     rng, firm = np.random.default_rng(0), np.arange(401) // 10
