@@ -43,6 +43,7 @@ SPECIALISED = {
 # What resampling and printouts ask of a result. architecture.md describes the models' contract.
 INTERNAL_MEMBERS = [
     "adjusted_cluster_influence",
+    "at_least_error",
     "bootstrap_shortcut",
     "bread",
     "break_ties",
@@ -58,7 +59,6 @@ INTERNAL_MEMBERS = [
     "errors",
     "estimated",
     "estimates",
-    "forecast_differences",
     "factored_influence",
     "has_additive_errors",
     "has_probabilities",
@@ -66,6 +66,7 @@ INTERNAL_MEMBERS = [
     "inestimable",
     "labelled",
     "left_out",
+    "level_codes",
     "means",
     "names",
     "noise_variance",

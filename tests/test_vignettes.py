@@ -373,3 +373,26 @@ def test_the_monte_carlo_study_gives_rs_numbers_and_its_conclusions():
     assert (size["percentile"] > size["t table"]).all()
     assert abs(size["bootstrap t"]["exponential"] - 5) < 1
     assert 6 < size["bootstrap t"]["lognormal"] < size["t table"]["lognormal"]
+
+
+def test_only_the_nested_interval_holds_and_no_estimate_knows_a_lucky_fit():
+    v = variables("how_sure")
+    assert np.ptp(v.intervals.loc["nested"]) > np.ptp(v.intervals.loc["naive"])
+    covers, widths = (v.coverage[column] for column in v.coverage)
+    assert covers["naive"] < 85 and abs(covers["nested"] - 95) < 3
+    assert widths["nested"] > 1.2 * widths["naive"]
+    bias, miss, correlation = (v.accuracy[column] for column in v.accuracy)
+    assert bias["training error"] < -0.3 and bias["leave-one-out bootstrap"] > 0.3
+    assert miss[".632+"] == pytest.approx(miss["10-fold"], rel=0.15)
+    assert (correlation.abs() < 0.15).all()
+
+
+def test_the_naive_lasso_is_precise_and_wrong_and_cross_fitting_is_not():
+    v = variables("many_controls")
+    naive, crossed = (formulacv.confint(fit).loc["training"] for fit in (v.naive, v.effect))
+    assert v.naive.formula == "wage ~ training" and v.kept.max() < 0.1
+    assert crossed.iloc[0] < 1 < min(crossed.iloc[1], naive.iloc[0])
+    assert np.ptp(crossed) > np.ptp(naive)
+    assert v.record["width"].idxmin() == "lasso, then lm" and v.record["covers, %"].iloc[0] == 0
+    assert (v.record["covers, %"].iloc[1:] > 90).all()
+    assert (abs(v.record["estimate"].iloc[1:] - 1) < 0.02).all()

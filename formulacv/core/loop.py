@@ -43,11 +43,13 @@ def run_blocks(
     unit: str,
     n_jobs: int | None = None,
     progress: bool | None = None,
+    is_inner: bool = False,
 ) -> Iterator[Outcome]:
     """Yield `work(shared, block)` for each block, in order.
 
     `blocks` lazily gives pairs of a count of replicates and a block; the counts sum to `total`.
-    `unit` names the replicates ("folds"). Each distinct warning is given once, at the end.
+    `unit` names the replicates ("folds"). Each distinct warning is given once, at the end,
+    unless the loop `is_inner` to another that will count them.
     """
     workers = worker_count(n_jobs)
     warned: Warnings = []
@@ -62,7 +64,10 @@ def run_blocks(
             warned += raised
             bar.advance(count)
             yield outcome
-    if warned:
+    if is_inner:
+        for category, message in warned:
+            warn(message, category)
+    elif warned:
         _report(Counter(warned), total, unit)
 
 

@@ -145,6 +145,12 @@ class Model(Result):
         """The cluster of each row of the data, if a bootstrap should keep such clusters whole."""
         return None
 
+    def level_codes(self) -> dict[str, np.ndarray]:
+        """Each row's level in every factor or group whose levels have effects of their own."""
+        frame = self.recipe_frame
+        names = [frame.formula.variables[position].name for position in frame.design.factors()]
+        return dict(zip(names, frame.factor_codes()))
+
     def refit_candidates(self, frame: ModelFrame) -> "Model":
         """Like `refit`, but at this fit's `candidates`, so that errors or estimates line up."""
         return self.refit(frame)
@@ -158,6 +164,10 @@ class Model(Result):
 
     def by_case(self) -> "Model":
         """This fit with a row for each case, if its weights count cases. Those are resampled."""
+        return self
+
+    def at_least_error(self) -> "Model":
+        """This fit at its own tuning's least error, if it had settled for a simpler choice."""
         return self
 
     def with_settings(self, **changes: Any) -> Self:

@@ -31,6 +31,8 @@ class Plan(ABC):
     is_random = False
     groups: np.ndarray | None = None
     strata: np.ndarray | None = None
+    # If it is one batch of a longer loop, which counts the warnings: what a split trains on.
+    batch_of: str | None = None
 
     def __init__(self, n: int, tests: np.ndarray, sizes: np.ndarray, title: str) -> None:
         self.n, self.tests, self.sizes, self.title = n, tests, sizes, title

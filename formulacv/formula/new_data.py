@@ -115,7 +115,7 @@ def refuse_unseen_levels(
         if in_a_fold:
             problem = "is missing from a training fold"
             remedy = "Remove it from the formula, merge its rare levels, or pass "
-            remedy += "unseen='average' to cv()."
+            remedy += "unseen='average' to cv(), boot_error() or dml()."
         raise DataError(
             f"the level {level!r} of {coding.name} {problem}, so its rows cannot be predicted. "
             + remedy

@@ -31,7 +31,7 @@ class Places(NamedTuple):
             remedy = "Drop those rows, or fit the model to data that has several rows of it."
             if theirs is grouping:
                 problem = "is missing from a training fold"
-                remedy = "Pass unseen='average' to cv(), to give it the average effect."
+                remedy = "For the average effect, pass unseen='average' to cv() or boot_error()."
             raise DataError(
                 f"the level {theirs.label(self.rows[unseen.argmax()])!r} of {grouping.name} "
                 f"{problem}, so its rows cannot be predicted. {remedy}"

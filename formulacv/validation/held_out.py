@@ -84,6 +84,7 @@ def predict_held_out(
             unit="folds",
             n_jobs=workers if len(blocks) > 1 else 1,
             progress=progress,
+            is_inner=plan.batch_of is not None,
         )
     )
     predictions, costs, refitted = zip(*parts)
@@ -132,7 +133,8 @@ def _refit(job: _Job, k: int) -> tuple[np.ndarray, np.ndarray | None]:
         fitted = job.model.refit_candidates(whole.relearn(train, keep_levels=job.unseen == "keep"))
     except (FitError, FormulaError) as error:
         inner = str(error).replace("on the training rows of fold", "in inner fold", 1)
-        raise type(error)(f"on the training rows of fold {k}, {inner}") from None
+        rows = job.plan.batch_of or f"the training rows of fold {k}"
+        raise type(error)(f"on {rows}, {inner}") from None
     # Selection may have given the fit a formula of its own.
     training = fitted.frame
     predict = partial(_outputs, job.model, fitted)

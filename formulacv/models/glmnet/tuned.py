@@ -170,6 +170,9 @@ class CVGlmnet(Model):
     def with_settings(self, **changes: Any) -> Self:
         return replace(self, glmnet_fit=self.glmnet_fit.with_settings(**changes))
 
+    def at_least_error(self) -> "CVGlmnet":
+        return replace(self, _tuning=self._tuning._replace(s="lambda_min"))
+
     def refit(self, frame: ModelFrame) -> "CVGlmnet":
         return tuned_path(frame, self.glmnet_fit.options.for_frame(frame), self._tuning)
 

@@ -138,6 +138,10 @@ class PanelFit(RowScoresModel):
         """The residual degrees of freedom, less one for each absorbed effect."""
         return self._solved.df_residual
 
+    def level_codes(self) -> dict[str, np.ndarray]:
+        absorbed = [] if self._effects is None else self._effects.groupings
+        return super().level_codes() | {g.name: self.frame.group_codes(g) for g in absorbed}
+
     def predict_at(self, params: np.ndarray, rows: Rows) -> np.ndarray:
         widened = np.zeros(rows.matrix.shape[1])
         widened[self._columns.positions] = params

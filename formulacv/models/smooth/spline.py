@@ -112,7 +112,8 @@ class SplineSmoothing(Smoothing):
             spar, penalty = self.spar, splines.penalty_at(self.spar)
         elif self.df is not None:
             spar, penalty = splines.with_df(self.df, self.spars)  # type: ignore[arg-type]
-        elif self.cv:
+        elif self.cv or frame.learned_alone and frame.distinct_rows() is not None:
+            # In a resample GCV would let a row predict its own copy; this leaves out both.
             spar, penalty = splines.by_leave_one_out(y, self.spars)
         else:
             within = rows.weights @ (rows.y - rows.means[rows.positions]) ** 2
