@@ -10,16 +10,14 @@
 # # Classification: scoring probabilities and scoring decisions
 #
 # **Which model best predicts who will default on a credit card?** That depends on what "best"
-# means. This vignette needs scikit-learn: `pip install scikit-learn`.
+# means.
 
 # %%
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.neighbors import KNeighborsClassifier
 
-from formulacv import compare, cv, estimator, glm, load_data
+from formulacv import compare, cv, glm, knn, lda, load_data
 
 Default = load_data("Default")
 print("\nDid the customer default?")
@@ -101,8 +99,8 @@ print((100 * losses).round(2).to_string())
 #
 # ## Logit, discriminant analysis or nearest neighbours?
 #
-# `estimator` puts any scikit-learn model behind a formula. Linear discriminant analysis (LDA) has
-# the logit's linear log-odds, but estimates them by assuming normal predictors in each class.
+# Linear discriminant analysis (LDA) has the logit's linear log-odds, but estimates them by
+# assuming normal predictors in each class.
 # $K$-nearest neighbours (KNN) assumes no shape: its probability is the share of defaulters among
 # the $K$ most similar customers. Similarity depends on units, so we `scale` the predictors; the
 # means and standard deviations come from each training fold alone.
@@ -111,10 +109,10 @@ print((100 * losses).round(2).to_string())
 formula = "default ~ scale(balance) + scale(income)"
 models = {
     "logit": glm(formula, Default, family="binomial"),
-    "LDA": estimator(formula, Default, LinearDiscriminantAnalysis()),
+    "LDA": lda(formula, Default),
 }
 for k in (1, 5, 25, 100):
-    models[f"KNN {k}"] = estimator(formula, Default, KNeighborsClassifier(k))
+    models[f"KNN {k}"] = knn(formula, Default, k=k, seed=1)
 
 contest = compare(models, folds=folds, cost="brier")
 table = 100 * contest.table[["train", "cv", "diff", "diff_se"]]
@@ -140,5 +138,5 @@ plt.show()  # Held-out and training Brier scores of the six classifiers
 # 1. Repeat the comparison with `cost="auc"` and with `cost="log_loss"`. Why does log loss punish
 #    KNN so hard?
 # 2. Remove `scale` from the formula. Which models change, and why?
-# 3. Add scikit-learn's `QuadraticDiscriminantAnalysis` to the contest.
+# 3. Add `qda` and `naiveBayes` to the contest.
 # 4. In `Weekly`, does any model of `Direction ~ Lag1 + Lag2` beat `Direction ~ 1`?
