@@ -24,7 +24,7 @@ with pytest.MonkeyPatch.context() as patch:
 
 DECIMAL = re.compile(r"(-?\d+\.\d+(?:e[-+]\d+)?)")
 every_vignette = pytest.mark.parametrize("name", render.NAMES)
-LIBRARIES = {"formulacv", "matplotlib", "numpy", "pandas", "sklearn", *sys.stdlib_module_names}
+LIBRARIES = {"formulacv", "matplotlib", "numpy", "pandas", *sys.stdlib_module_names}
 
 
 @functools.cache

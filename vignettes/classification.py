@@ -100,10 +100,10 @@ print((100 * losses).round(2).to_string())
 # ## Logit, discriminant analysis or nearest neighbours?
 #
 # Linear discriminant analysis (LDA) has the logit's linear log-odds, but estimates them by
-# assuming normal predictors in each class.
-# $K$-nearest neighbours (KNN) assumes no shape: its probability is the share of defaulters among
-# the $K$ most similar customers. Similarity depends on units, so we `scale` the predictors; the
-# means and standard deviations come from each training fold alone.
+# assuming normal predictors in each class. $K$-nearest neighbours (KNN) assumes no shape: its
+# probability is the share of defaulters among the $K$ most similar customers. Similarity depends on
+# units, so we `scale` the predictors; the means and standard deviations come from each training
+# fold alone.
 
 # %%
 formula = "default ~ scale(balance) + scale(income)"
@@ -112,9 +112,9 @@ models = {
     "LDA": lda(formula, Default),
 }
 for k in (1, 5, 25, 100):
-    models[f"KNN {k}"] = knn(formula, Default, k=k, seed=1)
+    models[f"KNN {k}"] = knn(formula, Default, k=k)
 
-contest = compare(models, folds=folds, cost="brier")
+contest = compare(models, folds=folds, cost="brier", seed=1)
 table = 100 * contest.table[["train", "cv", "diff", "diff_se"]]
 table["error rate"] = [100 * result.error_rate for result in contest.results.values()]
 print("\nBrier scores and the held-out error rate, all times 100")
