@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sized
 from pathlib import PurePath
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -39,8 +39,22 @@ def is_polars(data: object) -> bool:
 
 def has_labels(data: object) -> bool:
     """Whether the rows of a table or vector came with labels, rather than just an order."""
-    members = data.values() if isinstance(data, Mapping) else [data]
-    return any(isinstance(member, PANDAS) for member in members)
+    if isinstance(data, PANDAS):
+        return True
+    return isinstance(data, Mapping) and any(isinstance(each, PANDAS) for each in data.values())
+
+
+def is_plain_vector(value: object) -> TypeGuard[np.ndarray]:
+    """Whether it is a bare array of numbers, which needs no help from pandas to be read."""
+    return type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind in "fiu"
+
+
+def plain_vectors(data: object) -> dict[str, np.ndarray] | None:
+    """A copy of `data`, if it is a dict of such arrays, of one length and under text names."""
+    if type(data) is dict and all(type(k) is str and is_plain_vector(v) for k, v in data.items()):
+        if len(set(map(len, data.values()))) == 1:
+            return {name: vector.copy() for name, vector in data.items()}
+    return None
 
 
 def as_frame(data: Any, name: str = "data") -> pd.DataFrame:

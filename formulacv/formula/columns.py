@@ -12,7 +12,7 @@ from formulacv.errors import DataError
 from formulacv.formula import dates
 from formulacv.formula.hints import doubtful_levels, refuse_numbers_held_as_text
 from formulacv.formula.values import Factor, Logical, Matrix, Value, array_of, label, text_factor
-from formulacv.user_data import as_frame, as_series, is_polars
+from formulacv.user_data import as_frame, as_series, is_plain_vector, is_polars
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DAY = pd.Timedelta(days=1)
@@ -54,7 +54,7 @@ def _read_series(series: pd.Series, name: str) -> Value:
     if dtype.kind == "m" or held == "timedelta":
         return (pd.to_timedelta(series) / _DAY).to_numpy(float, na_value=np.nan)
     try:
-        codes, distinct = pd.factorize(series)
+        codes, distinct = pd.factorize(series.values)
     except (TypeError, NotImplementedError):
         distinct = None
     if distinct is None or dtype.kind == "c":
@@ -71,6 +71,8 @@ def _read_series(series: pd.Series, name: str) -> Value:
 
 def read_object(value: Any, name: str) -> Value | None:
     """A copy of a Python value as a formula value, or `None` if it is no vector or matrix."""
+    if is_plain_vector(value):
+        return value.astype(float)
     if type(value) in (int, float) and not abs(value) > 1e308:
         return np.array([value], dtype=float)
     if isinstance(value, (type, ModuleType)):

@@ -25,6 +25,7 @@ from formulacv.user_data import (
     check_alignment,
     check_length,
     has_labels,
+    plain_vectors,
 )
 
 _NO_DATA = pd.DataFrame()  # quicker to copy than to make
@@ -32,6 +33,10 @@ NAMING_A_PANEL = (
     "For a panel, name its unit and time: with index= in plm, panel_id= in feols, or "
     "data.set_index([unit, time]) in any model."
 )
+
+
+def _numbered(rows: int) -> pd.Index:
+    return pd.RangeIndex.from_range(range(rows))
 
 
 class Source:
@@ -51,12 +56,23 @@ class Source:
         self.panel_keys = panel_keys
         self._groupings: dict[tuple[str, ...], Grouping] = {}
         self.has_rows, self.labelled = data is not None, has_labels(data)
-        self.frame = as_frame(data if self.has_rows else _NO_DATA, argument)
-        self.index, self._headers = self.frame.index, self.frame.columns
+        # pandas takes longer to make a frame of bare arrays than we take to fit them.
+        self._vectors = {} if data is None else plain_vectors(data)
+        if self._vectors is None:
+            self.frame = as_frame(data, argument)
+            self.index, self._headers = self.frame.index, self.frame.columns
+        else:
+            self._headers = self._vectors
+            self.index = _numbered(len(next(iter(self._vectors.values()), ())))
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The data. Where that came as bare arrays, this is made when it is first needed."""
+        return pd.DataFrame(self._vectors, self.index) if self._vectors else _NO_DATA.copy()
 
     @cached_property
     def names(self) -> list[str]:
-        return list(map(str, self._headers.tolist()))
+        return list(map(str, self._headers.tolist() if self._vectors is None else self._vectors))
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -66,7 +82,7 @@ class Source:
         return positions
 
     def __contains__(self, name: str) -> bool:
-        return name in self._headers or name in self._positions
+        return name in self._headers or self._vectors is None and name in self._positions
 
     def series(self, name: str) -> pd.Series:
         # pandas finds a unique text header at once; the table of names is for all other cases.
@@ -159,6 +175,8 @@ class Source:
             )
 
     def column(self, name: str) -> Value:
+        if self._vectors and name in self._vectors:
+            return self._vectors[name].astype(float, copy=False)
         return read_series(self.series(name), name)
 
     def plain_columns(self, names: list[str]) -> dict[str, np.ndarray]:
@@ -172,7 +190,7 @@ class Source:
     def check_rows(self, value: Any, name: str) -> None:
         """Check that a vector from outside the frame has one value for each row."""
         if not self.has_rows:
-            self.index, self.has_rows = pd.RangeIndex(len(value)), True
+            self.index, self.has_rows = _numbered(len(value)), True
         if not self.labelled and isinstance(value, PANDAS):
             # Rows that came without labels take those of the first vector that has some.
             check_length(value, len(self.index), name)
