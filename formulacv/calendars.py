@@ -102,10 +102,20 @@ def panel_levels(index: pd.Index) -> tuple[int, int] | None:
     return (1, 0) if is_swapped else (0, 1)
 
 
+def has_no_keys(table: pd.DataFrame, index: pd.Index) -> bool:
+    """A quick test for rows that are just numbered, with no column that may be a time or a unit."""
+    if not (isinstance(index, pd.RangeIndex) and index.name is None):
+        return False
+    names = map(str, table.columns.tolist())
+    if any(name.lower() in _TIMES or _UNIT_NAME.fullmatch(name) for name in names):
+        return False
+    return not any(dtype.kind in "MO" for dtype in table.dtypes.tolist())
+
+
 def stacked_units(table: pd.DataFrame, index: pd.Index) -> tuple[str, str] | None:
     """A unit and a time, if the rows look like several units' rather than one series."""
     levels = [pd.Series(index.get_level_values(name)) for name in filter(None, index.names)]
-    units = [k for k, name in enumerate(table.columns) if _UNIT_NAME.fullmatch(str(name))]
+    units = [k for k, name in enumerate(table.columns.tolist()) if _UNIT_NAME.fullmatch(str(name))]
     for unit in (*filter(_is_unit, levels), *(table.iloc[:, k] for k in units)):
         codes, distinct = pd.factorize(unit)
         if 1 < np.count_nonzero(np.diff(codes)) + 1 == len(distinct) <= len(codes) / 2:

@@ -54,7 +54,7 @@ def time_columns(
     levels = (pd.Series(index.get_level_values(k)) for k in range(index.nlevels) if not is_plain)
     wanted = [
         position
-        for position, (name, dtype) in enumerate(table.dtypes.items())
+        for position, (name, dtype) in enumerate(zip(table.columns.tolist(), table.dtypes.tolist()))
         if dtype.kind in "MO" or str(name).lower() in names
     ]
     return {

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from formulacv.calendars import stacked_units
+from formulacv.calendars import has_no_keys, stacked_units
 from formulacv.errors import DataError, listing
 from formulacv.formula.frame import ModelFrame
 from formulacv.realignment import is_resampling_series
@@ -30,6 +30,8 @@ def _refuse_disorder(frame: ModelFrame, what: str) -> None:
     if is_resampling_series():  # blocks of a series are out of order by design
         return
     table, index = frame.source.frame, frame.index
+    if has_no_keys(table, index):
+        return
     if not frame.covers_source:
         table = table.take(frame.rows) if len(table.columns) else table
     as_they_stand = "To take the rows as they stand, pass order_by=np.arange(len(data))."
