@@ -119,8 +119,10 @@ def _weighted(frame: ModelFrame, columns: np.ndarray) -> tuple[np.ndarray, np.nd
 
 def _fitted(frame: ModelFrame, tau: float) -> QuantileModel:
     tau, params = share("tau", tau), np.full(frame.matrix.shape[1], np.nan)
-    if len(kept := solve(frame.matrix, response_for(frame, GAUSSIAN).y, frame.weights).kept):
-        params[kept] = minimised(*_weighted(frame, kept), tau)
+    factored = solve(frame.matrix, response_for(frame, GAUSSIAN).y, frame.weights)
+    if len(kept := factored.kept):
+        is_same_matrix = frame.weights is None and len(kept) == len(params)
+        params[kept] = minimised(*_weighted(frame, kept), tau, factored if is_same_matrix else None)
     return QuantileModel(frame, tau, params)
 
 

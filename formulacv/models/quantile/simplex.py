@@ -6,19 +6,26 @@ steepest such line to its lowest bend, and that row joins the basis. This is Bar
 method, which R uses too, so that of several solutions both usually find the same.
 """
 
+import math
+
 import numpy as np
 
 from formulacv.errors import FitError
-from formulacv.linalg.least_squares import solve
+from formulacv.linalg.least_squares import Solution, solve
 from formulacv.linalg.threads import threads_for
 
 _FLAT = 1e-10  # a slope or a residual this small, beside typical ones, is rounding error
 _NEAREST = 256  # bends that are sorted at first; most steps cross fewer
 
 
-def minimised(x: np.ndarray, y: np.ndarray, tau: float) -> np.ndarray:
-    """The coefficients with the least check loss; the columns of `x` are independent."""
-    factored = solve(x, y, tolerance=0)
+def minimised(
+    x: np.ndarray, y: np.ndarray, tau: float, factored: Solution | None = None
+) -> np.ndarray:
+    """The coefficients with the least check loss; the columns of `x` are independent.
+
+    `factored` is any least-squares fit to `x`, if one is at hand.
+    """
+    factored = factored or solve(x, y, tolerance=0)
     columns = factored.whitener.T @ x.T  # orthonormal, so that no digits are lost
     coefficients, residuals, scale = np.zeros(x.shape[1]), y, np.abs(y).mean() or 1.0
     rounding_error, uneven = 1e-13 * scale, np.sin(np.arange(1, len(y) + 1.0) ** 2)
@@ -51,10 +58,11 @@ def _best_basis(
         scores[held] = 0
         gains = lines @ (columns @ scores)
         if step < p:
-            pair = [step, step + np.abs(gains[step:]).argmax()]
-            lines[pair], gains[pair] = lines[pair[::-1]], gains[pair[::-1]]
+            if (best := step + np.abs(gains[step:]).argmax()) != step:
+                lines[step], lines[best] = lines[best], lines[step].copy()
+                gains[step] = gains[best]
             # Its unit is that of a coefficient, and so says nothing of what is small.
-            length = np.linalg.norm(lines[step])
+            length = math.sqrt(lines[step] @ lines[step])
             lines[step] /= length
             j, slope = step, -abs(gains[step]) / length
         else:
@@ -66,9 +74,9 @@ def _best_basis(
         moves = (lines[j] if upwards else -lines[j]) @ columns
         crossed = residuals * moves > 0
         crossed[held] = False
-        if not crossed.any():
+        if not len(rows := crossed.nonzero()[0]):
             break
-        row = _lowest_bend(crossed.nonzero()[0], residuals, moves, slope)
+        row = _lowest_bend(rows, residuals, moves, slope)
         residuals -= residuals[row] / moves[row] * moves
         at_row = lines @ columns[:, row]
         line = lines[j] / at_row[j]
@@ -80,10 +88,13 @@ def _best_basis(
 def _lowest_bend(rows: np.ndarray, residuals: np.ndarray, moves: np.ndarray, slope: float) -> int:
     """The row whose crossing ends the descent; each one adds the size of its move to the slope."""
     distances = residuals[rows] / moves[rows]
+    climb = max(-slope - _FLAT / 2, _FLAT / 2)
     for count in (_NEAREST, len(rows)):
-        near = np.argpartition(distances, count - 1)[:count] if count < len(rows) else slice(None)
-        ordered = rows[near][distances[near].argsort()]
-        last = np.abs(moves[ordered]).cumsum().searchsorted(max(-slope - _FLAT / 2, _FLAT / 2))
-        if last < len(ordered):
+        if 2 * count < len(rows):
+            near = distances.argpartition(count - 1)[:count]
+            ordered = rows[near[distances[near].argsort()]]
+        else:
+            ordered = rows[distances.argsort()]
+        if (last := np.abs(moves[ordered]).cumsum().searchsorted(climb)) < len(ordered):
             break
     return int(ordered[min(last, len(ordered) - 1)])
