@@ -36,11 +36,11 @@ class CoefficientTests(Summary):
     df: float
 
     def __getitem__(self, column: str) -> pd.Series:
-        return self._tests[column].copy()
+        return self.to_frame()[column]
 
     def confint(self, parm: Parm = None, level: float = 0.95) -> pd.DataFrame:
         """Wald intervals from these errors and degrees of freedom."""
-        chosen = self._tests.iloc[positions_of(parm, list(self._tests.index)), :2]
+        chosen = self.to_frame().iloc[positions_of(parm, list(self.estimate.index)), :2]
         estimates, errors = chosen.to_numpy().T[:, :, None]
         limits = estimates + critical_value(self.df, share("level", level)) * errors * [-1, 1]
         return pd.DataFrame(limits, chosen.index, interval_names(level))
@@ -49,7 +49,7 @@ class CoefficientTests(Summary):
         """Draw the coefficients `parm` with their intervals, as fixest's ``coefplot`` does."""
         from formulacv.plots.effects import effects
 
-        limits, chosen = self.confint(parm, level), positions_of(parm, list(self._tests.index))
+        limits, chosen = self.confint(parm, level), positions_of(parm, list(self.estimate.index))
         ax = effects(ax, list(limits.index), self.estimate.to_numpy()[chosen], limits.to_numpy())
         ax.set_xlabel("Estimate")
         return ax
@@ -100,14 +100,14 @@ def _tested(
         spread = spread.with_df(np.inf)
     elif fit.wald_defaults.residual_df and "cluster" not in options:
         spread = spread.with_df(fit.df_residual)
-    tests, letter = fit.coefficient_tests(spread), "z" if spread.df == np.inf else "t"
+    wald, letter = fit.coefficient_tests(spread), "z" if spread.df == np.inf else "t"
     notes = fit.notes_on(spread)
     if df is None and 0 < spread.clusters - 1 < spread.df < np.inf:
         notes.append(
             "As in R, the tests keep the residual degrees of freedom. For one fewer than the "
             f"clusters, pass df={spread.clusters - 1}"
         )
-    estimate, se, statistic, p_value = (column for _, column in tests.items())
+    estimate, se, statistic, p_value = (column for _, column in wald.to_frame().items())
     return CoefficientTests(
         estimate=estimate,
         se=se,
@@ -115,7 +115,7 @@ def _tested(
         p_value=p_value,
         df=spread.df,
         df_residual=fit.df_residual,
-        _tests=tests,
+        _wald=wald,
         _estimated=fit.estimated,
         _opening=[f"{letter} tests of coefficients: {fit.formula}"],
         _closing=[*notes],

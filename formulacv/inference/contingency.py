@@ -170,7 +170,7 @@ def _positions(part: Any, levels: pd.Index) -> Any:
 
 
 def _factor(vector: object, name: str) -> Factor:
-    series = as_series(vector, name)
+    series = vector if isinstance(vector, pd.Series) else as_series(vector, name)
     if series.dtype.kind in "iumM":  # long ids and dates stay as they are, rather than floats
         codes, distinct = pd.factorize(series, sort=True)
         return Factor.of(codes, distinct.tolist())
@@ -220,7 +220,7 @@ def table(
     choice("useNA", useNA, ("no", "ifany", "always"))
     given: list[tuple[Hashable, Any]] = []
     for vector in vectors:
-        if isinstance(vector, dict) or hasattr(vector, "columns"):
+        if isinstance(vector, dict) or hasattr(type(vector), "columns"):
             given += as_frame(vector).items()
         else:
             given.append((getattr(vector, "name", None), vector))

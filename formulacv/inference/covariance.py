@@ -63,6 +63,8 @@ class Covariance(NamedTuple):
 
     @within_memory
     def of_all(self) -> np.ndarray:
+        if len(self.estimated) == self.size:
+            return self.matrix.copy()
         matrix = np.full((self.size, self.size), np.nan)
         matrix[np.ix_(self.estimated, self.estimated)] = self.matrix
         return matrix
@@ -165,26 +167,41 @@ def wald_statistic(gaps: np.ndarray, covariance: np.ndarray) -> float:
     sizes, axes = np.linalg.eigh(covariance / errors / errors[:, None])
     if sizes[0] * _MOST_CONDITION < sizes[-1]:
         return np.nan
-    return float(np.sum((gaps / errors @ axes) ** 2 / sizes))
+    return float(((gaps / errors @ axes) ** 2 / sizes).sum())
+
+
+class WaldTests(NamedTuple):
+    """What a table of tests is made from, since making it takes longer than a small fit."""
+
+    names: pd.Index
+    estimates: np.ndarray
+    errors: np.ndarray
+    df: float
+
+    def to_frame(self) -> pd.DataFrame:
+        """R's table of estimates, standard errors, t or z values and p-values."""
+        from scipy.special import ndtr, stdtr
+
+        names, estimates, errors, df = self
+        with np.errstate(all="ignore"):
+            ratios = estimates / errors
+        letter, tail = ("z", ndtr(-abs(ratios))) if df == np.inf else ("t", stdtr(df, -abs(ratios)))
+        headers = labels(["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"])
+        columns = np.array([estimates, errors, ratios, 2 * tail])
+        return pd.DataFrame(columns.T, names.view(), headers, copy=False)
 
 
 def wald_tests(estimates: pd.Series, errors: np.ndarray, df: float) -> pd.DataFrame:
-    """R's table of estimates, standard errors, t or z values and p-values."""
-    from scipy.special import ndtr, stdtr
-
-    with np.errstate(all="ignore"):
-        ratios = estimates.to_numpy() / errors
-    letter, tail = ("z", ndtr(-abs(ratios))) if df == np.inf else ("t", stdtr(df, -abs(ratios)))
-    names = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
-    columns = np.array([estimates.to_numpy(), errors, ratios, 2 * tail])
-    return pd.DataFrame(columns.T, estimates.index, labels(names))
+    return WaldTests(estimates.index, estimates.to_numpy(), errors, df).to_frame()
 
 
 def positions_of(parm: Parm, names: list[str]) -> list[int]:
     """The parameters that `parm` picks, by name or position."""
     if isinstance(parm, float):
         raise ArgumentError(f"parm picks coefficients. For the confidence, write level={parm}.")
-    wanted = range(len(names)) if parm is None else parm if is_list_like(parm) else [parm]
+    if parm is None:
+        return list(range(len(names)))
+    wanted = parm if is_list_like(parm) else [parm]
     return [
         names.index(choice("parm", each, names))
         if isinstance(each, str)

@@ -54,7 +54,9 @@ def _result(
     columns[test] = [np.nan, *(outcome.statistic for outcome in outcomes)]
     columns[f"Pr(>{test})"] = [np.nan, *(outcome.p_value for outcome in outcomes)]
     values = np.array(list(columns.values())).T
-    table = pd.DataFrame(values, range(1, len(values) + 1), labels(list(columns)))
+    table = pd.DataFrame(
+        values, pd.RangeIndex(1, len(values) + 1), labels(list(columns)), copy=False
+    )
     return WaldTest(*outcomes[-1], test, heading, table)
 
 
@@ -193,10 +195,10 @@ def waldtest(
 
 def _slopes(fit: ParametricModel) -> np.ndarray:
     """Marks the estimates that a model of just the intercept lacks."""
-    names = fit.coefficients.index[fit.estimated]
+    names = _estimated_names(fit)
     if not set(names) <= set(fit.frame.design.names):
         return _nested(fit, next_model(fit, ". ~ 1"))[1]
-    if not (is_slope := np.asarray(names != "(Intercept)")).any():
+    if not (is_slope := np.array([name != "(Intercept)" for name in names])).any():
         raise ArgumentError(f"{fit.formula} has no slopes to test. Add a term.")
     return is_slope
 
@@ -250,7 +252,8 @@ def _refuse_other_data(first: ParametricModel, second: ParametricModel) -> None:
     else:
         agreement["response or rows"] = np.array_equal(large.y, small.y)
         for part in ("weights", "offset"):
-            agreement[part] = np.array_equal(getattr(ours, part), getattr(theirs, part))
+            one, other = getattr(ours, part), getattr(theirs, part)
+            agreement[part] = one is other or np.array_equal(one, other)
     for part, agrees in agreement.items():
         if not agrees:
             raise ArgumentError(
@@ -262,12 +265,18 @@ def _refuse_other_data(first: ParametricModel, second: ParametricModel) -> None:
 def _nested(first: ParametricModel, second: ParametricModel) -> tuple[ParametricModel, np.ndarray]:
     """The larger of two models, and which of its estimates the smaller lacks."""
     small, large = sorted((first, second), key=lambda fit: fit.rank)
-    few, many = (fit.coefficients.index[fit.estimated] for fit in (small, large))
-    if strays := [name for name in few if name not in many]:
+    few, many = _estimated_names(small), _estimated_names(large)
+    shared = set(few) & set(many)
+    if strays := [name for name in few if name not in shared]:
         raise ArgumentError(
             f"the models are not nested, as {large.formula} has no coefficient for "
             f"{listing(strays)}. Write the restrictions in linearHypothesis, or use anova."
         )
     if small.rank == large.rank:
         raise ArgumentError(f"{second.formula} has the same coefficients as the model before it.")
-    return large, ~many.isin(few)
+    return large, np.array([name not in shared for name in many])
+
+
+def _estimated_names(fit: ParametricModel) -> list[str]:
+    names = fit.named_params()[0].tolist()
+    return [names[position] for position in fit.estimated]

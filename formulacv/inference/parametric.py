@@ -16,10 +16,10 @@ from formulacv.inference.covariance import (
     Covariance,
     Parm,
     Vcov,
+    WaldTests,
     critical_value,
     positions_of,
     taking_options,
-    wald_tests,
 )
 from formulacv.inference.regression import Regression
 from formulacv.inference.sandwich import ROBUST_TYPES
@@ -27,7 +27,7 @@ from formulacv.inference.sandwich_model import SandwichModel
 from formulacv.inference.summary import Summary
 from formulacv.inference.terms import predict_terms
 from formulacv.linalg.least_squares import solve
-from formulacv.results import Report, Table, interval_names
+from formulacv.results import Report, Table, interval_names, labels
 from formulacv.user_data import Data
 
 _AS_VCOV = {kind: f"For robust errors, pass vcov=vcovHC(fit, {kind!r})." for kind in ROBUST_TYPES}
@@ -117,11 +117,12 @@ class ParametricModel(SandwichModel):
         **options: Any,
     ) -> pd.DataFrame:
         """Confidence intervals for the coefficients; see the function `confint`."""
-        names = self.coefficients.index
-        chosen, level = positions_of(parm, list(names)), share("level", level)
+        names = self.named_params()[0]
+        chosen, level = positions_of(parm, names.tolist()), share("level", level)
         spread = self.covariance(type, cluster, vcov, **options)
         limits = self.confidence_limits(chosen, level, spread)
-        return pd.DataFrame(limits.reshape(-1, 2), names[chosen], interval_names(level))
+        rows = names if parm is None else names[chosen]
+        return pd.DataFrame(limits.reshape(-1, 2), rows, labels(interval_names(level)), copy=False)
 
     def confidence_limits(self, chosen: list[int], level: float, spread: Covariance) -> np.ndarray:
         """Wald's limits, with a row for each of the `chosen` parameters."""
@@ -140,8 +141,8 @@ class ParametricModel(SandwichModel):
         spread = self.covariance(type, cluster, vcov, **options)
         return Summary(**self.summary_fields(spread))
 
-    def coefficient_tests(self, spread: Covariance) -> pd.DataFrame:
-        return wald_tests(self.coefficients, self._blanked(spread.errors()), spread.df)
+    def coefficient_tests(self, spread: Covariance) -> WaldTests:
+        return WaldTests(*self.named_params(), self._blanked(spread.errors()), spread.df)
 
     def notes_on(self, spread: Covariance, subject: str = "Standard errors") -> list[str]:
         """What a reader of tests from this covariance should know."""
@@ -155,7 +156,7 @@ class ParametricModel(SandwichModel):
     def summary_fields(self, spread: Covariance) -> dict[str, Any]:
         return {
             "df_residual": self.df_residual,
-            "_tests": self.coefficient_tests(spread),
+            "_wald": self.coefficient_tests(spread),
             "_estimated": self.estimated,
             "_opening": self.heading(),
             "_closing": [*self.notes_on(spread), *self.closing_lines()],

@@ -58,10 +58,14 @@ class SandwichModel(Model):
     @property
     def coefficients(self) -> pd.Series:
         """The coefficients under R's names, with NaN for an aliased column."""
+        names, params = self._under_design_names()
+        return pd.Series(params, names, copy=False)
+
+    def _under_design_names(self) -> tuple[pd.Index, np.ndarray]:
         names, params = self.frame.design.names, self.params.copy()
         if lost := self.frame.unidentified:  # a resample has changed their meaning
             params[[name in lost for name in names]] = np.nan
-        return pd.Series(params, labels(names), copy=False)
+        return labels(names), params
 
     def own_covariance(self) -> np.ndarray:
         """The covariance under the model's own assumptions. The sandwich needs none."""
@@ -106,10 +110,16 @@ class SandwichModel(Model):
 
     # What every such model gets.
 
+    def named_params(self) -> tuple[pd.Index, np.ndarray]:
+        """The labels and values of `coefficients`, if possible without the cost of a Series."""
+        if type(self).coefficients is SandwichModel.coefficients:
+            return self._under_design_names()
+        return (own := self.coefficients).index, own.to_numpy()
+
     @cached_property
     def estimated(self) -> np.ndarray:
         """The positions of the parameters that are not aliased."""
-        return np.flatnonzero(~np.isnan(self.params))
+        return (~np.isnan(self.params)).nonzero()[0]
 
     @property
     def rank(self) -> int:
@@ -174,7 +184,7 @@ class SandwichModel(Model):
                 options["type"] = type
             options |= {} if cluster is None else {"cluster": cluster}
             given, source, count = given_covariance(self, vcov, options)
-            matrix = read_covariance(given, self.coefficients.index.tolist(), self.estimated)
+            matrix = read_covariance(given, self.named_params()[0].tolist(), self.estimated)
         elif unused := options.keys() - (() if cluster is None else ("cadjust", "multi0", "fix")):
             raise UnusedOption(min(unused))
         elif cluster is not None:
@@ -195,7 +205,7 @@ class SandwichModel(Model):
 
     def labelled(self, spread: Covariance) -> pd.DataFrame:
         """A covariance as users see it. Its `attrs` let a later printout say what it is."""
-        matrix, names = spread.of_all(), self.coefficients.index
+        matrix, names = spread.of_all(), self.named_params()[0]
         if self.frame.unidentified:
             matrix = self._blanked(self._blanked(matrix).T)
         table = pd.DataFrame(matrix, names, names.view(), copy=False)

@@ -1,12 +1,18 @@
 """The table of coefficients that `summary` gives for any model with parameters."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from formulacv.formula.transforms import quantiles
-from formulacv.results import Report, Result, Table, labels
+from formulacv.inference.covariance import WaldTests
+from formulacv.results import Report, Result, Table
+
+# A simulation reads one number of each summary, so tables wait until they are printed.
+Opening = list[str | Table | Callable[[], Table]]
 
 _STARS = {0.001: "***", 0.01: "**", 0.05: "*", 0.1: "."}
 STAR_KEY = "Significance: *** 0.001, ** 0.01, * 0.05, . 0.1"
@@ -26,11 +32,16 @@ def starred(table: pd.DataFrame, missing: str) -> Table:
     return Table(table.assign(**{"": stars}), missing=missing, formats=formats)
 
 
-def residual_quartiles(residuals: np.ndarray, is_weighted: bool) -> Report:
-    names = labels(["Weighted residuals" if is_weighted else "Residuals"])
-    quartiles = quantiles(residuals, np.arange(5) / 4)[None]
-    table = pd.DataFrame(quartiles, names, labels(["Min", "1Q", "Median", "3Q", "Max"]))
-    return ["", Table(table, digits=4)]
+def residual_quartiles(residuals: np.ndarray, is_weighted: bool) -> Opening:
+    return [
+        "",
+        partial(_quartiles, residuals, "Weighted residuals" if is_weighted else "Residuals"),
+    ]
+
+
+def _quartiles(values: np.ndarray, name: str) -> Table:
+    quartiles = quantiles(values, np.arange(5) / 4)[None]
+    return Table(pd.DataFrame(quartiles, [name], ["Min", "1Q", "Median", "3Q", "Max"]), digits=4)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -43,16 +54,16 @@ class Summary(Result):
     """
 
     df_residual: int
-    _tests: pd.DataFrame
+    _wald: WaldTests
     _estimated: np.ndarray
-    _opening: Report
+    _opening: Opening
     _closing: Report
 
     @property
     def coefficients(self) -> pd.DataFrame:
         """Estimates, standard errors, tests and p-values. As in R, aliased columns are left out."""
-        complete = len(self._estimated) == len(self._tests)
-        return self._tests.copy() if complete else self._tests.take(self._estimated)
+        tests, is_complete = self._wald.to_frame(), len(self._estimated) == len(self._wald.errors)
+        return tests if is_complete else tests.take(self._estimated)
 
     def coef(self) -> pd.DataFrame:
         """The table of coefficients, as R's ``coef(summary(fit))``."""
@@ -60,9 +71,10 @@ class Summary(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """The table of coefficients, with NaN for aliased columns."""
-        return self._tests.copy()
+        return self._wald.to_frame()
 
     def _report(self) -> Report:
-        if self._tests.empty:
-            return [*self._opening, "", "No coefficients", *self._closing]
-        return [*self._opening, "", starred(self._tests, "NA"), STAR_KEY, *self._closing]
+        opening, tests = [p() if callable(p) else p for p in self._opening], self._wald.to_frame()
+        if tests.empty:
+            return [*opening, "", "No coefficients", *self._closing]
+        return [*opening, "", starred(tests, "NA"), STAR_KEY, *self._closing]

@@ -108,6 +108,9 @@ class LinearFit(RowScoresModel):
         """The deviance with just the intercept, if there is one, and the offset."""
         problem, intercept = self.problem, int(self.frame.formula.intercept)
         if intercept and problem.offset is None:
+            if self.family.is_least_squares and problem.weights is None:
+                centred = problem.y - problem.y.sum() / len(problem.y)
+                return float(centred @ centred)
             with np.errstate(all="ignore"):
                 mean = np.average(problem.y, weights=problem.weights)
                 return np.nan_to_num(problem.deviance(np.full(len(problem.y), mean))).item()
@@ -140,7 +143,7 @@ class LinearFit(RowScoresModel):
 
     def _residuals(self, kind: str) -> np.ndarray:
         problem, raw = self.problem, self._raw_residuals
-        if kind == "response":
+        if kind == "response" or kind == "working" and self.family.is_least_squares:
             return raw
         if kind == "working":
             return raw / self.family.link.slope(self._eta)
@@ -188,7 +191,7 @@ class LinearFit(RowScoresModel):
         if self.family.quasi:
             return np.nan
         weights, trials = self.problem.weighted(np.ones(self.frame.n)), self.response.trials
-        used = weights > 0
+        used = self.used
         with np.errstate(all="ignore"):
             return self.family.log_likelihood(
                 self.y[used],
@@ -227,7 +230,8 @@ class LinearFit(RowScoresModel):
 
     def bread(self) -> np.ndarray:
         # Classical errors need no scores.
-        return self._whitener[self.estimated] @ self._whitener[self.estimated].T
+        root = self._whitener.take(self.estimated, axis=0)
+        return root @ root.T
 
     def least_squares_form(self, clusters: np.ndarray | None) -> LeastSquaresForm | None:
         if not self.family.is_least_squares:

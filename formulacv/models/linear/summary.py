@@ -8,7 +8,7 @@ import numpy as np
 from formulacv.inference.covariance import Covariance, wald_statistic
 from formulacv.inference.summary import Summary, format_p_value, residual_quartiles
 from formulacv.models.linear.fit import LinearFit
-from formulacv.results import format_number
+from formulacv.results import Report, format_number
 
 
 class FStatistic(NamedTuple):
@@ -40,6 +40,10 @@ class LinearSummary(Summary):
     dispersion: float
     aic: float
     df_null: int
+    _is_lm: bool
+
+    def _report(self) -> Report:
+        return [*super()._report(), *(_lm_lines(self) if self._is_lm else ())]
 
 
 def summarise(fit: LinearFit, spread: Covariance) -> LinearSummary:
@@ -55,10 +59,7 @@ def summarise(fit: LinearFit, spread: Covariance) -> LinearSummary:
         fields["_closing"].append("The fit did not converge")
     elif fit.family.is_least_squares and fit.deviance <= 1e-28 * (fit.y @ fit.y):
         fields["_closing"].append("The fit is perfect, so its tests show only rounding error")
-    fields["_closing"] += [
-        "",
-        *(_lm_lines(fit, plain, adjusted, test) if fit.is_lm else _glm_lines(fit)),
-    ]
+    fields["_closing"] += [""] if fit.is_lm else ["", *_glm_lines(fit)]
     return LinearSummary(
         **fields,
         r_squared=plain,
@@ -70,6 +71,7 @@ def summarise(fit: LinearFit, spread: Covariance) -> LinearSummary:
         dispersion=fit.dispersion,
         aic=fit.AIC(),
         df_null=fit.df_null,
+        _is_lm=fit.is_lm,
     )
 
 
@@ -101,17 +103,15 @@ def _least_squares_measures(
     return *r_squared(fit), sigma, test
 
 
-def _lm_lines(
-    fit: LinearFit, plain: float | None, adjusted: float | None, test: FStatistic | None
-) -> list[str]:
+def _lm_lines(summary: LinearSummary) -> list[str]:
     from scipy.special import fdtrc
 
-    sigma = format_number(np.sqrt(fit.dispersion), 4)
-    lines = [f"Residual standard error: {sigma} on {fit.df_residual} degrees of freedom"]
+    sigma, test = format_number(summary.sigma, 4), summary.fstatistic
+    lines = [f"Residual standard error: {sigma} on {summary.df_residual} degrees of freedom"]
     if test is not None:
         p = format_p_value(fdtrc(test.numdf, test.dendf, test.value))
         lines += [
-            f"R-squared: {plain:.4g}, adjusted: {adjusted:.4g}",
+            f"R-squared: {summary.r_squared:.4g}, adjusted: {summary.adj_r_squared:.4g}",
             f"F-statistic: {format_number(test.value, 4)} on {test.numdf} and {test.dendf} DF, "
             f"p-value: {p or 'NaN'}",
         ]

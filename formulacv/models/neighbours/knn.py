@@ -200,7 +200,7 @@ def _classified(
     train: Points, test: Points | None, cl: object, k: object, least: int, prob: bool
 ) -> Classes:
     """The classes of `test`; without it, of each training row by the others."""
-    x, labels = _numbers(train, "train"), as_series(cl, "cl")
+    x, labels = _numbers(train, "train"), cl if isinstance(cl, pd.Series) else as_series(cl, "cl")
     if len(labels) != len(x):
         raise ArgumentError(
             f"cl has {counted(len(labels), 'value')}, but train has {counted(len(x), 'row')}. "
@@ -231,7 +231,7 @@ def _classified(
     to_beat = least - 1 + voters - k if least else np.zeros(len(voters))
     codes = elected(np.where(counts < least, -1, counts), to_beat)
     if not (prob or isinstance(rows, PANDAS)):
-        return pd.Categorical.from_codes(codes, list(factor.levels))
+        return pd.Categorical.from_codes(codes, list(factor.levels), validate=False)
     index = rows.index if isinstance(rows, PANDAS) else pd.RangeIndex(len(codes))
     outputs = np.where(codes < 0, np.nan, codes)[:, None, None]
     classes = class_labels(factor.levels, outputs, 0.5, index, None)
