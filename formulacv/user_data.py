@@ -51,10 +51,11 @@ def is_plain_vector(value: object) -> TypeGuard[np.ndarray]:
 
 def plain_vectors(data: object) -> dict[str, np.ndarray] | None:
     """A copy of `data`, if it is a dict of such arrays, of one length and under text names."""
-    if type(data) is dict and all(type(k) is str and is_plain_vector(v) for k, v in data.items()):
-        if len(set(map(len, data.values()))) == 1:
-            return {name: vector.copy() for name, vector in data.items()}
-    return None
+    if type(data) is not dict or not all(map(is_plain_vector, data.values())):
+        return None
+    if set(map(type, data)) != {str} or len(set(map(len, data.values()))) != 1:
+        return None
+    return {name: vector.copy() for name, vector in data.items()}
 
 
 def as_frame(data: Any, name: str = "data") -> pd.DataFrame:

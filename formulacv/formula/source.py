@@ -39,6 +39,14 @@ def _numbered(rows: int) -> pd.Index:
     return pd.RangeIndex.from_range(range(rows))
 
 
+def _few_columns(frame: pd.DataFrame) -> dict[str, pd.Series] | None:
+    """The columns of a frame as small as a simulation makes, if their names are distinct text."""
+    if (width := len(frame.columns)) > 4 or len(frame) > 1000:
+        return None
+    columns = {name: series for name, series in frame.items() if type(name) is str}
+    return columns if len(columns) == width else None
+
+
 class Source:
     """A snapshot of the user's data. Without a frame, the first free vector sets the rows.
 
@@ -56,23 +64,30 @@ class Source:
         self.panel_keys = panel_keys
         self._groupings: dict[tuple[str, ...], Grouping] = {}
         self.has_rows, self.labelled = data is not None, has_labels(data)
-        # pandas takes longer to make a frame of bare arrays than we take to fit them.
-        self._vectors = {} if data is None else plain_vectors(data)
-        if self._vectors is None:
+        # Every column by its name, where that is quicker than to make or search a frame, either
+        # of which can take as long as a small fit.
+        self._at_hand: dict[str, Any] | None = {} if data is None else plain_vectors(data)
+        if self._at_hand is None:
             self.frame = as_frame(data, argument)
-            self.index, self._headers = self.frame.index, self.frame.columns
+            self.index = self.frame.index
+            self._at_hand = _few_columns(self.frame) if self.labelled else None
         else:
-            self._headers = self._vectors
-            self.index = _numbered(len(next(iter(self._vectors.values()), ())))
+            self.index = _numbered(len(next(iter(self._at_hand.values()), ())))
 
     @cached_property
     def frame(self) -> pd.DataFrame:
         """The data. Where that came as bare arrays, this is made when it is first needed."""
-        return pd.DataFrame(self._vectors, self.index) if self._vectors else _NO_DATA.copy()
+        return (
+            pd.DataFrame(self._at_hand, self.index, copy=False)
+            if self._at_hand
+            else _NO_DATA.copy()
+        )
 
     @cached_property
     def names(self) -> list[str]:
-        return list(map(str, self._headers.tolist() if self._vectors is None else self._vectors))
+        return list(
+            map(str, self.frame.columns.tolist() if self._at_hand is None else self._at_hand)
+        )
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -82,11 +97,13 @@ class Source:
         return positions
 
     def __contains__(self, name: str) -> bool:
-        return name in self._headers or self._vectors is None and name in self._positions
+        if self._at_hand is not None:
+            return name in self._at_hand
+        return name in self.frame.columns or name in self._positions
 
     def series(self, name: str) -> pd.Series:
         # pandas finds a unique text header at once; the table of names is for all other cases.
-        if name in self._headers and isinstance(found := self.frame[name], pd.Series):
+        if name in self.frame.columns and isinstance(found := self.frame[name], pd.Series):
             return found
         if name not in self._positions:
             raise DataError(missing_column(name, self.frame))
@@ -175,9 +192,10 @@ class Source:
             )
 
     def column(self, name: str) -> Value:
-        if self._vectors and name in self._vectors:
-            return self._vectors[name].astype(float, copy=False)
-        return read_series(self.series(name), name)
+        found = self._at_hand.get(name) if self._at_hand else None
+        if isinstance(found, np.ndarray):
+            return found.astype(float, copy=False)
+        return read_series(self.series(name) if found is None else found, name)
 
     def plain_columns(self, names: list[str]) -> dict[str, np.ndarray]:
         """Those of many columns that hold plain numbers, read at once since that is quicker."""

@@ -44,7 +44,8 @@ class RowScoresModel(ParametricModel):
     def factored_influence(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         # Through the orthonormal basis, since on nearly collinear columns the bread loses digits.
         x, whitener, sizes, _ = self.score_parts()
-        return x @ whitener, sizes, whitener[self.estimated]
+        # In this order each column is contiguous, which makes scaling and summing them quicker.
+        return (whitener.T @ x.T).T, sizes, whitener[self.estimated]
 
     def influence(self) -> np.ndarray:
         basis, sizes, root = self.factored_influence()
