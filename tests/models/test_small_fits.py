@@ -62,3 +62,12 @@ def test_a_summary_survives_edits_to_its_tables_and_pickling(columns):
     table.iloc[:] = residuals.iloc[:] = 0
     table.index.name = table.columns.name = "edited"
     assert repr(result) == repr(pickle.loads(pickle.dumps(result))) == expected
+
+
+def test_a_pickled_summary_has_its_figures_but_not_the_data(columns):
+    fit = lm("y ~ x", columns | {"unused_column": np.ones(30)})
+    pickled = pickle.dumps(summary(fit))
+    assert b"unused_column" not in pickled
+    assert pickle.loads(pickled).aic == fit.AIC()
+    with pytest.raises(AttributeError):
+        summary(fit).r_squared = 1

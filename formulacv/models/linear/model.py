@@ -27,7 +27,7 @@ from formulacv.models.linear.fit import LinearFit
 from formulacv.models.linear.profile import profile_limits
 from formulacv.models.linear.shortcut import LinearShortcut
 from formulacv.models.linear.simulation import simulator
-from formulacv.models.linear.summary import LinearSummary, r_squared, summarise
+from formulacv.models.linear.summary import LinearSummary, r_squared
 from formulacv.models.linear.to_statsmodels import to_statsmodels
 from formulacv.results import Report, Table
 from formulacv.rng.stream import Stream
@@ -99,7 +99,9 @@ class LinearModel(LinearFit):
         **options: Any,
     ) -> LinearSummary:
         """R's table of coefficients and measures of fit; see the function `summary`."""
-        return summarise(self, self.covariance(type, cluster, vcov, **options))
+        if type is None and cluster is None and vcov is None and not options:
+            return LinearSummary(self)
+        return LinearSummary(self, self.covariance(type, cluster, vcov, **options))
 
     def fit_statistics(self) -> dict[str, float | int | str]:
         if not self.family.is_least_squares:
