@@ -111,7 +111,7 @@ class SandwichModel(Model):
     # What every such model gets.
 
     def named_params(self) -> tuple[pd.Index, np.ndarray]:
-        """The labels and values of `coefficients`, if possible without the cost of a Series."""
+        # The labels and values of `coefficients`, if possible without the cost of a Series.
         if type(self).coefficients is SandwichModel.coefficients:
             return self._under_design_names()
         return (own := self.coefficients).index, own.to_numpy()
