@@ -31,7 +31,7 @@ from formulacv.models.estimator.likelihoods import (
 from formulacv.models.linear.fit import LinearFit
 from formulacv.models.linear.model import LinearModel, fit_linear
 from formulacv.models.linear.profile import profile_limits
-from formulacv.models.linear.summary import LinearSummary, summarise
+from formulacv.models.linear.summary import LinearSummary
 from formulacv.results import Report, Table, format_number
 from formulacv.rng import variates
 from formulacv.rng.stream import Stream
@@ -103,14 +103,13 @@ class NegativeBinomialModel(LinearFit):
         **options: Any,
     ) -> LinearSummary:
         """R's table of coefficients and measures of fit; see the function `summary`."""
-        table = summarise(self, self.covariance(type, cluster, vcov, **options))
         theta = f"{format_number(self.theta)} (standard error {format_number(self.SE_theta, 4)})"
         lines = [
             f"Theta: {theta if self.theta < np.inf else 'infinite, so this is the Poisson fit'}",
             f"2 x log-likelihood: {format_number(2 * self.logLik(), 7)}",
         ]
         # A glm's summary ends with its count of iterations, which began here at the answer.
-        return replace(table, _closing=[*table._closing[:-1], *lines])
+        return LinearSummary(self, self.covariance(type, cluster, vcov, **options), lines)
 
     def heading(self) -> Report:
         return [f"{self.description.capitalize()}: {self.formula}", self.frame.row_count()]
