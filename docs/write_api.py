@@ -68,6 +68,8 @@ INTERNAL_MEMBERS = [
     "left_out",
     "level_codes",
     "means",
+    "measures",
+    "mention_dropped",
     "names",
     "noise_variance",
     "notes_on",
