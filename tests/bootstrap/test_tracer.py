@@ -173,7 +173,7 @@ def test_a_branch_that_draws_keeps_its_place_in_the_stream(options, looping):
 
 def test_the_tracer_runs_on_resamples_blocks_and_workers():
     assert boot(DATA.mpg, np.median, 20).traced and tsboot(DATA.mpg, np.mean, 20, l=5).traced
-    assert boot(DATA, alpha_of_frame, 20, n_jobs=2).traced
+    assert boot(DATA, lambda d, i: d.mpg[i].mean(), 20, n_jobs=2).traced
     assert boot(DATA.mpg.to_numpy(), np.quantile, 20, q=0.1).traced
 
 
