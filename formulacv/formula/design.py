@@ -1,6 +1,7 @@
 """A design: a formula learned on some rows, which builds the matrix for any rows."""
 
 import math
+from collections.abc import Container
 from functools import cached_property
 
 import numpy as np
@@ -25,7 +26,7 @@ class Layout:
         plain = [isinstance(value, np.ndarray) for value in kinds]
         self.shape = patsy_shape(formula.intercept, formula.terms, self.dummies, plain)
 
-    def stability(self, learned: Learned) -> Stability:
+    def stability(self, learned: Learned, settled: Container[str] = ()) -> Stability:
         """How the whole matrix, and the offset, depend on the training rows.
 
         Centring x on other rows changes its column by a constant. In ``y ~ scale(x)`` the
@@ -34,9 +35,9 @@ class Layout:
         ``y ~ scale(x):g`` nothing absorbs it, and each fold must be built afresh.
         """
         formula = self.formula
-        if any(offset.expression.stability(learned) for offset in formula.offsets):
+        if any(offset.expression.stability(learned, settled) for offset in formula.offsets):
             return Stability.LEARNED
-        each = [variable.expression.stability(learned) for variable in formula.variables]
+        each = [variable.expression.stability(learned, settled) for variable in formula.variables]
         worst = max(each, default=Stability.FIXED)
         if worst is not Stability.SAME_SPAN:
             return worst

@@ -1,7 +1,7 @@
 """Expressions whose names are resolved, and their evaluation on any rows."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
@@ -49,7 +49,7 @@ class Constant:
     def evaluate(self, context: Context) -> Any:
         return self.value
 
-    def stability(self, learned: Learned) -> Stability:
+    def stability(self, learned: Learned, settled: Container[str] = ()) -> Stability:
         return Stability.FIXED
 
     def walk(self) -> Iterator["Expression"]:
@@ -65,7 +65,7 @@ class Column:
     def evaluate(self, context: Context) -> Any:
         return context.columns[self.name]
 
-    def stability(self, learned: Learned) -> Stability:
+    def stability(self, learned: Learned, settled: Container[str] = ()) -> Stability:
         return Stability.FIXED
 
     def walk(self) -> Iterator["Expression"]:
@@ -99,7 +99,7 @@ class Call:
         """The value on some rows, by what has been learned."""
         role, key = self.function.role, self.node.text
         if role in ("rowwise", "setting"):
-            data, settings = self._given(context)
+            data, settings = self.given(context)
             if role == "rowwise" and self.per_row:
                 self._refuse_recycling(data)
             return self._guarded(self.function.call, data, settings)
@@ -116,7 +116,7 @@ class Call:
 
     def memorize_chunk(self, context: Context) -> Any:
         """A new stateful transform, which has seen the rows but not yet finished learning."""
-        data, settings = self._given(context)
+        data, settings = self.given(context)
         if self.function.role != "stateful":
             transform = Stateful(self.function.call)
             transform.memorize_chunk(*data, **settings)
@@ -136,7 +136,8 @@ class Call:
             transform = UserFunction(transform.transform)
         context.learned[self.node.text] = transform
 
-    def _given(self, context: Context) -> tuple[list[Any], dict[str, Any]]:
+    def given(self, context: Context) -> tuple[list[Any], dict[str, Any]]:
+        """The values of its data and of its settings."""
         data = [argument.evaluate(context) for argument in self.data]
         return data, {name: each.evaluate(context) for name, each in self.settings.items()}
 
@@ -175,7 +176,7 @@ class Call:
             raise self.error(f"it raised {type(problem).__name__}: {problem}") from problem
 
     def _call_python(self, call: Callable[..., Any], context: Context) -> Value:
-        data, settings = self._given(context)
+        data, settings = self.given(context)
         with self._running_python(context):
             given, named = self._for_python(data, settings)
             returned = call(*given, **named)
@@ -195,9 +196,13 @@ class Call:
             )
         return result
 
-    def stability(self, learned: Learned) -> Stability:
+    def stability(self, learned: Learned, settled: Container[str] = ()) -> Stability:
+        """How it depends on the training rows, if the calls in `settled` are known not to."""
         role = self.function.role
-        inner = max((e.stability(learned) for e in self.arguments()), default=Stability.FIXED)
+        if self.node.text in settled:
+            return Stability.FIXED
+        each = [argument.stability(learned, settled) for argument in self.arguments()]
+        inner = max(each, default=Stability.FIXED)
         if self.function.call is operators.identity:
             return inner
         if inner or role in ("summary", "opaque", "stateful"):

@@ -7,7 +7,7 @@ import numpy as np
 
 from formulacv.formula.contrasts import POLYNOMIAL, Contrast
 from formulacv.formula.limits import too_large
-from formulacv.formula.transforms import Cut, Stability
+from formulacv.formula.transforms import Cut, Levels, Stability
 from formulacv.formula.values import (
     LARGEST_EXACT,
     Factor,
@@ -29,6 +29,7 @@ class MakeFactor:
     """R's `factor`."""
 
     stability = Stability.FIXED
+    reads = (Levels(),)
 
     def __init__(
         self,
@@ -152,6 +153,7 @@ class Indicators:
     """
 
     stability = Stability.LEARNED
+    reads = (Levels(1),)
 
     def __init__(
         self, x: Value, var: Value | None = None, ref: Value | None = None, *, labels: list[str]

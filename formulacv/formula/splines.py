@@ -8,7 +8,7 @@ from patsy.mgcv_cubic_splines import CC, CR, TE
 from formulacv.errors import warn
 from formulacv.formula.columns import to_python
 from formulacv.formula.limits import MOST_PIECES
-from formulacv.formula.transforms import Stability, quantiles
+from formulacv.formula.transforms import EXTREMES, Quantiles, Stability, quantiles
 from formulacv.formula.values import (
     Matrix,
     Setting,
@@ -34,6 +34,7 @@ class _Spline:
         ends = np.array([values.min(), values.max()]) if boundary is None else np.sort(boundary)
         if len(ends) != 2 or not (np.isfinite(ends).all() and ends[0] < ends[1]):
             raise Unusable("a spline needs two different boundary knots, so x cannot be constant")
+        self.reads: tuple[Quantiles, ...] | None = (EXTREMES,) if boundary is None else ()
         if given:
             inner = np.empty(0) if knots is None else np.sort(vector(knots))
         else:
@@ -43,6 +44,7 @@ class _Spline:
             inside = values[(values >= ends[0]) & (values <= ends[1])]
             shares = np.linspace(0, 1, max(0, wanted - fewest_df) + 2)[1:-1]
             inner = _moved_inward(quantiles(observed(inside), shares), ends)
+            self.reads += (Quantiles(shares) if boundary is None else Quantiles(shares, *ends),)
         if len(inner) > MOST_PIECES or not np.isfinite(inner).all():
             raise Unusable(f"knots must be at most {MOST_PIECES} finite numbers")
         self._ends, self._degree = ends, degree
@@ -95,7 +97,7 @@ class BSplines(_Spline):
             boundary = np.array([low, high])
         self._place_knots(x, knots, boundary, df, degree + whole, degree)
         if (lower_bound is None) != (upper_bound is None):
-            self.stability = Stability.LEARNED
+            self.stability, self.reads = Stability.LEARNED, None
         self._combination = np.ascontiguousarray(self._combination[:, 0 if whole else 1 :])
 
     def __call__(self, x: Value) -> Matrix:

@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,26 @@ class Stability(IntEnum):
     FIXED = 0  # not at all
     SAME_SPAN = 1  # other columns, but with a constant they span the same space
     LEARNED = 2
+
+
+class Quantiles(NamedTuple):
+    """The quantiles at `shares`, 0 and 1 being the extremes, of the values from `low` to `high`."""
+
+    shares: np.ndarray
+    low: float = -np.inf
+    high: float = np.inf
+
+
+class Levels(NamedTuple):
+    """Which combinations of levels occur in so many of the first `arguments`, or in all."""
+
+    arguments: int | None = None
+
+
+# A transform's `reads`, if it has them, are all that its state owes to the training rows. They
+# must follow from its settings alone. `one_out.py` relies on both.
+Reading = Quantiles | Levels
+EXTREMES = Quantiles(np.array([0.0, 1.0]))
 
 
 class Stateful:
@@ -66,10 +86,15 @@ def quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """R's default quantiles, with its rounding, since a break may fall exactly on a value."""
     if not ((shares >= 0) & (shares <= 1)).all():
         raise Unusable("probabilities must lie from 0 to 1")
-    ordered, rank = np.sort(values), 1 + (len(values) - 1) * shares
-    below, above = ordered[np.floor(rank).astype(int) - 1], ordered[np.ceil(rank).astype(int) - 1]
-    part = rank - np.floor(rank)
+    ordered, (lower, upper, part) = np.sort(values), quantile_places(len(values), shares)
+    below, above = ordered[lower], ordered[upper]
     return np.where(below == above, below, (1 - part) * below + part * above)
+
+
+def quantile_places(n: int, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Between which two of `n` sorted values each quantile lies, and how far along."""
+    rank = 1 + (n - 1) * shares
+    return np.floor(rank).astype(int) - 1, np.ceil(rank).astype(int) - 1, rank - np.floor(rank)
 
 
 class OrthogonalPolynomials:
@@ -121,6 +146,7 @@ class Poly:
             raise Unusable("this polynomial has too many columns. Lower the degree")
         self._raw = flag(raw, "raw")
         self.stability = Stability.FIXED if self._raw else Stability.SAME_SPAN
+        self.reads = () if self._raw else None
         self._bases = [] if self._raw else [self._learn(observed(x)) for x in columns]
 
     def _learn(self, x: np.ndarray) -> OrthogonalPolynomials:
@@ -226,6 +252,7 @@ class Cut:
         if len(self._breaks) < 2 or not (np.diff(self._breaks) > 0).all():
             raise Unusable("the breaks must all differ. Use fewer of them")
         self.stability = Stability.LEARNED if learned_breaks else Stability.FIXED
+        self.reads = (EXTREMES,) if learned_breaks else ()
         self._right, self._closed = flag(right, "right"), flag(include_lowest, "include.lowest")
         self._ordered = flag(ordered_result, "ordered_result")
         self._numbered = isinstance(labels, Logical) and not flag(labels, "labels")

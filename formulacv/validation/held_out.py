@@ -1,5 +1,6 @@
 """Runs a model over a plan, by its shortcut where that is exact and by refitting elsewhere."""
 
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -8,21 +9,24 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from formulacv.core.costs import Cost, squared_error
+from formulacv.core.costs import Cost
+from formulacv.core.diverted_warnings import gathering_all_warnings
 from formulacv.core.loop import run_blocks, worker_count
 from formulacv.core.model import Model
-from formulacv.core.plans import Plan
+from formulacv.core.plans import Holdouts, Plan
 from formulacv.core.shortcuts import PredictionShortcut, Shortcut
-from formulacv.errors import FitError, FormulaError, gathering_warnings
+from formulacv.errors import FitError, FormulaCVError, FormulaError, gathering_warnings
 from formulacv.formula.frame import ModelFrame, Rows
+from formulacv.formula.one_out import OneOut, SharedDesign, members
 from formulacv.formula.transforms import Stability
-from formulacv.linalg.least_squares import row_blocks
 from formulacv.linalg.threads import threads_for
 from formulacv.validation import forecasts
+from formulacv.validation.from_coefficients import costs_everywhere, predict_tests
 from formulacv.validation.rolling import Origins
 
 _HELD_OUT_IN_A_BLOCK = 2**20
-_FEW_ROWS = 64  # with fewer in a split, predicting split by split is mostly overhead
+_SLOW_SPLITS_IN_A_BLOCK = 512
+_WORTH_A_DESIGN = 4  # fewer folds are refitted sooner than their shortcut is made
 
 
 class HeldOut(NamedTuple):
@@ -39,8 +43,27 @@ class _Job:
     plan: Plan
     unseen: str
     cost: Cost | None
-    shortcut: Shortcut | PredictionShortcut | None
-    must_refit: np.ndarray | None
+    shortcut: Shortcut | PredictionShortcut | None = None
+    must_refit: np.ndarray | None = None
+    share: "_Share | None" = None
+
+
+class _Share(NamedTuple):
+    """Says that a job's splits are some `folds` of a `whole` job, which have one `design`."""
+
+    whole: _Job
+    folds: np.ndarray
+    design: SharedDesign
+
+
+class _Outcome(NamedTuple):
+    """What a block gave, for these `folds` of the whole plan. `quick` counts those not refitted."""
+
+    predictions: np.ndarray
+    costs: np.ndarray | None
+    folds: np.ndarray | range
+    quick: int = 0
+    method: str = "refit"
 
 
 def predict_held_out(
@@ -59,42 +82,102 @@ def predict_held_out(
     split the columns of all the frame's levels.
     """
     model.frame.refuse_unlearnable()
-    shortcut: Shortcut | PredictionShortcut | None = model.shortcut(plan) if shortcuts else None
+    job, workers = _Job(model, plan, unseen, cost_everywhere), worker_count(n_jobs)
+    job = _with_shortcut(job) if shortcuts else job
+    run = partial(run_blocks, total=len(plan), unit="folds", progress=progress)
+    groups = None
+    if shortcuts and not job.shortcut and _may_share_designs(job):
+        one_out = OneOut(model.frame)
+        groups = one_out.groups()
+    if groups is None:
+        blocks = [(len(block), block) for block in _blocks(job, workers)]
+        parts = list(run(_run_block, job, blocks, n_jobs=workers if len(blocks) > 1 else 1))
+    else:
+        pieces = _pieces(job, one_out, groups[plan.tests])
+        parts = list(run(_run_piece, job, pieces, n_jobs=workers))
+    method, refitted = "refit", len(plan) - sum([part.quick for part in parts])
+    if refitted < len(plan):
+        method = next(part.method for part in parts if part.quick)
+        method += f", with {refitted} refitted" if refitted else ""
+    outputs = np.concatenate([part.predictions for part in parts])
+    costs = np.concatenate([p.costs for p in parts if p.costs is not None]) if job.cost else None
+    if groups is not None:
+        order = np.concatenate([part.folds for part in parts]).argsort()
+        outputs, costs = outputs[order], None if costs is None else costs[order]
+    return HeldOut(outputs, costs, method)
+
+
+def _with_shortcut(job: _Job) -> _Job:
+    model, plan = job.model, job.plan
+    shortcut: Shortcut | PredictionShortcut | None = model.shortcut(plan)
     # The other kind predicts only the held-out rows, and only as they stand.
-    if shortcuts and not (shortcut or cost_everywhere or forecasts.is_iterated(model.frame, plan)):
+    if not (shortcut or job.cost or forecasts.is_iterated(model.frame, plan)):
         shortcut = model.prediction_shortcut(plan)
     must_refit = None
-    if unseen != "keep" and (factors := model.frame.factor_codes()) and shortcut:
+    # Even under "keep", a learned factor has only the levels of its training rows.
+    if shortcut and (job.unseen != "keep" or job.share) and (factors := model.frame.factor_codes()):
         must_refit = np.logical_or.reduce([plan.loses_a_level(codes) for codes in factors])
-    job = _Job(model, plan, unseen, cost_everywhere, shortcut, must_refit)
-    workers = worker_count(n_jobs)
-    if shortcut:
+    return _Job(model, plan, job.unseen, job.cost, shortcut, must_refit, job.share)
+
+
+def _blocks(job: _Job, workers: int) -> list[range]:
+    plan = job.plan
+    if job.shortcut:
         # Many repeats of a tall frame are taken a few at a time, to spare memory.
         fitting = max(plan.n, _HELD_OUT_IN_A_BLOCK) * len(plan) // len(plan.tests)
-        size = min(shortcut.block_size, fitting)
+        size = min(job.shortcut.block_size, fitting)
+        # A user's function is called on each split's rows, which should not hold up the bar.
+        if job.share and job.share.design.has_black_boxes or job.cost and not job.cost.loss:
+            size = min(size, _SLOW_SPLITS_IN_A_BLOCK)
     else:
         size = 1 if workers == 1 else -(-len(plan) // (8 * workers))
-    blocks = [range(start, min(start + size, len(plan))) for start in range(0, len(plan), size)]
-    parts = list(
-        run_blocks(
-            _run_block,
-            job,
-            [(len(block), block) for block in blocks],
-            len(plan),
-            unit="folds",
-            n_jobs=workers if len(blocks) > 1 else 1,
-            progress=progress,
-        )
-    )
-    predictions, costs, refitted = zip(*parts)
-    method = "refit"
-    if shortcut and sum(refitted) < len(plan):
-        method = shortcut.name + (f", with {sum(refitted)} refitted" if any(refitted) else "")
-    everywhere = np.concatenate(costs) if cost_everywhere else None
-    return HeldOut(np.concatenate(predictions), everywhere, method)
+    return [range(start, min(start + size, len(plan))) for start in range(0, len(plan), size)]
 
 
-def _run_block(job: _Job, block: range) -> tuple[np.ndarray, np.ndarray | None, int]:
+def _may_share_designs(job: _Job) -> bool:
+    kind = type(job.model)
+    predicts = kind.prediction_shortcut is not Model.prediction_shortcut and not job.cost
+    offers = kind.shortcut is not Model.shortcut or predicts
+    return offers and job.plan.leaves_one_out and job.model.frame.stability is Stability.LEARNED
+
+
+_Piece = tuple[_Job | None, range]  # a share's job, or `None` for the whole one; and its splits
+
+
+def _pieces(job: _Job, one_out: OneOut, groups: np.ndarray) -> Iterator[tuple[int, _Piece]]:
+    """The blocks of leave-one-out, group by group, so that one design is in memory at a time."""
+    for folds in members(groups):
+        if len(folds) >= _WORTH_A_DESIGN and (shared := _shared_job(job, one_out, folds)):
+            yield from ((len(block), (shared, block)) for block in _blocks(shared, 1))
+        else:
+            yield from ((1, (None, range(k, k + 1))) for k in folds.tolist())
+
+
+def _shared_job(job: _Job, one_out: OneOut, folds: np.ndarray) -> _Job | None:
+    """The job of some folds that learn alike, if the model has a shortcut on their design."""
+    model, rows = job.model, job.plan.tests[folds]
+    with gathering_all_warnings() as raised:
+        design = one_out.design_without(rows[0], job.unseen == "keep")
+        if design is None or raised:  # only refits can count such a warning
+            return None
+        try:
+            twin = model.refit_candidates(design.frame)
+        except FormulaCVError:
+            return None
+        wanted, own = model.candidates, twin.candidates
+        if wanted is not None and own is not None and not own.equals(wanted):
+            return None
+        plan = Holdouts(job.plan.n, rows, job.plan.sizes[folds], job.plan.title)
+        share = _Share(job, folds, design)
+        shared = _with_shortcut(_Job(twin, plan, job.unseen, job.cost, share=share))
+    return shared if shared.shortcut else None
+
+
+def _run_piece(whole: _Job, piece: _Piece) -> _Outcome:
+    return _run_block(piece[0] or whole, piece[1])
+
+
+def _run_block(job: _Job, block: range) -> _Outcome:
     (n, width), family = job.model.frame.matrix.shape, job.model.family
     # Iterated fits carry every split of the block through all the rows.
     rows = n if family and family.is_least_squares else n * len(block)
@@ -102,15 +185,16 @@ def _run_block(job: _Job, block: range) -> tuple[np.ndarray, np.ndarray | None, 
         if job.shortcut is not None:
             return _run_shortcut(job, job.shortcut, block)
         parts, costs = zip(*(_refit(job, k) for k in block))
-        return np.concatenate(parts), np.array(costs) if job.cost else None, len(block)
+        return _Outcome(np.concatenate(parts), np.array(costs) if job.cost else None, block)
 
 
-def _run_shortcut(
-    job: _Job, shortcut: Shortcut | PredictionShortcut, block: range
-) -> tuple[np.ndarray, np.ndarray | None, int]:
+def _run_shortcut(job: _Job, shortcut: Shortcut | PredictionShortcut, block: range) -> _Outcome:
     found, exact = (shortcut.fit if isinstance(shortcut, Shortcut) else shortcut.predict)(block)
     if job.must_refit is not None:
         exact = exact & ~job.must_refit[block]
+    whole, folds = (job.share.whole, job.share.folds[block]) if job.share else (job, block)
+    if job.share and job.share.design.has_black_boxes:
+        exact = exact & list(map(job.share.design.holds_without, job.plan.tests_of(block)))
     flagged = (~exact).nonzero()[0]
     bounds = job.plan.bounds[block.start : block.stop + 1] - job.plan.bounds[block.start]
     predictions, everywhere = found, None
@@ -118,12 +202,13 @@ def _run_shortcut(
         found[flagged] = 0
         with np.errstate(all="ignore"):
             predictions = _predict_block(job, found, block, bounds)
-            everywhere = _costs_everywhere(job, found, exact) if job.cost else None
-    for position in flagged.tolist():
-        predictions[bounds[position] : bounds[position + 1]], cost = _refit(job, block[position])
+            if job.cost:
+                everywhere = costs_everywhere(job.model, shortcut, job.cost, found, exact)
+    for place in flagged.tolist():
+        predictions[bounds[place] : bounds[place + 1]], cost = _refit(whole, folds[place])
         if everywhere is not None:
-            everywhere[position] = cost
-    return predictions, everywhere, len(flagged)
+            everywhere[place] = cost
+    return _Outcome(predictions, everywhere, folds, len(block) - len(flagged), shortcut.name)
 
 
 def _refit(job: _Job, k: int) -> tuple[np.ndarray, np.ndarray | None]:
@@ -171,12 +256,6 @@ def _outputs(whole: Model, fitted: Model, rows: Rows) -> np.ndarray:
     return widened
 
 
-def _means(model: Model, eta: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
-    assert model.family is not None
-    offset = model.frame.offset
-    return model.family.link.mean(eta if offset is None else eta + offset[rows, None])
-
-
 def _iterated(
     job: _Job, training: ModelFrame, block: range, predict: forecasts.Predictor
 ) -> np.ndarray:
@@ -190,7 +269,7 @@ def _predict_block(
 ) -> np.ndarray:
     model = job.model
     if not forecasts.is_iterated(model.frame, job.plan):
-        return _predict_tests(model, coefficients, job.plan.tests_of(block), bounds)
+        return predict_tests(model, coefficients, job.plan.tests_of(block), bounds)
 
     def predict(rows: Rows, splits: np.ndarray) -> np.ndarray:
         assert model.family is not None
@@ -198,46 +277,6 @@ def _predict_block(
         return model.family.link.mean(eta if rows.offset is None else eta + rows.offset[:, None])
 
     return _iterated(job, model.frame, block, predict)
-
-
-def _predict_tests(
-    model: Model, coefficients: np.ndarray, tests: np.ndarray, bounds: np.ndarray
-) -> np.ndarray:
-    x, (splits, width, candidates) = model.frame.matrix, coefficients.shape
-    if splits > _FEW_ROWS and 8 * len(tests) >= splits * len(x) and len(tests) > splits:
-        # One product for all the rows is quicker than picking out so large a share of them.
-        eta = np.tensordot(coefficients, x, (1, 1)).swapaxes(1, 2).reshape(-1, candidates)
-        places = np.repeat(np.arange(splits) * len(x), np.diff(bounds)) + tests
-        return _means(model, eta.take(places, axis=0), tests)
-    if len(tests) * candidates < _FEW_ROWS * splits or len(tests) == splits:
-        own = coefficients if len(tests) == splits else coefficients.repeat(np.diff(bounds), axis=0)
-        return _means(model, np.einsum("ij,ijc->ic", x.take(tests, axis=0), own), tests)
-    eta = np.empty((len(tests), candidates))
-    for low, high, fitted in zip(bounds, bounds[1:], coefficients):
-        for run in row_blocks(high - low, width):
-            eta[low:high][run] = x.take(tests[low:high][run], axis=0) @ fitted
-    return _means(model, eta, tests)
-
-
-def _costs_everywhere(job: _Job, coefficients: np.ndarray, exact: np.ndarray) -> np.ndarray:
-    assert job.cost is not None and isinstance(job.shortcut, Shortcut)
-    model, loss = job.model, job.cost.loss
-    x, y, (splits, width, candidates) = model.frame.matrix, model.y, coefficients.shape
-    if loss is squared_error and (sums := job.shortcut.squared_errors(coefficients)) is not None:
-        return sums / len(y)
-    costs = np.zeros((splits, candidates))
-    if loss is None:
-        for position in exact.nonzero()[0]:
-            costs[position] = job.cost.of(y, _means(model, x @ coefficients[position], slice(None)))
-        return costs
-    # Transposed, so that numpy's inner loops run along the rows.
-    side_by_side = coefficients.transpose(0, 2, 1).reshape(-1, width)
-    step = max(2**15 // len(side_by_side), 64)
-    for start in range(0, len(y), step):
-        rows = slice(start, start + step)
-        means = _means(model, (side_by_side @ x[rows].T).T, rows)
-        costs += loss(y[rows, None], means).sum(axis=0).reshape(splits, candidates)
-    return costs / len(y)
 
 
 def learned_on_its_rows(model: Model) -> Model:
