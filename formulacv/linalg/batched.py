@@ -12,6 +12,7 @@ import numpy as np
 
 from formulacv.linalg.grams import gram, weighted_grams
 from formulacv.linalg.irls import MOST_STEPS, Estimate, Problem, has_settled
+from formulacv.linalg.least_squares import Solution
 from formulacv.linalg.unit_grams import trusted_inverses
 
 # A replicate whose variances are this many times the full fit's has (nearly) lost rank.
@@ -34,6 +35,20 @@ class Batch(NamedTuple):
     coefficients: np.ndarray
     exact: np.ndarray
     inverses: np.ndarray | None = None
+
+
+def has_clear_rank(solution: Solution, tolerance: float) -> bool:
+    """Whether a fit has some columns, and no aliased one that a replicate might keep."""
+    full_rank = solution.dependencies is None
+    clear = full_rank or (solution.independence[solution.aliased] < tolerance / 30).all()
+    return bool(solution.rank and clear)
+
+
+def inflation_limits(solution: Solution, tolerance: float) -> np.ndarray:
+    """How many times a fit's variances a replicate may have, in its orthonormal basis."""
+    # A column close to the rank tolerance may cross it after a much smaller loss.
+    headroom = solution.independence[solution.kept] / (4 * tolerance)
+    return np.minimum(_MOST_INFLATION, headroom**2)
 
 
 class Replicator:
@@ -60,19 +75,12 @@ class Replicator:
         # R's stopping rule turns absolute, and so stops early, when the deviance is tiny.
         reaches_optimum = family.has_one_optimum and self._squares > _LEAST_DEVIANCE
         self.starts_warm = family.is_least_squares or reaches_optimum
-        # A column close to the rank tolerance may cross it after a much smaller loss.
-        headroom = self.solution.independence[self.solution.kept] / (4 * problem.tolerance)
-        self._limits = np.minimum(_MOST_INFLATION, headroom**2)
+        self._limits = inflation_limits(self.solution, problem.tolerance)
 
     @staticmethod
     def suits(problem: Problem, estimate: Estimate) -> bool:
-        """Whether the full fit is sound, with no aliased column that a replicate might keep."""
-        solution = estimate.solution
-        full_rank = solution.dependencies is None
-        clear = (
-            full_rank or (solution.independence[solution.aliased] < problem.tolerance / 30).all()
-        )
-        return bool(estimate.is_regular and solution.rank and clear)
+        """Whether the full fit is sound enough for replicates to start from it."""
+        return estimate.is_regular and has_clear_rank(estimate.solution, problem.tolerance)
 
     def __getitem__(self, rows: Any) -> np.ndarray:
         x = self.problem.x[rows] if isinstance(rows, slice) else self.problem.x.take(rows, axis=0)

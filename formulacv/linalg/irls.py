@@ -12,6 +12,11 @@ from formulacv.linalg.threads import threads_for
 
 MOST_STEPS = 25
 _DEVIANCE_TOLERANCE = 1e-8
+SEPARATION = (
+    "separation: the predictors fit some rows perfectly, so some coefficients are really infinite "
+    "and their standard errors mean nothing. Remove or merge the terms that do it, or penalise "
+    "with glmnet."
+)
 
 
 class Problem(NamedTuple):
@@ -61,7 +66,17 @@ class Estimate:
 
 
 def has_settled(deviance: np.ndarray | float, earlier: np.ndarray | float) -> np.ndarray:
-    return np.abs(deviance - earlier) < _DEVIANCE_TOLERANCE * (np.abs(deviance) + 0.1)
+    return np.abs(deviance - earlier) < settling_change(deviance)
+
+
+def settling_change(deviance: np.ndarray | float) -> np.ndarray:
+    """R stops once a step changes the deviance by less than this."""
+    return _DEVIANCE_TOLERANCE * (np.abs(deviance) + 0.1)
+
+
+def is_stuck(family: Family, y: np.ndarray, mu: np.ndarray) -> np.ndarray:
+    """Steps that overshoot can pin a mean to the wrong limit, where the deviance stops moving."""
+    return (np.abs(y - mu) > 1 - 1e-15) & (family.limits[1] == 1)
 
 
 def fit(problem: Problem, start: np.ndarray | None = None) -> Estimate:
@@ -113,13 +128,11 @@ def _iterate(problem: Problem, eta: np.ndarray) -> Estimate:
             coefficients, halvings = (coefficients + previous) / 2, halvings + 1
         previous, converged = coefficients, bool(has_settled(deviance, earlier_deviance))
     diverging = family.runs_off(y, mu, earlier_mu)
-    # Steps that overshoot can pin a mean to the wrong limit, where the deviance stops moving.
-    stuck = (np.abs(y - mu) > 1 - 1e-15) & (family.limits[1] == 1)
     return Estimate(
         replace(solution, coefficients=coefficients),
         weights,
         steps,
-        converged and not problem.weighted(stuck).any(),
+        converged and not problem.weighted(is_stuck(family, y, mu)).any(),
         separated=bool(problem.weighted(diverging).any()),
         on_boundary=halvings > 0,
     )

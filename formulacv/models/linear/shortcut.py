@@ -4,10 +4,15 @@ import numpy as np
 
 from formulacv.core.plans import Plan
 from formulacv.core.shortcuts import Shortcut
+from formulacv.errors import FitWarning, warn
 from formulacv.linalg.batched import Replicator
-from formulacv.linalg.irls import Estimate, Problem
+from formulacv.linalg.irls import SEPARATION, Estimate, Problem
+from formulacv.linalg.one_out import score_without_each
 
 _CELLS_IN_A_BLOCK = 2**20
+_FEW_COLUMNS, _MOST_COLUMNS = 12, 40
+# For each cell of the cross-products.
+_FOLDS_TO_BEAT_SCORING, _FOLDS_TO_BEAT_A_WARM_START = 12, 120
 
 
 class LinearShortcut(Shortcut):
@@ -43,3 +48,39 @@ class LinearShortcut(Shortcut):
         if not (self._linear and self._unweighted):
             return None
         return self._replicator.squared_errors(coefficients[:, :, 0])[:, None]
+
+
+class OneOutShortcut(Shortcut):
+    """Leave-one-out of an iterated fit, whose many folds all stay close to one another."""
+
+    name = "scoring with shared sums"
+
+    def __init__(self, problem: Problem, plan: Plan) -> None:
+        self._problem, self._plan = problem, plan
+        n, width = problem.x.shape
+        # Each block passes over all the rows, so it is as large as memory allows.
+        self.block_size = 4 * _CELLS_IN_A_BLOCK // (width + 4) ** 2
+        if width > _FEW_COLUMNS:  # it may have to take every fold through every row
+            self.block_size = min(self.block_size, max(16 * _CELLS_IN_A_BLOCK // n, 16))
+
+    @staticmethod
+    def suits(problem: Problem, estimate: Estimate, plan: Plan) -> bool:
+        """Whether it can work, and is likely to be the quickest way."""
+        family, width = problem.family, problem.x.shape[1]
+        if family.is_least_squares or not plan.leaves_one_out or not estimate.solution.rank:
+            return False
+        if not estimate.converged or estimate.on_boundary:
+            return False
+        if estimate.separated:  # there is no optimum from which other folds could start
+            return width <= _MOST_COLUMNS
+        return width <= _FEW_COLUMNS and len(plan) >= width**2 * (
+            _FOLDS_TO_BEAT_A_WARM_START if family.has_one_optimum else _FOLDS_TO_BEAT_SCORING
+        )
+
+    def fit(self, block: range) -> tuple[np.ndarray, np.ndarray]:
+        coefficients, exact, separated = score_without_each(
+            self._problem, self._plan.tests_of(block)
+        )
+        for _ in range(np.count_nonzero(exact & separated)):
+            warn(SEPARATION, FitWarning)
+        return coefficients[:, :, None], exact
