@@ -22,6 +22,7 @@ from formulacv.formula.terms import Term
 from formulacv.formula.values import Value, take
 
 _CELLS_IN_CACHE = 2**16
+_MANY_COLUMNS = 32
 
 # One of patsy's factors: some variables, and whether they get full dummies.
 _Part = tuple[tuple[int, ...], bool]
@@ -42,25 +43,40 @@ class Values:
             self.computed[variable] = expression.evaluate(self.context)
         return self.computed[variable]
 
+    def several(self, variables: Sequence[int]) -> list[Any]:
+        """Some variables' values."""
+        is_done = len(self.computed) == len(self.formula.variables)
+        return list(map((self.computed if is_done else self).__getitem__, variables))
+
+    def every(self) -> list[Value]:
+        """All the variables' values, in order."""
+        done, variables, context = self.computed, self.formula.variables, self.context
+        if len(done) < len(variables):
+            for v, (_, expression) in enumerate(variables):
+                if v not in done:
+                    done[v] = expression.evaluate(context)
+        return list(map(done.__getitem__, range(len(variables))))
+
 
 def patsy_shape(
     intercept: bool, terms: Sequence[Term], dummies: Sequence[set[int]], plain: Sequence[bool]
 ) -> Shape:
     """Patsy's cost is mostly per factor, so each run of plain numeric terms becomes one."""
     shape: list[tuple[_Part, ...]] = [()] if intercept else []
-    runs = itertools.groupby(
-        zip(terms, dummies), lambda pair: len(pair[0]) == 1 and plain[pair[0][0]]
-    )
-    for is_plain, run in runs:
+    start = 0
+    for is_plain, run in itertools.groupby([len(term) == 1 and plain[term[0]] for term in terms]):
+        own = slice(start, start := start + len(list(run)))
         if is_plain:
-            shape.append(((tuple([term[0] for term, _ in run]), False),))
+            shape.append(((tuple([term[0] for term in terms[own]]), False),))
         else:
-            shape += [tuple([((v,), v in full) for v in term]) for term, full in run]
+            coded = zip(terms[own], dummies[own])
+            shape += [tuple([((v,), v in full) for v in term]) for term, full in coded]
     return tuple(shape)
 
 
 def _width(part: _Part, codings: dict[int, Coding]) -> int:
-    return sum([len(codings[variable].suffixes(part[1])) for variable in part[0]])
+    variables, dummies = part
+    return len(variables) if len(variables) > 1 else len(codings[variables[0]].suffixes(dummies))
 
 
 def width_of_shape(shape: Shape, codings: dict[int, Coding]) -> int:
@@ -68,11 +84,20 @@ def width_of_shape(shape: Shape, codings: dict[int, Coding]) -> int:
 
 
 class _Block(NamedTuple):
-    """What Patsy takes for data: a window on some values, and their codings."""
+    """What Patsy takes for data: a window on some values, or all of them, and their codings."""
 
     values: Values
-    window: slice
+    window: slice | None
     codings: dict[int, Coding]
+
+    def columns(self, part: _Part) -> np.ndarray:
+        (variables, dummies), window = part, self.window
+        if len(variables) == 1:
+            value = take(self.values[variables[0]], window)
+            return self.codings[variables[0]].columns(value, dummies)
+        run = self.values.several(variables)
+        pieces = run if window is None else [column[window] for column in run]
+        return np.array(pieces).T
 
 
 class _Factor:
@@ -90,15 +115,9 @@ class _Factor:
     def memorize_passes_needed(self, state: dict, environment: patsy.EvalEnvironment) -> int:
         return 0
 
-    def eval(self, state: dict, block: _Block | None) -> np.ndarray:
-        if block is None:  # Patsy is only counting columns
-            return np.empty((0, self._width))
-        (variables, dummies), window = self._part, block.window
-        if len(variables) > 1:
-            columns: list[Any] = list(map(block.values.__getitem__, variables))
-            return np.array([column[window] for column in columns]).T
-        value = block.values[variables[0]]
-        return block.codings[variables[0]].columns(take(value, window), dummies)
+    def eval(self, state: dict, block: "_Block | _OneColumn | None") -> np.ndarray:
+        # Without a block, Patsy is only counting columns.
+        return np.empty((0, self._width)) if block is None else block.columns(self._part)
 
 
 class _KeepRows(patsy.NAAction):
@@ -115,9 +134,8 @@ _KEEP_ROWS = _KeepRows()
 
 
 @lru_cache(maxsize=32)  # it holds counts of columns, and nothing of any data
-def _design_info(shape: Shape, widths: tuple[int, ...]) -> patsy.DesignInfo:
-    remaining = iter(widths)
-    terms = [patsy.Term([_Factor(part, next(remaining)) for part in term]) for term in shape]
+def _design_info(shape: Shape, widths: tuple[tuple[int, ...], ...]) -> patsy.DesignInfo:
+    terms = [patsy.Term(list(map(_Factor, term, own))) for term, own in zip(shape, widths)]
     return patsy.design_matrix_builders([terms], lambda: [None], NO_ENVIRONMENT, _KEEP_ROWS)[0]
 
 
@@ -129,19 +147,61 @@ def _windows(n: int, width: int) -> list[slice]:
 
 def build(shape: Shape, values: Values, codings: dict[int, Coding]) -> np.ndarray:
     """The design matrix, in C order."""
-    if not any(shape):  # Patsy cannot count the rows of a design that reads none
-        return np.ones((values.n, len(shape)))
-    info = _design_info(shape, tuple([_width(part, codings) for term in shape for part in term]))
-
-    def window(rows: slice) -> np.ndarray:
-        block = _Block(values, rows, codings)
-        return np.asarray(patsy.build_design_matrices([info], block, _KEEP_ROWS)[0])
-
-    width = len(info.column_name_indexes)
+    widths = [tuple([_width(part, codings) for part in term]) for term in shape]
+    width = sum(map(math.prod, widths))
     windows = _windows(values.n, width)
-    if len(windows) == 1:
-        return window(windows[0])
-    matrix = np.empty((values.n, width))
-    for rows in windows:
-        matrix[rows] = window(rows)
+    if len(windows) == 1 and width < _MANY_COLUMNS:
+        return _by_patsy(shape, widths, _Block(values, None, codings))
+    matrix, start = np.empty((values.n, width)), 0
+    for is_wide, run in itertools.groupby(zip(shape, widths), lambda pair: _is_wide(pair[1])):
+        together = list(run)
+        for terms in [[each] for each in together] if is_wide else [together]:
+            own_shape, own_widths = zip(*terms)
+            stop = start + sum(map(math.prod, own_widths))
+            for rows in windows:
+                block = _Block(values, rows if len(windows) > 1 else None, codings)
+                if is_wide:
+                    _fill_wide(matrix[rows, start:stop], own_shape[0][0], block)
+                else:
+                    matrix[rows, start:stop] = _by_patsy(own_shape, own_widths, block)
+            start = stop
     return matrix
+
+
+def _is_wide(widths: tuple[int, ...]) -> bool:
+    return len(widths) == 1 and widths[0] >= _MANY_COLUMNS
+
+
+def _by_patsy(shape: Shape, widths: Sequence[tuple[int, ...]], block: _Block) -> np.ndarray:
+    if not any(shape):  # Patsy cannot count the rows of a design that reads none
+        return np.ones((len(range(block.values.n)[block.window or slice(None)]), len(shape)))
+    info = _design_info(shape, tuple(widths))
+    return np.asarray(patsy.build_design_matrices([info], block, _KEEP_ROWS)[0])
+
+
+class _OneColumn(NamedTuple):
+    """Data for a design of one term with one column."""
+
+    cells: np.ndarray
+
+    def columns(self, part: _Part) -> np.ndarray:
+        return self.cells.reshape(-1, 1)
+
+
+def _fill_wide(out: np.ndarray, part: _Part, block: _Block) -> None:
+    variables, step = part[0], max(_CELLS_IN_CACHE // max(len(out), 1), _MANY_COLUMNS)
+    if len(variables) == 1:
+        out[:] = _end_to_end(block.columns(part))
+        return
+    for start in range(0, len(variables), step):
+        some = variables[start : start + step]
+        out[:, start : start + step] = _end_to_end(block.columns((some, False)))
+
+
+def _end_to_end(columns: np.ndarray) -> np.ndarray:
+    """Patsy takes a turn for each column, so a wide term goes through as one long column."""
+    if columns.flags.f_contiguous and not columns.flags.c_contiguous:
+        return _end_to_end(columns.T).T
+    info = _design_info(((((0,), False),),), ((1,),))
+    built = patsy.build_design_matrices([info], _OneColumn(columns), _KEEP_ROWS)[0]
+    return np.asarray(built).reshape(columns.shape)

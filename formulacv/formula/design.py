@@ -7,12 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from formulacv.formula.builder import Values, build, patsy_shape, width_of_shape
-from formulacv.formula.contrasts import Coding, FactorCoding, learn_coding
+from formulacv.formula.contrasts import Coding, FactorCoding, NumericCoding, learn_coding
 from formulacv.formula.expressions import Learned
 from formulacv.formula.limits import size_error, too_large
 from formulacv.formula.terms import Term, full_dummies
 from formulacv.formula.transforms import Stability
 from formulacv.formula.values import Factor, Logical
+
+_ONE_NUMBER = NumericCoding(np.empty(0))
 
 
 class Layout:
@@ -20,10 +22,11 @@ class Layout:
 
     def __init__(self, values: Values) -> None:
         self.formula = formula = values.formula
-        kinds = [values[variable] for variable in range(len(formula.variables))]
-        factors = {i for i, value in enumerate(kinds) if isinstance(value, (Factor, Logical))}
-        self.dummies = full_dummies(formula.terms, factors, formula.intercept)
+        kinds = values.every()
         plain = [isinstance(value, np.ndarray) for value in kinds]
+        others = [i for i, is_plain in enumerate(plain) if not is_plain]
+        factors = {i for i in others if isinstance(kinds[i], (Factor, Logical))}
+        self.dummies = full_dummies(formula.terms, factors, formula.intercept)
         self.shape = patsy_shape(formula.intercept, formula.terms, self.dummies, plain)
 
     def stability(self, learned: Learned, settled: Container[str] = ()) -> Stability:
@@ -70,12 +73,16 @@ class Design:
 
     def __init__(self, layout: Layout, values: Values, codings: dict[int, Coding]) -> None:
         self.layout, self.formula, self.learned = layout, layout.formula, values.context.learned
-        self.codings = codings
-        for position, variable in enumerate(self.formula.variables):
-            if position not in codings:
-                codings[position] = learn_coding(variable.name, values[position])
-        self._columns: np.ndarray | None = None
-        self._width = width_of_shape(layout.shape, codings)
+        kinds, variables = values.every(), self.formula.variables
+        self.codings: dict[int, Coding] = dict.fromkeys(range(len(kinds)), _ONE_NUMBER)
+        self._factors: dict[int, FactorCoding] = {}
+        for v in [v for v, value in enumerate(kinds) if not isinstance(value, np.ndarray)]:
+            coding = self.codings[v] = codings.get(v) or learn_coding(variables[v].name, kinds[v])
+            if isinstance(coding, FactorCoding):
+                self._factors[v] = coding
+        # The design, and which of its columns, if this one was narrowed from it.
+        self._narrowing: tuple[Design, np.ndarray] | None = None
+        self._width = width_of_shape(layout.shape, self.codings)
         if too_large(values.n, self._width):
             widths = self.widths()
             widest = self.formula.term_labels()[widths.index(max(widths), 1) - 1]
@@ -91,6 +98,9 @@ class Design:
     @cached_property
     def names(self) -> list[str]:
         """R's name for each column."""
+        if self._narrowing:
+            whole, columns = self._narrowing
+            return [whole.names[j] for j in columns]
         names = ["(Intercept)"] if self.formula.intercept else []
         for term, dummies in zip(self.formula.terms, self.layout.dummies):
             crossed: list[str] = []
@@ -106,24 +116,29 @@ class Design:
     @cached_property
     def assign(self) -> np.ndarray:
         """Each column's term, counted from 1, with 0 for the intercept."""
+        if self._narrowing:
+            whole, columns = self._narrowing
+            return whole.assign[columns]
         widths = self.widths()
         return np.repeat(np.arange(len(widths)), widths)
 
     def narrowed(self, columns: np.ndarray) -> "Design":
         """This design, giving only some of its columns."""
         narrow = object.__new__(Design)
-        vars(narrow).update(vars(self), _columns=columns)
-        narrow.names, narrow.assign = [self.names[j] for j in columns], self.assign[columns]
+        kept = {name: each for name, each in vars(self).items() if name not in ("names", "assign")}
+        vars(narrow).update(kept, _narrowing=(self, columns))
         return narrow
 
     @property
     def is_narrowed(self) -> bool:
-        return self._columns is not None
+        return self._narrowing is not None
 
     def factors(self) -> dict[int, FactorCoding]:
-        return {v: c for v, c in self.codings.items() if isinstance(c, FactorCoding)}
+        return self._factors
 
     def matrix(self, values: Values) -> np.ndarray:
         """The design matrix of some rows, in C order."""
-        matrix = build(self.layout.shape, values, self.codings)
-        return matrix if self._columns is None else matrix.take(self._columns, axis=1)
+        if self._narrowing:
+            whole, columns = self._narrowing
+            return whole.matrix(values).take(columns, axis=1)
+        return build(self.layout.shape, values, self.codings)

@@ -6,13 +6,18 @@ Our transforms and the user's own all learn here, and nowhere else.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
+from typing import NoReturn
 
-import numpy as np
 import patsy
 
 from formulacv.formula.expressions import Call, Context, Expression
 
 NO_ENVIRONMENT = patsy.EvalEnvironment([])
+
+
+class _PassesAreOver(Exception):
+    """Stops Patsy from going on to lay out columns, which takes longer than most learning."""
 
 
 class _LearningFactor:
@@ -37,9 +42,9 @@ class _LearningFactor:
         for call, transform in state.pop("transforms"):
             call.memorize_finish(transform, self._context)
 
-    def eval(self, state: dict, context: Context) -> np.ndarray:
+    def eval(self, state: dict, context: Context) -> NoReturn:
         # Columns are built later, once the complete rows and their levels are known.
-        return np.empty((0, 1))
+        raise _PassesAreOver
 
 
 def learn(expressions: Iterable[Expression], context: Context) -> None:
@@ -48,4 +53,5 @@ def learn(expressions: Iterable[Expression], context: Context) -> None:
     calls = {p.node.text: p for p in parts if isinstance(p, Call) and p.function.learns}
     if calls:
         terms = [patsy.Term([_LearningFactor(calls.values(), context)])]
-        patsy.design_matrix_builders([terms], lambda: [context], NO_ENVIRONMENT)
+        with suppress(_PassesAreOver):
+            patsy.design_matrix_builders([terms], lambda: [context], NO_ENVIRONMENT)

@@ -21,7 +21,7 @@ from formulacv.formula.expressions import Call, Context, Learned, RowsOf
 from formulacv.formula.frame import ModelFrame
 from formulacv.formula.learning import learn
 from formulacv.formula.transforms import Quantiles, Reading, Stability, quantile_places
-from formulacv.formula.values import Factor, Unusable, Value, array_of, as_factor, take, vector
+from formulacv.formula.values import Unusable, Value, array_of, as_factor, take, vector
 
 
 class SharedDesign(NamedTuple):
@@ -108,7 +108,7 @@ class OneOut:
                 frame = self._frame.rebuilt(everywhere, self._stability, keep_levels)
         except (FormulaCVError, Unusable):
             return None
-        return frame and SharedDesign(frame, everywhere)
+        return None if frame is None else SharedDesign(frame, everywhere)
 
 
 def members(groups: np.ndarray) -> list[np.ndarray]:
@@ -191,9 +191,8 @@ def _is_row_by_row(frame: ModelFrame, everywhere: Context, row: int) -> bool:
 def _identical(first: Value, second: Value) -> bool:
     if type(first) is not type(second):
         return False
-    if isinstance(first, Factor) and isinstance(second, Factor):
-        # The order of the levels decides the columns.
-        if (first.labels, first.contrast) != (second.labels, second.contrast):
-            return False
+    # A factor's levels, and their order, decide its columns.
+    if any(getattr(first, key, ()) != getattr(second, key, ()) for key in ("labels", "contrast")):
+        return False
     a, b = array_of(first), array_of(second)
     return np.array_equal(a, b) or np.array_equal(a, b, equal_nan=True)

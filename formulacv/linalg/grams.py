@@ -1,5 +1,6 @@
 """Cross-products (Gram matrices) of many sets of rows at once."""
 
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,6 +9,8 @@ from formulacv.linalg.least_squares import row_blocks
 
 # Below this many products in a run of rows, a call to BLAS costs more than its arithmetic.
 _WORTH_A_CALL = 2000
+# Above this many cells in a run, fetching all the runs at once only pushes them out of cache.
+_WORTH_FETCHING_ALONE = 2**13
 
 
 class RowSource(Protocol):
@@ -32,14 +35,17 @@ def gram(z: RowSource, rows: np.ndarray | None = None) -> np.ndarray:
 def grams_of_runs(z: RowSource, rows: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """Z'Z over each run `rows[bounds[k]:bounds[k + 1]]`; no run is empty."""
     width, runs, used = z.shape[1], len(bounds) - 1, rows[bounds[0] : bounds[-1]]
-    if len(row_blocks(len(used), width)) > runs:
+    if len(used) * width > _WORTH_FETCHING_ALONE * runs:
         return np.array([gram(z, rows[low:high]) for low, high in zip(bounds, bounds[1:])])
     if len(used) * width**2 < _WORTH_A_CALL * runs or len(used) == runs:
         block = z[used]
         products = block[:, :, None] * block[:, None, :]
         return products if len(used) == runs else np.add.reduceat(products, bounds[:-1] - bounds[0])
-    blocks = np.split(z[used], bounds[1:-1] - bounds[0])
-    return np.array([block.T @ block for block in blocks])
+    fetched, grams = z[used], np.empty((runs, width, width))
+    for (low, high), out in zip(pairwise((bounds - bounds[0]).tolist()), grams):
+        block = fetched[low:high]
+        block.T.dot(block, out)
+    return grams
 
 
 def weighted_grams(z: RowSource, weights: np.ndarray) -> np.ndarray:

@@ -102,7 +102,10 @@ class Solution:
         return (np.abs(aliased - kept @ self.dependencies) > 1e-6 * size).any(axis=1)
 
 
-def _joined(x: np.ndarray, y: np.ndarray, roots: np.ndarray | None, rows: slice) -> np.ndarray:
+def joined(
+    x: np.ndarray, y: np.ndarray, roots: np.ndarray | None, rows: slice | np.ndarray
+) -> np.ndarray:
+    """Some rows of [x, y], times the roots of their weights."""
     block = np.concatenate([x[rows], y[rows, None]], axis=1)
     if roots is not None:
         block *= roots[rows, None]
@@ -128,10 +131,10 @@ def triangular_factor(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None) 
     roots = None if weights is None else np.sqrt(weights)
     blocks = row_blocks(n, width)
     if n > width and n * width**2 > _WORTH_CROSS_PRODUCTS:
-        gram = sum(block.T @ block for block in (_joined(x, y, roots, rows) for rows in blocks))
+        gram = sum(block.T @ block for block in (joined(x, y, roots, rows) for rows in blocks))
         if (factor := _safe_cholesky(np.asarray(gram))) is not None:
             return factor
-    factors = [_householder(_joined(x, y, roots, rows)) for rows in blocks]
+    factors = [_householder(joined(x, y, roots, rows)) for rows in blocks]
     return factors[0] if len(factors) == 1 else _householder(np.concatenate(factors))
 
 

@@ -1,4 +1,4 @@
-"""Leave-one-out with learned terms: folds that learn alike share a shortcut, and equal the refit."""
+"""Folds of leave-one-out that learn alike share a shortcut, and equal the refit."""
 
 import pickle
 

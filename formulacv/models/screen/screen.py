@@ -22,6 +22,8 @@ from formulacv.models.linear.summary import LinearSummary
 from formulacv.results import Report, Table
 from formulacv.user_data import Data, PerRow
 
+_CELLS_IN_CACHE = 2**16
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Screened(Model):
@@ -153,16 +155,32 @@ def _screened(frame: ModelFrame, family: Family, keep: int) -> Screened:
     y = response.y - frame.offset if linear and frame.offset is not None else response.y
     correlations = _correlations(frame.matrix, y, response.weights)
     # Rounded, so that of two copies of a column the earlier always wins.
-    ranked = np.argsort(-np.abs(correlations[first:]).round(12), kind="stable")
-    columns = np.r_[np.arange(first), np.sort(ranked[:keep]) + first]
+    strongest = _first_of(-np.abs(correlations[first:]).round(12), keep)
+    columns = np.concatenate([np.arange(first), strongest + first])
     fit = fit_linear(frame.with_columns(columns), family, is_lm=linear)
     return Screened(frame, fit, keep, columns, correlations)
 
 
+def _first_of(keys: np.ndarray, count: int) -> np.ndarray:
+    """The positions, in order, of the `count` lowest keys; a tie goes to the earlier."""
+    if count >= len(keys):
+        return np.arange(len(keys))
+    within = np.flatnonzero(~(keys > np.partition(keys, count - 1)[count - 1]))
+    return np.sort(within[keys[within].argsort(kind="stable")[:count]])
+
+
 def _correlations(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
-    # Shifting by a row first makes a constant column exactly zero.
-    x, y = x - x[shares.argmax()], y - shares @ y
-    x -= shares @ x
-    scale = np.sqrt(np.einsum("i,ij,ij->j", shares, x, x) * (shares @ y**2))
-    return (shares * y) @ x / np.where(scale > 0, scale, np.inf)
+    y = y - shares @ y
+    multipliers, origin = np.array([shares, shares * y]), x[shares.argmax()]
+    sums, squares = np.zeros((2, x.shape[1])), np.zeros(x.shape[1])
+    step = max(_CELLS_IN_CACHE // x.shape[1], 8)
+    for rows in (slice(start, start + step) for start in range(0, len(y), step)):
+        # Measured from the weightiest row, a constant column is exactly zero, and a mean is at
+        # most root n standard deviations, so that taking it off afterwards loses little.
+        shifted = x[rows] - origin
+        sums += multipliers[:, rows] @ shifted
+        squares += shares[rows] @ np.square(shifted, out=shifted)
+    means, products = sums
+    scale = np.sqrt(np.maximum(squares - means**2, 0) * (shares @ y**2))
+    return (products - means * (shares @ y)) / np.where(scale > 0, scale, np.inf)
