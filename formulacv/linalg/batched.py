@@ -13,7 +13,7 @@ import numpy as np
 from formulacv.linalg.grams import gram, weighted_grams
 from formulacv.linalg.irls import MOST_STEPS, Estimate, Problem, has_settled
 from formulacv.linalg.least_squares import Solution
-from formulacv.linalg.unit_grams import trusted_inverses
+from formulacv.linalg.unit_grams import trusted_inverses, trusted_solutions
 
 # A replicate whose variances are this many times the full fit's has (nearly) lost rank.
 _MOST_INFLATION = 1e6
@@ -99,12 +99,15 @@ class Replicator:
 
     def step_from_grams(self, grams: np.ndarray) -> Batch:
         """One weighted least-squares step from the full fit: for a linear model, the answer."""
-        inverses, exact = self._inverted(grams[:, :-1, :-1])
-        steps = np.einsum("bij,bj->bi", inverses, grams[:, :-1, -1])
+        inverses = None
         if self.problem.family.is_least_squares:
+            steps, exact = trusted_solutions(grams, self._limits)
             # A wild value outside the replicate leaves it a small difference of huge numbers.
             sizes = np.abs(steps + self.solution.effects).max(axis=1)
             exact &= sizes * _MOST_CANCELLATION > self._squares**0.5
+        else:  # later steps use the inverses again
+            inverses, exact = self._inverted(grams[:, :-1, :-1])
+            steps = np.einsum("bij,bj->bi", inverses, grams[:, :-1, -1])
         return Batch(self.solution.coefficients + steps @ self.whitener.T, exact, inverses)
 
     def without_each(self, rows: np.ndarray) -> Batch:

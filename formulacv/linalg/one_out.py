@@ -32,7 +32,7 @@ class Folds(NamedTuple):
 
 
 class _Step(NamedTuple):
-    """Each fold's deviance, with any doubt about it; its next move; whether that is to be trusted."""
+    """Each fold's deviance, with any doubt about it; its next move; whether to trust that."""
 
     deviances: np.ndarray
     doubts: np.ndarray
@@ -90,7 +90,8 @@ def _step(problem: Problem, left_out: np.ndarray, coefficients: np.ndarray | Non
     if np.isfinite(weights @ target):
         solution = solve(x, target, prior * weights, problem.tolerance)
     if solution is None or not has_clear_rank(solution, problem.tolerance):
-        return _Step(*np.zeros((2, count)), np.zeros((count, x.shape[1])), np.zeros(count, bool))
+        zeros = np.zeros(count)
+        return _Step(zeros, zeros, np.zeros((count, x.shape[1])), zeros > 0)
     first, second = np.tril_indices(solution.rank)
 
     def columns(rows: np.ndarray) -> list[np.ndarray]:

@@ -55,3 +55,37 @@ def trusted_inverses(grams: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray,
     trusted = np.all((inflation > 0) & (inflation < limits), axis=1)
     inverses[~trusted] = 0
     return inverses, trusted
+
+
+def trusted_solutions(grams: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From cross-products of [z, y], the coefficients, and which `trusted_inverses` would trust.
+
+    No diagonal of an inverse exceeds one over the least eigenvalue. The other p - 1 eigenvalues
+    sum to less than the trace, so their product is below (trace / (p - 1))^(p - 1), and the least
+    is above the determinant over that. Where this is enough, a Cholesky factor does all the work.
+    """
+    count, p = len(grams), grams.shape[1] - 1
+    solutions, trusted = np.zeros((count, p)), np.zeros(count, dtype=bool)
+    if count >= _FEWEST_IN_A_BLOCK and p > 1 and (factors := _padded_factors(grams)) is not None:
+        pivots, traces = factors.diagonal(0, 1, 2)[:, :p], grams[:, :p, :p].trace(0, 1, 2)
+        least = 2 * np.log(pivots).sum(axis=1) - (p - 1) * np.log(traces / (p - 1))
+        trusted = least > -np.log(limits.min())
+        # The factor's last row has been through the forward substitution already.
+        for k in reversed(range(p)):
+            known = np.einsum("bi,bi->b", factors[:, k + 1 : p, k], solutions[:, k + 1 :])
+            solutions[:, k] = (factors[:, p, k] - known) / pivots[:, k]
+    if not trusted.all():
+        rest = ~trusted if trusted.any() else slice(None)
+        inverses, trusted[rest] = trusted_inverses(grams[rest, :p, :p], limits)
+        solutions[rest] = np.einsum("bij,bj->bi", inverses, grams[rest, :p, p])
+    return solutions, trusted
+
+
+def _padded_factors(grams: np.ndarray) -> np.ndarray | None:
+    """The last pivot is not needed, so it is kept from stopping the factorisation."""
+    padded = grams.copy()
+    padded[:, -1, -1] = 1e300
+    try:
+        return np.linalg.cholesky(padded)
+    except np.linalg.LinAlgError:
+        return None

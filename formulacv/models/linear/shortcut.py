@@ -61,7 +61,7 @@ class OneOutShortcut(Shortcut):
         # Each block passes over all the rows, so it is as large as memory allows.
         self.block_size = 4 * _CELLS_IN_A_BLOCK // (width + 4) ** 2
         if width > _FEW_COLUMNS:  # it may have to take every fold through every row
-            self.block_size = min(self.block_size, max(16 * _CELLS_IN_A_BLOCK // n, 16))
+            self.block_size = min(self.block_size, max(2 * _CELLS_IN_A_BLOCK // n, 64))
 
     @staticmethod
     def suits(problem: Problem, estimate: Estimate, plan: Plan) -> bool:
