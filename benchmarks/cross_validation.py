@@ -2,17 +2,20 @@
 
 import subprocess
 import sys
+import warnings
+from functools import partial
 
 import numpy as np
-from harness import R, heading, race
+from harness import R, best_time, heading, race
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold, RepeatedKFold, cross_val_score
 
-from formulacv import boot, coef, cv, cv_glm, lm, load_data, rolling_origin
+from formulacv import FormulaCVWarning, boot, coef, cv, cv_glm, lm, load_data, rolling_origin
 
 Auto, Default, Wage, Weekly = map(load_data, ["Auto", "Default", "Wage", "Weekly"])
 DEGREES = [f"mpg ~ poly(horsepower, {degree})" for degree in range(1, 11)]
 LAGS = ["Lag1", "Lag2", "Lag3", "Lag4", "Lag5"]
+BANDS = "d <- data.frame(wage = Wage$wage, band = cut(Wage$age, 4))"
 
 
 def sklearn_logit():
@@ -79,6 +82,29 @@ def main():
         {"R `cv.glm`": R(f"cv.glm(Wage, glm({spline}, data = Wage), K = 10)")},
         target=3,
     )
+    for term in ("ns(horsepower, 4)", "bs(weight, df = 6)"):
+        race(
+            f"Auto, leave-one-out, `{term}`",
+            lambda term=term: cv_glm(f"mpg ~ {term}", Auto).delta,
+            {"R `cv.glm`": R(f"cv.glm(Auto, glm(mpg ~ {term}, data = Auto))")},
+            target=30,
+        )
+    # R cuts a held-out row on its own, and then fails on the new level.
+    race(
+        "Wage, leave-one-out, `cut(age, 4)`",
+        lambda: cv_glm("wage ~ cut(age, 4)", Wage).delta,
+        {"R `cv.glm`, given the breaks": R("cv.glm(d, glm(wage ~ band, data = d))", BANDS)},
+        target=30,
+    )
+    race(
+        "Weekly, probit, leave-one-out",
+        lambda: cv_glm("Direction ~ Lag1 + Lag2", Weekly, family="binomial", link="probit").delta,
+        {
+            "R `cv.glm`": R(
+                "cv.glm(Weekly, glm(Direction ~ Lag1 + Lag2, binomial('probit'), Weekly))"
+            )
+        },
+    )
     race(
         "Auto, `boot` of `coef(lm(..., subset=index))`, R = 1,000",
         lambda: boot(Auto, lambda d, i: coef(lm("mpg ~ horsepower", d, subset=i)), 1000),
@@ -111,5 +137,37 @@ def main():
     )
 
 
+def hinge(x):
+    return np.maximum(x, 0)
+
+
+def simulated(n):
+    rng = np.random.default_rng(1)
+    x, z, noise = rng.normal(size=(3, n))
+    dummy, won = np.arange(n) < n // 50, x + noise > 0
+    return {"x": x, "z": z, "y": x + noise, "dummy": dummy, "won": won, "sure": won | dummy}
+
+
+def growth():
+    print(
+        "\n| Leave-one-out, with `delta` | 1,000 rows | 10,000 rows | Growth |\n|---|--:|--:|--:|"
+    )
+    warnings.simplefilter("ignore", FormulaCVWarning)  # of the separation
+    for name, formula, options in [
+        ("`ns`", "y ~ ns(x, 4) + z", {}),
+        ("your own function", "y ~ hinge(x) + z", {}),
+        ("logit", "won ~ x + z", {"family": "binomial"}),
+        ("probit", "won ~ x + z", {"family": "binomial", "link": "probit"}),
+        ("logit with a separating dummy", "sure ~ x + z + dummy", {"family": "binomial"}),
+    ]:
+        small, large = (
+            best_time(partial(cv_glm, formula, simulated(n), **options)) for n in (1000, 10_000)
+        )
+        print(
+            f"| {name} | {small * 1000:,.1f} ms | {large * 1000:,.1f} ms | {large / small:.1f}x |"
+        )
+
+
 if __name__ == "__main__":
     main()
+    growth()
