@@ -148,6 +148,10 @@ def simulated(n):
     return {"x": x, "z": z, "y": x + noise, "dummy": dummy, "won": won, "sure": won | dummy}
 
 
+def adjusted(formula, data, options):
+    return cv_glm(formula, data, **options).delta
+
+
 def growth():
     print(
         "\n| Leave-one-out, with `delta` | 1,000 rows | 10,000 rows | Growth |\n|---|--:|--:|--:|"
@@ -161,7 +165,7 @@ def growth():
         ("logit with a separating dummy", "sure ~ x + z + dummy", {"family": "binomial"}),
     ]:
         small, large = (
-            best_time(partial(cv_glm, formula, simulated(n), **options)) for n in (1000, 10_000)
+            best_time(partial(adjusted, formula, simulated(n), options)) for n in (1000, 10_000)
         )
         print(
             f"| {name} | {small * 1000:,.1f} ms | {large * 1000:,.1f} ms | {large / small:.1f}x |"

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -133,12 +134,12 @@ def components(folder: Path) -> None:
         for regress in (plsr, pcr):
             call = f"y ~ ., {ncomp}, data = d, scale = TRUE, validation = '{validation}'"
             peers: dict = {"R: pls": R(f"{regress.__name__}({call})", setup)}
-            if regress is plsr and target:
-                x, y = data.drop(columns="y").to_numpy(), data.y.to_numpy()
-                peers["ikpls, on arrays"] = lambda x=x, y=y, a=ncomp: by_ikpls(x, y, a)
             arguments = "y ~ .", data, ncomp, True, validation
             job = lambda regress=regress, arguments=arguments: regress(*arguments).rmsep  # noqa: E731
             race(f"{regress.__name__}, {name}", job, peers, target)
+            if regress is plsr and target:
+                x, y = data.drop(columns="y").to_numpy(), data.y.to_numpy()
+                race("the same", job, {"ikpls, on arrays": partial(by_ikpls, x, y, ncomp)}, 1)
 
 
 if __name__ == "__main__":
