@@ -68,10 +68,12 @@ class Binder:
                 raise DataError(doubt)
         return expression
 
-    def read_ahead(self, variables: Sequence[Node]) -> None:
-        if len(variables) > _MANY_COLUMNS:
-            names = [node.value for node in variables if node.kind == "name"]
-            self.columns.update(self._source.plain_columns(names))
+    def read_ahead(self, variables: Sequence[Node]) -> dict[str, np.ndarray]:
+        """Those of many variables that are just columns of numbers, and so need no checks."""
+        names = [node.value for node in variables if node.kind == "name"]
+        plain = self._source.plain_columns(names) if len(variables) > _MANY_COLUMNS else {}
+        self.columns.update(plain)
+        return plain
 
     def check_exists(self, node: Node) -> None:
         """A removed column is never read, but a misspelt one would silently remove nothing."""

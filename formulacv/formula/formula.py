@@ -135,8 +135,16 @@ def bind(text: str, source: Source, scope: Scope) -> Formula:
         response = None if left is None else Variable(left.text, binder.variable(left))
         found = expanded(text, source)
         binder.from_fits.clear()
-        binder.read_ahead(found.variables)
-        variables = [Variable(node.text, binder.variable(node)) for node in found.variables]
+        plain = binder.read_ahead(found.variables)
+        variables = [
+            Variable(
+                node.text,
+                Column(node.value)
+                if node.kind == "name" and node.value in plain
+                else binder.variable(node),
+            )
+            for node in found.variables
+        ]
         offsets = [Variable(node.text, binder.variable(node)) for node in found.offsets]
         columns = dict(binder.columns)
         for node in found.removed:

@@ -302,6 +302,15 @@ class ModelFrame:
         frame.learned_alone = True
         return frame, gaps
 
+    def rebuilt(
+        self, rows: Context, stability: Stability, keep_levels: bool
+    ) -> "ModelFrame | None":
+        """These `rows` by what was learned on others; `None` if that leaves a term undefined."""
+        frame, values = copy.copy(self), Values(self.formula, rows, self.n)
+        frame._build(values, self._fixed_codings() if keep_levels else {})
+        frame.offset, frame.stability = offset_of(values), stability
+        return frame if incomplete(values, frame.offset) is None else None
+
     def keeps_levels(self, positions: np.ndarray | slice) -> bool:
         """Whether some of these rows hold every level that the design has."""
         return all(

@@ -45,6 +45,8 @@ class Function:
     reads_text: bool = False
     # Whether None may stand for an argument that is left out, as in np.clip(x, 2, None).
     takes_none: bool = False
+    # For a summary that only order statistics decide: from its settings, which ones.
+    reads: Callable[..., tuple[transforms.Reading, ...]] | None = None
 
     @property
     def learns(self) -> bool:
@@ -140,9 +142,18 @@ def _quantile(
     names: Value | None = None,
     q: Value | None = None,
 ) -> np.ndarray:
-    shares = q if probs is None else probs
-    shares = np.linspace(0, 1, 5) if shares is None else vector(shares) / whole
-    return transforms.quantiles(observed(x), shares)
+    return transforms.quantiles(observed(x), _asked_for(whole, probs, q)[0].shares)
+
+
+def _asked_for(
+    whole: float, probs: Value | None = None, q: Value | None = None, **others: Value
+) -> tuple[transforms.Quantiles]:
+    given = q if probs is None else probs
+    return (transforms.Quantiles(np.linspace(0, 1, 5) if given is None else vector(given) / whole),)
+
+
+def _always(shares: tuple[float, ...], **settings: Value) -> tuple[transforms.Quantiles]:
+    return (transforms.Quantiles(np.array(shares)),)
 
 
 def _interquartile_range(values: np.ndarray) -> float:
@@ -191,8 +202,18 @@ def _numpy_round(x: Value, decimals: Setting = 0) -> np.ndarray:
     return np.round(vector(x), count(decimals, "decimals", -15, 15))
 
 
-def _summary(call: Callable[..., Any], *bound: Any) -> Function:
-    return Function("summary", partial(call, *bound))
+def _summary(
+    call: Callable[..., Any], *bound: Any, at: tuple[float, ...] | None = None
+) -> Function:
+    """`at` lists the quantiles that decide it, if any do."""
+    return Function("summary", partial(call, *bound), reads=partial(_always, at) if at else None)
+
+
+def _quantiles_out_of(whole: float) -> Function:
+    return Function("summary", partial(_quantile, whole), reads=partial(_asked_for, whole))
+
+
+_SHARES = {"min": (0.0,), "median": (0.5,), "max": (1.0,)}
 
 
 _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": op.power}
@@ -222,10 +243,10 @@ _SPECIAL |= {"gamma": "gamma", "lgamma": "gammaln"}
 # As numpy and pandas have them, with an axis where R has more data or an option.
 _PYTHON_SUMMARIES = {
     **{
-        name: _summary(_along, getattr(np, name))
+        name: _summary(_along, getattr(np, name), at=_SHARES.get(name))
         for name in ["mean", "median", "sum", "min", "max"]
     },
-    "quantile": _summary(_quantile, 1),
+    "quantile": _quantiles_out_of(1),
 }
 _FACTOR = Function("transform", factors.MakeFactor, reads_text=True)
 _ORDERED = Function("transform", factors.MakeOrdered, reads_text=True)
@@ -268,14 +289,17 @@ FUNCTIONS = {
         for scheme in ("treatment", "sum", "helmert", "poly")
     },
     "mean": _summary(_mean),
-    "median": _summary(_reduced, np.median),
-    **{name: _summary(_of_all, getattr(np, name)) for name in ("sum", "min", "max")},
-    "quantile": _summary(_quantile, 1),
+    "median": _summary(_reduced, np.median, at=_SHARES["median"]),
+    **{
+        name: _summary(_of_all, getattr(np, name), at=_SHARES.get(name))
+        for name in ("sum", "min", "max")
+    },
+    "quantile": _quantiles_out_of(1),
     "sd": _summary(_spread, True, 1),
     "var": _summary(_spread, False, 1),
-    "IQR": _summary(_reduced, _interquartile_range),
+    "IQR": _summary(_reduced, _interquartile_range, at=(0.25, 0.75)),
     "mad": _summary(_reduced, _median_deviation),
-    "range": _summary(_range),
+    "range": _summary(_range, at=(0.0, 1.0)),
     "length": _summary(_length),
     **dict.fromkeys(["poly", "polym"], Function("transform", transforms.Poly, data=None)),
     "scale": Function("transform", transforms.Scale),
@@ -327,7 +351,7 @@ _NUMPY_SUMMARIES = {
     **_PYTHON_SUMMARIES,
     "std": _summary(_spread_along, True, 0),
     "var": _summary(_spread_along, False, 0),
-    "percentile": _summary(_quantile, 100),
+    "percentile": _quantiles_out_of(100),
 }
 NUMPY = {
     **_NUMPY_SUMMARIES,

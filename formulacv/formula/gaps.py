@@ -21,7 +21,17 @@ def _is_clean(value: Value) -> bool:
 
 
 def _suspects(values: Values, others: dict[str, Any]) -> list[tuple[str, Value]]:
-    named = [(each.name, values[v]) for v, each in enumerate(values.formula.variables)]
+    every = values.every()
+    # Many short columns are checked sooner as one.
+    plain = [value for value in every if isinstance(value, np.ndarray)] if values.n < 2000 else []
+    clean = len(plain) > 16 and all(
+        _is_clean(np.concatenate(plain[k : k + 256])) for k in range(0, len(plain), 256)
+    )
+    named = [
+        (each.name, value)
+        for each, value in zip(values.formula.variables, every)
+        if not (clean and isinstance(value, np.ndarray))
+    ]
     return [
         (name, value)
         for name, value in [*others.items(), *named]

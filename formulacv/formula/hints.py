@@ -213,11 +213,11 @@ def row_label_kind(name: str, column: Value) -> str | None:
         return "name" if len(column.labels) == len(column.values) >= 5 else None
     if not isinstance(column, np.ndarray) or len(column) < 5:
         return None
-    if _folded(name) in _ROW_NUMBERS:
+    if (name.lower() if name.isascii() and name.isalnum() else _folded(name)) in _ROW_NUMBERS:
         # Sorting or dropping rows leaves them distinct and whole.
         known = column[~np.isnan(column)]
         found = (known == np.round(known)).all() and len(np.unique(known)) == len(known)
     else:
-        counts_up = column[0] in (0, 1) and column[1] == column[0] + 1
+        counts_up = column.item(0) in (0, 1) and column[1] == column[0] + 1
         found = counts_up and (np.diff(column[~np.isnan(column)]) == 1).all()
     return "number" if found else None

@@ -146,9 +146,16 @@ class Source:
 
     def plain_columns(self, names: list[str]) -> dict[str, np.ndarray]:
         """Those of many columns that hold plain numbers, read at once since that is quicker."""
-        kinds = [isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in self.frame.dtypes]
-        places = (self._positions.get(name, []) for name in names)
-        plain = [found[0] for found in places if len(found) == 1 and kinds[found[0]]]
+        kinds = [
+            isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+            for dtype in self.frame.dtypes.to_numpy()
+        ]
+        places = dict(zip(self.names, range(len(kinds))))
+        if len(places) < len(kinds):  # a repeated name is left to `series`, which refuses it
+            places = {name: found[0] for name, found in self._positions.items() if len(found) == 1}
+        plain = [
+            place for name in names if (place := places.get(name)) is not None and kinds[place]
+        ]
         block = self.frame.take(plain, axis=1).to_numpy(float).T
         return {self.names[position]: column for position, column in zip(plain, block)}
 

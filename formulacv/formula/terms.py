@@ -30,6 +30,12 @@ class Terms(NamedTuple):
 
 def expand(source: str, left: Node | None, right: Node, dot: Callable[[Node], list[str]]) -> Terms:
     """Expand `right`; `dot` gives the columns that a dot stands for."""
+    if right.text == "." and left is not None and left.kind == "name":
+        # A dot alone may stand for thousands of columns, which need no algebra.
+        names = list(dict.fromkeys(dot(right)))
+        if len(names) <= MOST_TERMS:
+            terms: list[Term] = list(zip(range(len(names))))
+            return Terms(_columns(names, right), terms, True, [], [], set(names))
     expansion = _Expansion(source, dot)
     # As in R, the response is the first variable, which shows in the names of interactions.
     response = None if left is None else expansion.variable(left)
@@ -54,6 +60,11 @@ def expand(source: str, left: Node | None, right: Node, dot: Callable[[Node], li
         removed=[node for i, node in enumerate(nodes) if not (i in used or node is left)],
         swept=expansion.swept,
     )
+
+
+def _columns(names: list[str], dot: Node) -> list[Node]:
+    start, end = dot.start, dot.end
+    return [Node("name", name, spelled(name), start, end) for name in names]
 
 
 class _Expansion:
@@ -90,8 +101,7 @@ class _Expansion:
             names = self._dot(node)
             self._spend(5 * len(names), len(names), node)
             self.swept.update(names)
-            columns = (Node("name", name, spelled(name), node.start, node.end) for name in names)
-            return dict.fromkeys(map(self.variable, columns))
+            return dict.fromkeys(map(self.variable, _columns(names, node)))
         if node.kind == "chain" and node.value[0] == "|":
             raise self._error(
                 "a bar has no meaning in this model. For instruments, use ivreg('y ~ x | z', "

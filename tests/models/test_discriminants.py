@@ -93,7 +93,7 @@ def test_a_wild_row_and_learned_terms_are_refitted(model):
     quick, plain = (predict_held_out(fit, LeaveOneOut(60), shortcuts=on) for on in (True, False))
     assert quick.method == "rank-one updates, with 1 refitted"
     np.testing.assert_allclose(quick.outputs, plain.outputs, 1e-7, 1e-12)
-    assert cv(model("g ~ ns(a, 2)", DATA), "loo").method == "refit"
+    assert cv(model("g ~ I((a - mean(a))^2)", DATA), "loo").method == "refit"
 
 
 @both

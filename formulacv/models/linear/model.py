@@ -25,7 +25,7 @@ from formulacv.linalg.least_squares import GLM_TOLERANCE, LM_TOLERANCE
 from formulacv.models.linear.bootstrap_shortcut import LinearBootstrap
 from formulacv.models.linear.fit import LinearFit
 from formulacv.models.linear.profile import profile_limits
-from formulacv.models.linear.shortcut import LinearShortcut
+from formulacv.models.linear.shortcut import LinearShortcut, OneOutShortcut
 from formulacv.models.linear.simulation import simulator
 from formulacv.models.linear.summary import LinearSummary, r_squared, summarise
 from formulacv.models.linear.to_statsmodels import to_statsmodels
@@ -69,6 +69,9 @@ class LinearModel(LinearFit):
     def shortcut(self, plan: Plan) -> Shortcut | None:
         learned = self.frame.stability is Stability.LEARNED
         own_start = self.response.starts_from_trials and not self.family.has_one_optimum
+        usual_start = not (self.response.starts_from_trials or self.frame.simulated)
+        if usual_start and not learned and OneOutShortcut.suits(self.problem, self.estimate, plan):
+            return OneOutShortcut(self.problem, plan)
         if learned or own_start or not Replicator.suits(self.problem, self.estimate):
             return None
         return LinearShortcut(self.problem, self.estimate, plan)
@@ -183,11 +186,7 @@ def fit_linear(frame: ModelFrame, family: Family, is_lm: bool) -> LinearModel:
 def _trouble(estimate: Estimate) -> str:
     """Why an irregular fit cannot be trusted."""
     if estimate.separated:
-        return (
-            "separation: the predictors fit some rows perfectly, so some coefficients are "
-            "really infinite and their standard errors mean nothing. Remove or merge the "
-            "terms that do it, or penalise with glmnet."
-        )
+        return irls.SEPARATION
     if estimate.converged:
         return "the fit stopped on the boundary of what its link allows. Try another link."
     return (
