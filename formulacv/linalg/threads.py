@@ -45,14 +45,21 @@ def on_threads(
     otherwise, as it does in joblib's workers. After an error or Ctrl-C, `stop` is called to cut
     short the work under way.
     """
-    from concurrent.futures import ThreadPoolExecutor
+    from concurrent.futures import ThreadPoolExecutor, wait
 
     from numba import config
 
     threads = min(config.NUMBA_NUM_THREADS, count)  # type: ignore[attr-defined]
     with _ONE_THREAD, ThreadPoolExecutor(threads) as pool:
         try:
-            return list(pool.map(work, range(count)))
+            tasks = [pool.submit(work, k) for k in range(count)]
+            for task in tasks:
+                # Ctrl-C does not end an endless wait on Windows, or once polars is imported.
+                while wait([task], timeout=0.1).not_done:
+                    pass
+                task.result()
+            return [task.result() for task in tasks]
         except BaseException:
             stop()
+            pool.shutdown(cancel_futures=True)
             raise

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -150,10 +151,15 @@ def test_wide_ridge_with_weights_repeated_rows_and_unpenalised_columns(family, i
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
-def test_ctrl_c_stops_a_fit_that_would_never_end(monkeypatch):
+def test_ctrl_c_stops_a_fit_that_would_never_end(monkeypatch, request):
+    # A background job inherits no handler, and under that of polars the system resumes a wait.
+    former = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, former))
+    signal.siginterrupt(signal.SIGINT, False)
     follow, outcomes = descent.follow_path, []
 
     def interrupted(*arguments):
+        time.sleep(0.05)  # until the main thread waits
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         outcomes.append(follow(*arguments)[0])
         done.set()
