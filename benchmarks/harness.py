@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-SECONDS_PER_TIMING = 1.0
+SECONDS_PER_TIMING = 0.5
 FEWEST_RUNS = 3
 
 _R_TIMER = """
@@ -17,7 +17,7 @@ set.seed(1)
 job <- function() suppressWarnings({{ {code} }})
 once <- function() {{ start <- Sys.time(); job(); as.numeric(Sys.time() - start, units = "secs") }}
 times <- once()
-while (sum(times) < 20 && (length(times) <= {runs} || sum(times) < {seconds}))
+while (sum(times) < 10 && (length(times) <= {runs} || sum(times) < {seconds}))
   times <- c(times, once())
 cat("\\n", min(times))
 """
@@ -46,7 +46,7 @@ def best_time(job: Job) -> float:
         return float(done.stdout.split()[-1])
     times: list[float] = []
     gc.collect()
-    while sum(times) < 20 and (len(times) <= FEWEST_RUNS or sum(times) < SECONDS_PER_TIMING):
+    while sum(times) < 10 and (len(times) <= FEWEST_RUNS or sum(times) < SECONDS_PER_TIMING):
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)
