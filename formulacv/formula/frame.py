@@ -18,6 +18,7 @@ from formulacv.formula.across_rows import (
 from formulacv.formula.builder import Values
 from formulacv.formula.columns import sorted_codes
 from formulacv.formula.contrasts import Coding
+from formulacv.formula.copies import earlier_copies, numbered_alike
 from formulacv.formula.design import Design, Layout
 from formulacv.formula.expressions import Context, Learned, RowsOf
 from formulacv.formula.formula import Formula, Variable
@@ -31,7 +32,7 @@ from formulacv.formula.panel import Grouping, is_nested
 from formulacv.formula.rows import Places, Rows
 from formulacv.formula.source import Source, Subset
 from formulacv.formula.transforms import Stability
-from formulacv.formula.values import Factor, Value, array_of, take
+from formulacv.formula.values import Factor, Value, take
 from formulacv.user_data import Data, PerRow, as_series, check_alignment
 
 
@@ -138,21 +139,10 @@ class ModelFrame:
         return [factor.values for factor in self._factors.values()]
 
     def distinct_rows(self) -> np.ndarray | None:
-        """A number for each row, which its copies share; `None` if no row has a copy.
-
-        Copies are repeats in `subset`, or rows that are equal in both label and values.
-        """
-        source, keys = self.source, self.rows
-        if not source.index.is_unique:
-            outside = [
-                array_of(v) for name, v in self.formula.columns.items() if name not in source
-            ]
-            table = pd.DataFrame(np.column_stack([np.zeros(len(source.index)), *outside]))
-            keys = pd.util.hash_pandas_object(table.set_axis(source.fingerprints)).to_numpy()[keys]
-        elif self.covers_source:
+        """A number for each row, which its copies share; `None` if no row has a copy."""
+        if self.covers_source and self.source.index.is_unique:
             return None
-        codes, distinct = pd.factorize(keys)
-        return codes if len(distinct) < self.n else None
+        return numbered_alike(self.source, self.formula.columns, self.rows)
 
     def per_row(self, value: PerRow, name: str) -> pd.Series:
         """An argument such as `strata`, on this frame's rows and without gaps.
@@ -199,10 +189,7 @@ class ModelFrame:
         # A group that reaches across the drawn clusters, as a year does across firms, stays one.
         if self.drawn_clusters is None or not is_nested(codes, self.drawn_clusters[rows]):
             return codes
-        order = rows.argsort(kind="stable")
-        earlier_copies = np.empty_like(order)
-        earlier_copies[order] = np.arange(len(rows)) - rows[order].searchsorted(rows[order])
-        return pd.factorize(codes * self.n + earlier_copies)[0]
+        return pd.factorize(codes * self.n + earlier_copies(rows))[0]
 
     def refuse_unlearnable(self) -> None:
         """Refuse terms that cannot be learned on a training fold alone, before any is fitted."""
