@@ -65,7 +65,6 @@ class Watch:
     # The index of a frame that stands for a resample, and that of the frame that the user passed.
     apart: tuple[pd.Index, pd.Index] | None = None
     refusal: ArgumentError | None = None
-    has_seen_a_formula: bool = False
 
     def refuse(self, message: str) -> None:
         self.refusal = ArgumentError(message)
@@ -289,12 +288,6 @@ def keeping_apart(resample: pd.Index, original: pd.Index | None) -> None:
     """Tell the watch that rows under these two indexes differ, even where their labels agree."""
     if (watch := _watch.get()) and original is not None:
         watch.apart = resample, original
-
-
-def reading_for_a_formula() -> None:
-    """Tell the watch that the running function fits a model, and so is costly."""
-    if watch := _watch.get():
-        watch.has_seen_a_formula = True
 
 
 def drawing(draw: np.ndarray | None) -> None:

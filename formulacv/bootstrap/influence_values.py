@@ -19,7 +19,7 @@ from formulacv.rng.stream import seeded
 
 METHODS = ("reg", "jack", "inf", "pos")
 MOST_REGRESSED = 3000  # the regression's cost grows as the cube of the number of units
-_MOST_GROUPS = 1000
+_GROUPS = 1000
 STEP = 0.001
 
 
@@ -161,7 +161,7 @@ def accelerations(b: Record, places: list[int]) -> np.ndarray:
         elif method == "reg":
             influence = by_regression(b.t[:, chosen], resamples)
         else:
-            influence = _by_recomputing(statistic, resamples.units, method, b.R)[:, chosen]
+            influence = _by_recomputing(statistic, resamples.units, method)[:, chosen]
         found.update(zip(chosen, acceleration_from(influence)))
     return np.array([found[place] for place in places])
 
@@ -174,18 +174,18 @@ def acceleration_from(influence: np.ndarray) -> np.ndarray:
         return (influence**3).sum(axis=0) / (influence**2).sum(axis=0) ** 1.5 / 6
 
 
-def _by_recomputing(statistic: Statistic, units: Units, method: str, R: int) -> np.ndarray:
+def _by_recomputing(statistic: Statistic, units: Units, method: str) -> np.ndarray:
     """Influence values of the units or, if there are very many, of groups of them."""
     if (left_out := statistic.without_each()) is not None:
         return by_omission(statistic, units, left_out)
     check_unchanged(statistic, units)
-    if units.count <= max(statistic.most_omissions, min(R, Statistic.most_omissions)):
+    if units.count <= statistic.most_omissions:
         return (by_derivative if method == "inf" else by_omission)(statistic, units)
     # Second and third moments add up over groups. Dealing keeps each stratum's share.
     shuffled = np.random.default_rng(0).permutation(units.count)
     dealt = shuffled[np.argsort(units.strata[shuffled], kind="stable")]
     groups = np.empty(units.count, dtype=np.intp)
-    groups[dealt] = np.arange(units.count) % np.clip(R + 1, statistic.fewest_groups, _MOST_GROUPS)
+    groups[dealt] = np.arange(units.count) % _GROUPS
     return statistic.layout.t0 - recomputed(statistic, groups)
 
 

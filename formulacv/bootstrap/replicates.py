@@ -65,7 +65,6 @@ class Statistic(ABC):
     compact = False  # whether positions may come in any integer type and memory order
     block: int | None = None  # how many replicates it wants at a time
     most_omissions = 20_000  # past this many units, BCa leaves out groups of them
-    fewest_groups = 1000  # it takes more, up to 1,000, if there are more replicates
     seconds = 0.0  # how long one replicate takes
     # If the original fit has trouble too, trouble does not set a replicate apart.
     is_troubled = False

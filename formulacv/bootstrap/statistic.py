@@ -42,11 +42,6 @@ from formulacv.realignment import (
 from formulacv.rng.stream import seeded
 from formulacv.user_data import PANDAS, PerRow, check_alignment
 
-# R's BCa refits once for each row, which past this many takes it longer than a user would wait.
-_MOST_REFITS = 5000
-# This many groups move a limit by far less than the chance in as many replicates does.
-_FEWEST_REFITS = 200
-
 
 class UserStatistic(Statistic):
     """A user's function, with its own copy of their data and its extra arguments."""
@@ -77,14 +72,12 @@ class UserStatistic(Statistic):
 
     def begin(self, original: Callable[[], Any], n_jobs: int | None = 1) -> None:
         try:
-            with watching(self.labels, self._of_series) as watch:
+            with watching(self.labels, self._of_series):
                 super().begin(original, n_jobs)
         except (TypeError, ValueError, KeyError, AttributeError) as error:
             if not isinstance(error, FormulaCVError):
                 explain_data(error, self.data, self.labels)
             raise
-        if watch.has_seen_a_formula:
-            self.most_omissions, self.fewest_groups = _MOST_REFITS, _FEWEST_REFITS
         if self.labels is not None and isinstance(self.data, PANDAS) and not self.batched:
             values_under = partial(self._values_under, original)
             refuse_reading_labels(values_under, self.labels, self.layout.t0, self.takes_index)

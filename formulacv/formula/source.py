@@ -13,7 +13,7 @@ from formulacv.formula.columns import read_series
 from formulacv.formula.hints import missing_column
 from formulacv.formula.panel import Grouping, Panel, Timeline
 from formulacv.formula.values import Value
-from formulacv.realignment import are_drawn_singly, is_resampling_series, reading_for_a_formula
+from formulacv.realignment import are_drawn_singly, is_resampling_series
 from formulacv.times import times_out_of_order
 from formulacv.user_data import (
     PANDAS,
@@ -61,7 +61,6 @@ class Source:
     def __init__(
         self, data: Data | None, argument: str = "data", panel_keys: tuple[str, ...] = ()
     ) -> None:
-        reading_for_a_formula()
         self.panel_keys = panel_keys
         self._groupings: dict[tuple[str, ...], Grouping] = {}
         self.has_rows, self.labelled = data is not None, has_labels(data)

@@ -105,21 +105,12 @@ def test_a_grouped_jackknife_gives_nearly_the_same_acceleration(monkeypatch):
     np.testing.assert_allclose(influence_values.accelerations(b, [0]), exact, atol=0.002)
 
 
-@pytest.mark.parametrize(("n", "R", "fits"), [(60, 20, 60), (400, 20, 200), (400, 299, 300)])
-def test_bca_refits_a_formula_for_groups_of_rows_if_there_are_many(n, R, fits, monkeypatch):
-    monkeypatch.setattr("formulacv.bootstrap.statistic._MOST_REFITS", 100)
-    sizes = []
-
-    def statistic(d):
-        sizes.append(len(d))
-        return coef(lm("y ~ 1", d))
-
-    b = boot({"y": CRIME[:n]}, statistic, R, seed=1)
-    boot_ci(b, 0.5, "perc")
-    assert min(sizes) == n
-    exact = influence_values.accelerations(boot(CRIME[:n], np.mean, 10), [0])
-    np.testing.assert_allclose(influence_values.accelerations(b, [0]), exact, atol=0.02)
-    assert sum(size < n for size in sizes) == fits
+def test_bca_of_a_model_of_ten_thousand_rows_has_the_digits_of_r():
+    Default = load_data("Default")
+    b = boot(Default, lambda d, i: coef(lm("balance ~ income", d.iloc[i])), 200, seed=1)
+    # From R's boot.ci(b, type = "bca", index = 2) after set.seed(1).
+    limits = boot_ci(b, type="bca", index=1).bca
+    np.testing.assert_allclose(limits, [-0.00641936954191, -0.00485569072851], rtol=1e-9)
 
 
 def test_influence_is_refused_once_the_statistic_has_changed():
