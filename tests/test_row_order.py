@@ -262,6 +262,9 @@ def test_the_clean_answer_or_our_error(name):
         data, outside = disturbed(rng, *disturbance)
         if name in INSIDE_A_FUNCTION and set(data.index) == set(range(len(data))):
             outside = data
+        # pandas 2 itself reads x[i] by position where the labels are text, and warns that it does.
+        if name == "boot outside" and data.index.dtype == object and pd.__version__ < "3":
+            outside = data
         # A rolling origin counts incomplete rows as periods.
         clean = (data if name == "rolling_origin" else data.dropna()).reset_index(drop=True)
         want = CALLS[name](clean, clean)
